@@ -1,0 +1,8 @@
+apiVersion: v2
+name: shelljob
+description: Runs shell scripts as Kubernetes jobs, and stops them properly
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.30.0-0"
+keywords: [job, cron, shell, operator]

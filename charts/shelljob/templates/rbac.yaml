@@ -1,0 +1,53 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata: {{- include "shelljob.metadata" . | nindent 2 }}
+{{- range $namespace := .Values.watchNamespaces | default (list "") }}
+{{- $kind := ternary "Role" "ClusterRole" (ne $namespace "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ include "shelljob.clusterName" $ }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "shelljob.labels" $ | nindent 4 }}
+rules:
+  - {apiGroups: [shelljob.dev], resources: [shelljobs], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [shelljob.dev], resources: [shellcronjobs], verbs: [get, list, watch]}
+  - {apiGroups: [shelljob.dev], resources: [shelljobs/status, shellcronjobs/status], verbs: [update]}
+  - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  # Only an Event says why a volume cannot be mounted.
+  - {apiGroups: [""], resources: [events], verbs: [create, list]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "shelljob.clusterName" $ }}
+  {{- with $namespace }}
+  namespace: {{ quote . }}
+  {{- end }}
+  labels: {{- include "shelljob.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "shelljob.clusterName" $ }}
+{{ include "shelljob.subject" $ }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {{- include "shelljob.metadata" . | nindent 2 }}
+rules:
+  - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ include "shelljob.name" . }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {{- include "shelljob.metadata" . | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ include "shelljob.name" . }}}
+{{ include "shelljob.subject" . }}

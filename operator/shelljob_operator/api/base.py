@@ -1,0 +1,175 @@
+"""What the models of both kinds are made of. A type carries its rule twice: for Python, and in CEL for the CRD."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any, Literal
+
+import durationpy
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    ValidationError,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+
+Json = dict[str, Any]
+
+DURATION_PATTERN = r"^([0-9]{1,8}([.][0-9]{1,6})?|([0-9]{1,8}([.][0-9]{1,6})?(ms|s|m|h|d)){1,5})$"
+_DURATION_HINT = "such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds"
+_CENTURY = 100 * 365 * 86400
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, extra="forbid", defer_build=True)
+
+    def stored(self) -> Json:
+        return self.model_dump(mode="json", by_alias=True, exclude_none=True)
+
+
+class Record(Model):
+    """A part of a status: built in Python as well as read, and tolerant of fields from a later version."""
+
+    model_config = ConfigDict(validate_by_name=True, extra="ignore")
+
+
+class Written(Model):
+    """A part of a manifest, read as the API server reads it."""
+
+    model_config = ConfigDict(validate_default=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any) -> Any:
+        return {name: value for name, value in data.items() if value is not None} if isinstance(data, dict) else data
+
+
+def rules(*pairs: tuple[str, str]) -> Json:
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message} for rule, message in pairs]}
+
+
+def copied(source: str) -> WithJsonSchema:
+    """Marks a field whose schema is Kubernetes' own, such as `Container.env`. The generator puts it in."""
+    return WithJsonSchema({"x-copied-from": source})
+
+
+def seconds_of(value: Any) -> float:
+    if type(value) not in (int, str) or not re.fullmatch(DURATION_PATTERN, text := str(value)):
+        raise ValueError(f"{value!r} is not a duration {_DURATION_HINT}")
+    return min(_CENTURY, durationpy.from_str(text).total_seconds() if text[-1].isalpha() else float(text))
+
+
+def written(duration: str) -> Any:
+    """A default duration as a user would write it, which is how the CRD shows it."""
+    return duration
+
+
+def duration_text(seconds: float) -> str:
+    """For people: to a tenth of a second below a minute."""
+    return f"{round(seconds, 1):g}s" if seconds < 60 else str(durationpy.to_str(timedelta(seconds=round(seconds))))
+
+
+def _positive(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("must be more than 0")
+    return seconds
+
+
+def _duration_schema(*more: tuple[str, str]) -> WithJsonSchema:
+    shape = (f"string(self).matches('{DURATION_PATTERN}')", f"must be a duration {_DURATION_HINT}")
+    return WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 80, **rules(shape, *more)})
+
+
+Duration = Annotated[float, BeforeValidator(seconds_of), _duration_schema()]
+PositiveDuration = Annotated[
+    float,
+    BeforeValidator(seconds_of),
+    AfterValidator(_positive),
+    _duration_schema(("!string(self).matches('^[0.mshd]+$')", "must be more than 0")),
+]
+
+
+def time_text(seconds: float, timespec: str = "milliseconds") -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
+
+
+def time_of(value: Any) -> float:
+    return round(datetime.fromisoformat(value).timestamp() if isinstance(value, str) else float(value), 3)
+
+
+# Unix seconds in Python, RFC 3339 when stored.
+Time = Annotated[
+    float,
+    BeforeValidator(time_of),
+    PlainSerializer(lambda seconds: time_text(seconds)),
+    WithJsonSchema({"type": "string", "format": "date-time"}),
+]
+
+
+def too_long(text: str, limit: int) -> str | None:
+    size = len(text.encode(errors="replace"))
+    return f"is {size} bytes; {_limit_hint(limit)}" if size > limit else None
+
+
+def _limit_hint(limit: int) -> str:
+    return f"the limit is {limit}. Put the bulk in the image or a volume and call it from here"
+
+
+def at_most_bytes(limit: int) -> tuple[AfterValidator, WithJsonSchema]:
+    def check(text: str) -> str:
+        if problem := too_long(text, limit):
+            raise ValueError(problem)
+        return text
+
+    rule = {
+        "rule": f"size(bytes(self)) <= {limit}",
+        "messageExpression": f"'is %d bytes; {_limit_hint(limit)}'.format([size(bytes(self))])",
+    }
+    return AfterValidator(check), WithJsonSchema({"type": "string", "x-kubernetes-validations": [rule]})
+
+
+def explain(error: ValidationError, root: str) -> str:
+    """One line that names each bad field."""
+
+    def one(problem: Any) -> str:
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        text = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"]
+        return f"{(root + path).lstrip('.')}: {text.removeprefix('Value error, ')}"
+
+    return "; ".join(map(one, error.errors()[:5]))
+
+
+class Condition(Record):
+    type: str = Field(description="What the condition is about.")
+    status: Literal["True", "False"] = Field(description="Whether it holds.")
+    reason: str = Field(description="Why, in one word.")
+    message: str | None = Field(description="Why, in a sentence.", default=None)
+    last_transition_time: Time = Field(description="When `status` last changed.")
+
+
+def condition(old: list[Condition], now: float, kind: str, holds: bool, reason: str, message: str | None) -> Condition:
+    status: Literal["True", "False"] = "True" if holds else "False"
+    since = next((one.last_transition_time for one in old if (one.type, one.status) == (kind, status)), now)
+    return Condition(type=kind, status=status, reason=reason, message=message, last_transition_time=since)
+
+
+class Metadata(Record):
+    name: str
+    namespace: str = "default"
+    uid: str
+    generation: int = 1
+    creation_timestamp: Time
+    deletion_timestamp: Time | None = None
+    labels: dict[str, str] = Field(default_factory=dict)
+    annotations: dict[str, str] = Field(default_factory=dict)
+    finalizers: list[str] = Field(default_factory=list)
+    owner_references: list[Json] = Field(default_factory=list)
+
+    @property
+    def deleting(self) -> bool:
+        return self.deletion_timestamp is not None

@@ -1,0 +1,131 @@
+"""What the operator says of a ShellJob. It is also all that the operator remembers."""
+
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from shelljob_sidecar.contract import HookResult
+from shelljob_sidecar.verdict import Reason
+
+from .base import Condition, Record, Time
+
+
+class Phase(StrEnum):
+    PENDING = "Pending"
+    RUNNING = "Running"
+    STOPPING = "Stopping"
+    WAITING = "Waiting"
+    SUSPENDED = "Suspended"
+    FINISHING = "Finishing"
+    SUCCEEDED = "Succeeded"
+    FAILED = "Failed"
+    CANCELLED = "Cancelled"
+
+
+class Interim(StrEnum):
+    """The reasons of a job that has not ended, besides those of an attempt's end and the kubelet's own."""
+
+    STARTING = "Starting"
+    RUNNING = "Running"
+    CONFIG_MAP_MISSING = "ConfigMapMissing"
+    QUOTA_EXCEEDED = "QuotaExceeded"
+    ADMISSION_REFUSED = "AdmissionRefused"
+    NODE_UNREACHABLE = "NodeUnreachable"
+    POD_LOST = "PodLost"
+    RESTORED = "Restored"
+    ORPHANED = "Orphaned"
+
+
+class HookStatus(Record):
+    result: HookResult | None = Field(default=None, description="Unset until the hook's pod has ended.")
+    exit_code: int | None = Field(default=None, description="The hook's exit code.")
+    message: str | None = Field(default=None, description="What went wrong, or what the hook is waiting for.")
+    pod: str | None = Field(default=None, description="The pod that ran it.")
+    tries: int | None = Field(default=None, description="How many finishing pods were made for it.")
+    start_time: Time | None = Field(default=None, description="When it started.")
+    finish_time: Time | None = Field(default=None, description="When it ended.")
+
+
+class HookStatuses(Record):
+    start_of_run: HookStatus | None = Field(default=None, description="The start hook's latest run.")
+    end_of_run: HookStatus | None = Field(default=None, description="The end hook.")
+
+
+class InterruptStatus(Record):
+    cause: Reason = Field(description="Why the attempt was stopped.")
+    time: Time = Field(description="When the stop began.")
+    grace_seconds: float | None = Field(default=None, description="The grace that the script had.")
+    grace_used_seconds: float | None = Field(
+        default=None, description="How much of it passed until the tree was empty."
+    )
+    killed: bool | None = Field(default=None, description="Whether the grace ran out.")
+
+
+class AttemptStatus(Record):
+    number: int = Field(description="From 1.")
+    pod: str = Field(description="The attempt's pod.")
+    reason: Reason | None = Field(default=None, description="Why it ended.")
+    message: str | None = Field(default=None, description="The same in a sentence.")
+    script_exit_code: int | None = Field(default=None, description="The script's own exit code.")
+    start_time: Time | None = Field(default=None, description="When the script started, or else its container.")
+    finish_time: Time | None = Field(default=None, description="When it ended. Unset while it may still run.")
+    lost_time: Time | None = Field(default=None, description="When its pod was found to be gone without a result.")
+    interrupt: InterruptStatus | None = Field(default=None, description="The stop, if there was one.")
+
+
+class Pinned(Record):
+    script: str | None = Field(default=None, description="The text of `scriptFrom`.")
+    start_of_run: str | None = Field(default=None, description="The text of the start hook.")
+    end_of_run: str | None = Field(default=None, description="The text of the end hook.")
+
+
+class Callback(Record):
+    number: int = Field(description="From 1, so that each is carried out once.")
+    action: Literal["trigger", "disable", "enable"] = Field(description="What the hook asked for.")
+
+
+class JobStatus(Record):
+    phase: Phase = Field(default=Phase.PENDING, description="Succeeded, Failed and Cancelled are final.")
+    reason: str | None = Field(default=None, description="Why the job ended, is stopping or is waiting, in one word.")
+    message: str | None = Field(default=None, description="The same in a sentence.")
+    exit_code: int | None = Field(
+        default=None, description="The script's own exit code, or 1 whenever an interrupt or the platform ended it."
+    )
+    script_exit_code: int | None = Field(
+        default=None, description="The script's own exit code (128+n for a signal), for information only."
+    )
+    outputs: dict[str, str] | None = Field(
+        default=None, description="What the latest attempt wrote to `$SHELLJOB_OUTPUT`."
+    )
+    outputs_lost: int | None = Field(default=None, description="How many outputs were malformed or did not fit.")
+    hooks: HookStatuses = Field(default_factory=HookStatuses, description="The hooks' results.")
+    attempt: int = Field(default=0, description="The number of the latest attempt.")
+    attempts: list[AttemptStatus] = Field(default_factory=list, description="The last ten attempts.")
+    pod: str | None = Field(default=None, description="The latest attempt's pod.")
+    failures: int = Field(default=0, description="Counted failures so far.")
+    reclaims: int = Field(default=0, description="Reclaims that were requeued uncounted.")
+    transients: int = Field(default=0, description="Uncounted failures in a row, which set the delay.")
+    begun: bool = Field(default=False, description="A hook or the script may have started, so the end hook is owed.")
+    next_attempt_time: Time | None = Field(default=None, description="When the delay before a retry ends.")
+    blocked_since: Time | None = Field(default=None, description="When `startTimeout` began to count.")
+    start_time: Time | None = Field(default=None, description="When the first attempt started.")
+    finish_time: Time | None = Field(default=None, description="When the run ended, its end hook included.")
+    duration: str | None = Field(default=None, description="From `startTime` to `finishTime`.")
+    pinned: Pinned | None = Field(default=None, description="Texts read from ConfigMaps, kept until the run ends.")
+    callbacks: list[Callback] | None = Field(
+        default=None, description="The last ten requests of hooks to the schedule."
+    )
+    conditions: list[Condition] = Field(
+        default_factory=list,
+        description="Finished (any ending), Complete, Failed, Suspended, HooksSucceeded, Reconciling and Stalled.",
+    )
+    observed_generation: int = Field(default=-1, description="The generation of the spec that this status answers.")
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in (Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED)
+
+    @property
+    def open_attempt(self) -> AttemptStatus | None:
+        return self.attempts[-1] if self.attempts and self.attempts[-1].finish_time is None else None

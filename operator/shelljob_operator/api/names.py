@@ -1,0 +1,49 @@
+"""The labels, annotations and finalizers that ShellJob uses, and the names that it derives."""
+
+import hashlib
+import re
+
+GROUP = "shelljob.dev"
+API_VERSION = f"{GROUP}/v1"
+CONTAINER = "job"
+
+JOB_LABEL = f"{GROUP}/job"
+JOB_UID_LABEL = f"{GROUP}/job-uid"
+ATTEMPT_LABEL = f"{GROUP}/attempt"
+FINISHING_LABEL = f"{GROUP}/finishing"
+HELD_LABEL = f"{GROUP}/held"  # comes and goes with a pod's finalizer: the operator watches only these pods
+SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job, which the operator then no longer keeps in memory
+SCHEDULE_LABEL = f"{GROUP}/schedule"
+TRIGGER_LABEL = f"{GROUP}/trigger"
+
+UID_ANNOTATION = f"{GROUP}/uid"
+JOB_ANNOTATION = f"{GROUP}/job"
+SCHEDULE_ANNOTATION = f"{GROUP}/schedule"
+SCHEDULED_TIME_ANNOTATION = f"{GROUP}/scheduled-time"
+RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
+GRACE_ANNOTATION = f"{GROUP}/grace-before-kill"  # so that a rerun does not inherit a "kill now"
+ENABLE_ANNOTATION = f"{GROUP}/enable"
+DISABLE_ANNOTATION = f"{GROUP}/disable"
+
+JOB_FINALIZER = f"{GROUP}/stop"
+POD_FINALIZER = f"{GROUP}/result"
+SCHEDULE_FINALIZER = f"{GROUP}/schedule"
+
+OBJECT_NAME = re.compile(r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$")
+_LABEL_LENGTH = 63
+
+
+def label_value(name: str) -> str:
+    if len(name) <= _LABEL_LENGTH:
+        return name
+    return child_name(name, hashlib.sha256(name.encode()).hexdigest()[:10])
+
+
+def child_name(parent: str, suffix: str) -> str:
+    """A name that also serves as a label value and a host name."""
+    return f"{parent.replace('.', '-')[: _LABEL_LENGTH - len(suffix) - 1].rstrip('-')}-{suffix}"
+
+
+def pod_name(job: str, uid: str, number: int, finishing_try: int = 0) -> str:
+    """The same for the same attempt, so the API server itself refuses a second pod."""
+    return child_name(job, f"{uid[:8]}-end-{finishing_try}" if finishing_try else f"{uid[:8]}-{number}")

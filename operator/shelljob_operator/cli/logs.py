@@ -1,0 +1,109 @@
+"""A job's output, pod after pod."""
+
+import asyncio
+import sys
+from typing import BinaryIO, NamedTuple
+
+from ..api import names
+from ..api.job import ShellJob
+from ..kube.resources import JOBS, PODS, ApiError
+from .log_position import LogPosition
+from .session import Session
+from .terminal import Failure, say
+from .tracker import RETRY_SECONDS, Tracker
+
+_TRIES_AFTER_END = 30
+
+
+class Source(NamedTuple):
+    pod: str
+    title: str
+    attempt: int
+    ended: bool
+
+
+def _sources(tracker: Tracker) -> list[Source]:
+    job = ShellJob.load(tracker.body)
+    status, hook = job.status, job.status.hooks.end_of_run
+    found = [
+        Source(record.pod, f"attempt {record.number}", record.number, record.finish_time is not None)
+        for record in status.attempts
+        if record.start_time
+    ]
+    for number in range(1, ((hook and hook.tries) or 0) + 1):
+        pod = job.pod_name(status.attempt, number)
+        ended = status.finished or not hook or hook.pod != pod
+        found.append(Source(pod, "the end hook", status.attempt, ended))
+    return found
+
+
+def finished(tracker: Tracker) -> bool:
+    return "finishTime" in tracker.body.get("status", {})
+
+
+class Logs:
+    def __init__(self, session: Session, tracker: Tracker, target: BinaryIO, *, follow: bool) -> None:
+        self._session = session
+        self._tracker = tracker
+        self._target = target
+        self._follow = follow
+
+    async def print(self, attempt: int | None = None) -> int:
+        """Returns how many pods there were."""
+        done: set[str] = set()
+
+        def left() -> list[Source]:
+            return [one for one in _sources(self._tracker) if one.pod not in done and attempt in (None, one.attempt)]
+
+        while True:
+            if self._follow:
+                await self._tracker.until(lambda: left() or finished(self._tracker))
+            if not (sources := left()):
+                return len(done)
+            if done or len(sources) > 1:
+                say(f"--- {sources[0].title}, pod {sources[0].pod} ---")
+            await self._print_pod(sources[0])
+            done.add(sources[0].pod)
+
+    def _has_ended(self, pod: str) -> bool:
+        return self._tracker.gone or all(one.ended for one in _sources(self._tracker) if one.pod == pod)
+
+    async def _print_pod(self, source: Source) -> None:
+        """A stream that breaks can look like one that is complete, so the last read starts after the pod's end."""
+        path, position = f"{PODS.path(self._session.namespace, source.pod)}/log", LogPosition()
+        read_some, tries_after_end = False, 0
+        while True:
+            last = not self._follow or self._has_ended(source.pod)
+            query = {"container": names.CONTAINER, "timestamps": "true", "follow": None if last else "true"}
+            try:
+                async for chunk in self._session.client.chunks(path, sinceTime=position.restart(), **query):
+                    self._target.write(position.take(chunk))
+                    self._target.flush()
+                read_some = True
+                if last:
+                    return
+            except ApiError as error:
+                tries_after_end += last
+                if error.status in (401, 403):
+                    raise
+                if error.status == 404 or (last and (not error.passing or tries_after_end > _TRIES_AFTER_END)):
+                    if not read_some:
+                        cause = "its pod has been deleted" if error.status == 404 else error.message
+                        say(f"no log of {source.title}: {cause}", "yellow")
+                    return
+                await asyncio.sleep(RETRY_SECONDS * last)
+            await self._tracker.until(lambda: self._has_ended(source.pod), RETRY_SECONDS)
+
+
+async def print_logs(session: Session, name: str, follow: bool, attempt: int | None) -> None:
+    tracker = Tracker(session, JOBS, await session.get(JOBS, name))
+    logs = Logs(session, tracker, sys.stdout.buffer, follow=follow)
+    if follow:
+        async with tracker:
+            pods = await logs.print(attempt)
+    else:
+        pods = await logs.print(attempt)
+    if not pods:
+        status = ShellJob.load(tracker.body).status
+        what = f"attempt {attempt} is not on record" if attempt else "nothing has started"
+        raise Failure(f"no log: {what}; the job is {status.phase} ({status.message or status.reason})")

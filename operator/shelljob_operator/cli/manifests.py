@@ -1,0 +1,168 @@
+"""Turns the file and the options of `run` into a ShellJob and its ConfigMaps."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from ..api import names
+from ..api.base import Json, Written, explain
+from ..api.job_spec import JobSpec, Labelling, ObjectName
+from .terminal import Failure, say
+
+_MANIFEST_START = re.compile(rb'(\xef\xbb\xbf)?(\s*#.*\n)*\s*(---|apiVersion:|kind:|metadata:|spec:|\{\s*")')
+_HOOK_FILE = re.compile(r"([-._a-zA-Z0-9]+_)?(start|end)ofrun\.sh")
+
+
+@dataclass(frozen=True)
+class Overrides:
+    args: tuple[str, ...]
+    name: str | None
+    image: str | None
+    image_pull_policy: str | None
+    env: tuple[str, ...]
+    grace_timeout: str | None
+    timeout: str | None
+    total_timeout: str | None
+    retries: int | None
+    hooks: str | None
+
+
+@dataclass(frozen=True)
+class Request:
+    job: Json
+    config_maps: list[Json]
+    hooks: dict[str, str] | None  # from --hooks
+
+
+class _Metadata(Labelling):
+    model_config = ConfigDict(extra="ignore")
+
+    name: ObjectName | None = None
+    generate_name: str | None = None
+    namespace: ObjectName | None = None
+
+
+class _Job(Written):
+    api_version: Literal["shelljob.dev/v1"]
+    kind: str
+    metadata: _Metadata
+    spec: JobSpec
+    status: Json | None = None
+
+
+class _Variable(Written):
+    name: str = Field(pattern="^[^=]+$")
+    value: str = ""
+    value_from: Json | None = None
+
+
+class _ConfigMap(BaseModel):
+    model_config = ConfigDict(defer_build=True)
+
+    metadata: _Metadata
+    data: dict[str, str] | None = None
+
+
+def load(path: str, data: bytes, overrides: Overrides, *, local: bool) -> Request:
+    suffix = Path(path).suffix.lower()
+    if suffix in (".yaml", ".yml", ".json") or (suffix != ".sh" and _MANIFEST_START.match(data)):
+        job, config_maps = _from_manifest(path, data, local=local)
+    else:
+        job, config_maps = _from_script(path, data, local=local, with_hooks=bool(overrides.hooks)), []
+    _validate(path, _Job, job)
+    _override(job, overrides)
+    _validate("an option", _Job, job)
+    if not (job["metadata"].get("name") or job["metadata"].get("generateName")):
+        raise Failure(f"{path}: metadata.name is missing")
+    for index, variable in enumerate(job["spec"].get("env") or ()):
+        _validate(path, _Variable, variable, f"spec.env[{index}]")
+    for config_map in config_maps:
+        _validate(path, _ConfigMap, config_map, "ConfigMap")
+    return Request(job, config_maps, _read_hooks(Path(overrides.hooks)) if overrides.hooks else None)
+
+
+def _validate(where: str, model: type[BaseModel], body: Json, root: str = "") -> None:
+    try:
+        model.model_validate(body)
+    except ValidationError as error:
+        raise Failure(f"{where}: {explain(error, root)}") from error
+
+
+def _text(path: str | Path, data: bytes) -> str:
+    try:
+        text = data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise Failure(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from error
+    if "\0" in text:
+        raise Failure(f"{path}: has NUL bytes, so it is no script; save it as UTF-8 text")
+    return text
+
+
+def _from_script(path: str, data: bytes, *, local: bool, with_hooks: bool) -> Json:
+    stem = "script" if path == "<stdin>" else Path(path).stem
+    name = re.sub(r"[^a-z0-9]+", "-", stem.lower())[:50].strip("-") or "script"
+    spec: Json = {"script": _text(path, data)}
+    if with_hooks:
+        spec["hooks"] = {"source": stem if re.fullmatch(r"[-._a-zA-Z0-9]+", stem) else name}
+    metadata = {"name": name} if local else {"generateName": f"{name}-"}
+    return {"apiVersion": names.API_VERSION, "kind": "ShellJob", "metadata": metadata, "spec": spec}
+
+
+def _from_manifest(path: str, data: bytes, *, local: bool) -> tuple[Json, list[Json]]:
+    from .documents import read_documents
+
+    objects = read_documents(path, data)
+    jobs = [one for one in objects if one["kind"] == "ShellJob"]
+    others = sorted({one["kind"] for one in objects} - {"ShellJob", "ConfigMap"})
+    if others and not local:
+        then = "shelljob trigger" if "ShellCronJob" in others else "shelljob logs -f"
+        raise Failure(f"{path} holds a {others[0]}: create it with `kubectl apply -f {path}`, then use `{then}`")
+    if len(jobs) != 1:
+        hint = "; a ShellCronJob needs a cluster" if "ShellCronJob" in others else ""
+        raise Failure(f"{path} holds {len(jobs)} objects of kind ShellJob, and `run` needs exactly one{hint}")
+    if others:
+        say(f"ignored without a cluster: {', '.join(others)}", "yellow")
+    return jobs[0], [one for one in objects if one["kind"] == "ConfigMap"]
+
+
+def _override(job: Json, given: Overrides) -> None:
+    spec = job["spec"]
+    plain = {
+        "args": list(given.args) or None,
+        "image": given.image,
+        "imagePullPolicy": given.image_pull_policy,
+        "graceTimeout": given.grace_timeout,
+        "timeout": given.timeout,
+        "totalTimeout": given.total_timeout,
+    }
+    spec |= {name: value for name, value in plain.items() if value is not None}
+    if given.retries is not None:
+        spec["retry"] = (spec.get("retry") or {}) | {"limit": given.retries}
+    if given.name:
+        job["metadata"]["name"] = given.name
+    for entry in given.env:
+        name, equals, value = entry.partition("=")
+        if not equals and name not in os.environ:
+            raise Failure(f"-e {name}: that variable is not set here; write -e {name}=VALUE")
+        # A pod would expand $(NAME) and $$. The shell that called us has done all the expanding that was meant.
+        variable = {"name": name, "value": (value if equals else os.environ[name]).replace("$", "$$")}
+        earlier = spec.get("env") or []
+        replaced = [variable if one.get("name") == name else one for one in earlier]
+        spec["env"] = replaced if variable in replaced else [*earlier, variable]
+
+
+def _read_hooks(folder: Path) -> dict[str, str]:
+    try:
+        found = {
+            file.name: _text(file, file.read_bytes()) for file in folder.iterdir() if _HOOK_FILE.fullmatch(file.name)
+        }
+    except OSError as error:
+        raise Failure(f"--hooks: {error}") from error
+    if not found:
+        raise Failure(f"--hooks: {folder} has no startofrun.sh or endofrun.sh")
+    return {name.lower(): text for name, text in found.items()}

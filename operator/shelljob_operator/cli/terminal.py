@@ -1,0 +1,42 @@
+"""What the command line says. All but results goes to standard error, and no one's text steers the terminal."""
+
+import json
+import os
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from shelljob_sidecar.report import printable
+
+
+class Failure(click.ClickException):
+    """One line, with the remedy. Its exit code is one that scripts rarely use, as `run` exits with the script's."""
+
+    exit_code = 125
+
+    def format_message(self) -> str:
+        return printable(self.message)
+
+
+def paint(text: str, colour: str | None) -> str:
+    """click drops the colour again where the stream is no terminal."""
+    return click.style(text, fg=colour) if colour and not os.environ.get("NO_COLOR") else text
+
+
+def say(message: str, colour: str | None = "cyan") -> None:
+    with suppress(OSError):  # a closed terminal must not end a job's clean-up
+        click.echo(f"{paint('shelljob:', colour)} {printable(message)}", err=True)
+
+
+def show(body: dict[str, Any], output: str | None, done: str = "") -> None:
+    """An object as `-o` asks, or else what was done to it, as kubectl would say it."""
+    if output == "json":
+        click.echo(json.dumps(body, indent=2))
+    elif output == "yaml":
+        import yaml
+
+        click.echo(yaml.safe_dump(body, sort_keys=False, explicit_start=True), nl=False)
+    else:
+        name = f"{body['kind'].lower()}/{body['metadata'].get('name') or body['metadata']['generateName']}"
+        click.echo(name if output == "name" else f"{name} {done}")

@@ -1,0 +1,43 @@
+"""A run's story, told from one status to the next: Events on a cluster, lines on a terminal."""
+
+from dataclasses import dataclass
+
+from shelljob_sidecar.verdict import Reason
+
+from ..api.job_status import Interim, JobStatus, Phase
+from .conditions import troubled_hook
+
+_EXPECTED = (Reason.COMPLETED, Reason.CANCELLED, Reason.SUSPENDED, Interim.ORPHANED)
+
+
+@dataclass(frozen=True)
+class Notice:
+    reason: str
+    message: str
+    warning: bool = False
+
+
+def _has_started(status: JobStatus, number: int) -> bool:
+    return any(record.number == number and record.start_time for record in status.attempts)
+
+
+def notices(old: JobStatus, new: JobStatus) -> list[Notice]:
+    found = []
+    if _has_started(new, new.attempt) and not _has_started(old, new.attempt):
+        found.append(Notice("Started", f"attempt {new.attempt} started in pod {new.pod}"))
+    last = new.attempts[-1] if new.attempts else None
+    if last and last.reason and last.finish_time and last not in old.attempts and new.phase is Phase.PENDING:
+        found.append(Notice(last.reason, f"attempt {last.number}: {last.message}", last.reason not in _EXPECTED))
+    news = (old.phase, old.reason, old.attempt) != (new.phase, new.reason, new.attempt)
+    if news and new.reason and new.reason not in (Interim.STARTING, Interim.RUNNING):
+        text = new.message or new.reason
+        if new.phase is Phase.FINISHING:
+            found.append(Notice("Finishing", f"{new.reason}: the end hook runs in a finishing pod"))
+        elif new.phase is Phase.STOPPING:
+            found.append(Notice("Stopping", f"{new.reason}: {text}", new.reason not in _EXPECTED))
+        else:
+            found.append(Notice(new.reason, text, new.reason not in _EXPECTED))
+    if new.finished and not old.finished and (trouble := troubled_hook(new)) and new.reason != "StartHookFailed":
+        name, hook = trouble
+        found.append(Notice(f"{name}{hook.result}", hook.message or f"in pod {hook.pod or new.pod}", warning=True))
+    return found

@@ -1,0 +1,108 @@
+"""What a supervisor is given to do."""
+
+from shelljob_sidecar import layout
+from shelljob_sidecar.contract import Control, HookResult, Outcome, Plan, longest_stop
+from shelljob_sidecar.verdict import Policy, Reason
+
+from ..api import names
+from ..api.job import ShellJob
+from ..api.job_status import JobStatus, Pinned
+from .records import Start
+
+
+def policy_left(job: ShellJob, status: JobStatus) -> Policy:
+    retry = job.spec.retry
+    return Policy(
+        retry.limit - status.failures,
+        retry.reclaims - status.reclaims,
+        retry.transient_exit_codes,
+        retry.fatal_exit_codes,
+    )
+
+
+def start_hook_result(job: ShellJob, status: JobStatus) -> HookResult:
+    """How the start hook stands before the next pod."""
+    if status.hooks.start_of_run and status.hooks.start_of_run.result:
+        return status.hooks.start_of_run.result
+    if not job.spec.hooks.config_map or (status.pinned and status.pinned.start_of_run is None):
+        return HookResult.ABSENT
+    applies = job.spec.run_type == 1 and (job.trigger != "Manual" or job.spec.hooks.start_on_manual)
+    return HookResult.NOT_RUN if applies else HookResult.SKIPPED
+
+
+def longest_stop_of(job: ShellJob, status: JobStatus, grace: float) -> float:
+    end_hook = status.pinned is not None and status.pinned.end_of_run is not None
+    return longest_stop(grace, job.spec.hooks.timeout, end_hook=end_hook)
+
+
+def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
+    spec, pinned = job.spec, status.pinned or Pinned()
+    number = status.attempt + 1
+    start_hook_due = start_hook_result(job, status) not in (HookResult.SUCCEEDED, HookResult.SKIPPED)
+    programs = {
+        layout.SCRIPT: pinned.script if spec.script is None else spec.script,
+        layout.START_HOOK: pinned.start_of_run if start_hook_due else None,
+        layout.END_HOOK: pinned.end_of_run,
+        layout.HANDLER: spec.interrupt.handler or None,
+        layout.KILL_SCRIPT: spec.interrupt.kill_script or None,
+    }
+    return Start(
+        name=job.pod_name(number),
+        number=number,
+        finishing_try=0,
+        plan=_plan(job, status, number),
+        programs={name: text for name, text in programs.items() if text is not None},
+        control=Control(grace=spec.grace_timeout, heartbeat=now if spec.interrupt.operator_timeout else None),
+        longest_stop=longest_stop_of(job, status, spec.grace_timeout),
+    )
+
+
+def finishing_try(job: ShellJob, status: JobStatus, number: int) -> Start:
+    assert status.pinned
+    assert status.pinned.end_of_run is not None
+    assert status.reason
+    assert status.exit_code is not None
+    outcome = Outcome(Reason(status.reason), status.exit_code, status.script_exit_code)
+    plan = _plan(job, status, status.attempt)
+    return Start(
+        name=job.pod_name(status.attempt, number),
+        number=status.attempt,
+        finishing_try=number,
+        plan=plan._replace(outcome=outcome, outputs=status.outputs or {}, args=[], operator_timeout=None),
+        programs={layout.END_HOOK: status.pinned.end_of_run},
+        control=Control(grace=job.spec.grace_timeout),
+        longest_stop=longest_stop_of(job, status, job.spec.grace_timeout),
+    )
+
+
+def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
+    spec = job.spec
+    return Plan(
+        variables={
+            "SHELLJOB_NAME": job.metadata.name,
+            "SHELLJOB_NAMESPACE": job.metadata.namespace,
+            "SHELLJOB_SOURCE": job.source,
+            "SHELLJOB_ATTEMPT": str(attempt),
+            "SHELLJOB_TRIGGER": job.trigger,
+            "SHELLJOB_RUN_TYPE": str(spec.run_type),
+            "SHELLJOB_SCHEDULED_TIME": job.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION, ""),
+            "SHELLJOB_GRACE_SECONDS": str(int(spec.grace_timeout)),
+        },
+        source=job.source,
+        run_type=spec.run_type,
+        scheduled=job.schedule is not None,
+        args=spec.args,
+        success_codes=spec.success_exit_codes,
+        policy=policy_left(job, status),
+        grace=spec.grace_timeout,
+        timeout=spec.timeout,
+        hook_timeout=spec.hooks.timeout,
+        operator_timeout=spec.interrupt.operator_timeout,
+        signal=spec.interrupt.signal.removeprefix("SIG"),
+        whole_tree=spec.interrupt.target == "Tree",
+        finish_on_suspend=spec.interrupt.finish_on_suspend,
+        start_hook_result=start_hook_result(job, status),
+        begun=status.begun,
+        outputs={},
+        outcome=None,
+    )

@@ -1,0 +1,91 @@
+"""What a driver tells the job's decision function, and what it gets back."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from shelljob_sidecar.contract import Control, Plan
+from shelljob_sidecar.verdict import Reason
+
+from ..api.job_status import JobStatus
+
+ConfigMaps = Mapping[str, Mapping[str, str | None] | None]
+
+
+@dataclass(frozen=True)
+class Obstacle:
+    """Why something has not started."""
+
+    reason: str
+    message: str
+    needs_room: bool = False  # it only waits its turn, so `startTimeout` does not count
+    missing: bool = False  # something that it needs does not exist
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The supervisor has ended, or is known never to start."""
+
+    code: int | None = None
+    report: str = ""
+    may_have_run: bool = True
+    cause: Reason | None = None  # what the platform says it did
+    message: str = ""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """One supervisor, as a driver sees it. With a `finishing_try` it runs the end hook alone."""
+
+    name: str
+    number: int
+    finishing_try: int = 0
+    control: Control = field(default_factory=Control)
+    placed: bool = True
+    obstacle: Obstacle | None = None
+    start_time: float | None = None
+    exit: Exit | None = None
+    removal_deadline: float | None = None  # it is being removed, and should be gone by then
+    unreachable: bool = False
+    orphaned: bool = False
+
+
+@dataclass(frozen=True)
+class Facts:
+    """The answers to earlier actions of the same round."""
+
+    config_maps: ConfigMaps | None = None
+    refusal: Obstacle | None = None
+
+
+@dataclass(frozen=True)
+class Start:
+    """Safe only while the job's status is the stored one: the driver must make sure of that."""
+
+    name: str
+    number: int
+    finishing_try: int
+    plan: Plan
+    programs: dict[str, str]
+    control: Control
+    longest_stop: float
+
+
+@dataclass(frozen=True)
+class Tell:
+    name: str
+    control: Control
+
+
+@dataclass(frozen=True)
+class Decision:
+    """A driver carries out the parts in the order of the fields."""
+
+    read: tuple[str, ...] = ()  # ConfigMaps to fetch before deciding again
+    hold: bool = True  # the job may not go away yet
+    tell: Tell | None = None
+    status: JobStatus = field(default_factory=JobStatus)
+    remove: tuple[str, ...] = ()
+    release: tuple[str, ...] = ()  # attempts whose result is in the status
+    start: Start | None = None
+    expires: float | None = None
+    wake: float | None = None

@@ -1,0 +1,52 @@
+"""The operator's entry point."""
+
+import asyncio
+import logging
+import os
+
+import click
+import prometheus_client
+from pythonjsonlogger.json import JsonFormatter
+
+from ..kube.client import Client, NoCluster
+from ..kube.pods import Sidecar
+from .operator import Operator, Options
+
+
+@click.command()
+@click.option("--sidecar-image", required=True, help="The image that holds the supervisor.")
+@click.option("--sidecar-pull-policy", default="IfNotPresent", show_default=True)
+@click.option("--pull-secret", multiple=True, help="An image pull secret to name in every job's pod.")
+@click.option("--namespace", multiple=True, help="A namespace to serve. Default: all.")
+@click.option("--lease", default="shelljob", show_default=True, help="The Lease, in the operator's own namespace.")
+@click.option("--port", default=8080, show_default=True, help="For /metrics and /healthz.")
+@click.option("--resync-seconds", default=60.0, show_default=True, help="How often missed events are looked for.")
+@click.option("--log-level", default="info", type=click.Choice(["debug", "info", "warning"]), show_default=True)
+def main(
+    sidecar_image: str,
+    sidecar_pull_policy: str,
+    pull_secret: tuple[str, ...],
+    namespace: tuple[str, ...],
+    lease: str,
+    port: int,
+    resync_seconds: float,
+    log_level: str,
+) -> None:
+    """Run the ShellJob operator."""
+    handler = logging.StreamHandler()
+    renamed = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(JsonFormatter("%(levelname)s %(name)s %(message)s", timestamp=True, rename_fields=renamed))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("shelljob_operator").setLevel(log_level.upper())
+    prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+    sidecar = Sidecar(sidecar_image, sidecar_pull_policy, pull_secret)
+    try:
+        asyncio.run(_run(Options(sidecar, namespace, lease, port, resync_seconds)))
+    except NoCluster as error:
+        raise click.ClickException(str(error)) from error
+
+
+async def _run(options: Options) -> None:
+    # The lease has its own connections, so that no burst of work can delay a renewal.
+    async with Client(agent="shelljob-operator") as client, Client(agent="shelljob-operator") as lease_client:
+        os._exit(await Operator(options, client, lease_client).run())  # kopf would take seconds to wind down

@@ -1,0 +1,130 @@
+"""The operator's parts, wired together, and its life: stand by, lead, hand over."""
+
+import asyncio
+import logging
+import signal
+import socket
+import uuid
+from dataclasses import dataclass
+from functools import partial
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from ..kube.client import Client
+from ..kube.pods import Sidecar
+from ..kube.resources import JOBS
+from . import settled
+from .cache import Cache
+from .jobs import JobDriver
+from .lease import Lease
+from .metrics import Metrics
+from .queue import Key, Queue
+from .recorder import Recorder
+from .schedules import ScheduleDriver
+from .watches import Router, Watches
+
+log = logging.getLogger(__name__)
+
+_STUCK_RESYNCS = 3
+_STUCK_QUEUE_SECONDS = 180
+_HANDOVER_PATIENCE_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Options:
+    sidecar: Sidecar
+    namespaces: tuple[str, ...]
+    lease: str
+    port: int
+    resync_seconds: float
+
+
+class Operator:
+    def __init__(self, options: Options, client: Client, lease_client: Client) -> None:
+        identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
+        self._options = options
+        self._client = client
+        self._lease = Lease(lease_client, client.namespace, options.lease, identity)
+        self._metrics = metrics = Metrics()
+        self._recorder = recorder = Recorder(client)
+        self._queue = Queue(self._reconcile)
+        cache = Cache()
+        router = Router(cache, self._queue)
+        self._watches = Watches(client, router, options.namespaces)
+        self._jobs = JobDriver(
+            client, cache, options.sidecar, recorder, metrics, partial(router.wake_parent, cache.jobs)
+        )
+        self._schedules = ScheduleDriver(client, cache, router, recorder, metrics, term=identity)
+        self._asked_to_stop = asyncio.Event()
+        client.before_write = self._lease.check
+        client.on_error = lease_client.on_error = metrics.api_error
+        metrics.queue_depth.set_function(lambda: len(self._queue))
+        metrics.leader.set_function(lambda: self._lease.leading)
+
+    async def _reconcile(self, key: Key, doubtful: bool) -> float | None:
+        driver = self._jobs if key.kind == JOBS.kind else self._schedules
+        return await driver.reconcile(key.namespace, key.name, doubtful)
+
+    async def run(self) -> int:
+        """The exit code. A leader that loses the lead exits, so that it starts again with nothing stale."""
+        self._catch_signals()
+        await self._serve()
+        stop, lead = asyncio.create_task(self._asked_to_stop.wait()), asyncio.create_task(self._lead())
+        await asyncio.wait([stop, lead], return_when=asyncio.FIRST_COMPLETED)
+        if lead.done():
+            log.error("no longer leading", exc_info=lead.exception())
+        lead.cancel()
+        # Work that is still in flight may yet write, so then the lease must run out instead.
+        if await self._queue.close(_HANDOVER_PATIENCE_SECONDS):
+            await self._lease.release()
+        return 0 if stop.done() else 1
+
+    def _catch_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, self._asked_to_stop.set)
+
+    async def _lead(self) -> None:
+        log.info("standing by")
+        await self._lease.acquire()
+        log.info("leading")
+        tasks = [asyncio.create_task(self._lease.keep()), asyncio.create_task(self._work())]
+        try:
+            for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+                task.result()
+        finally:
+            tasks[0].cancel()
+
+    async def _work(self) -> None:
+        await self._watches.list_all()
+        self._queue.open()
+        tasks = [*await self._watches.start()]
+        self._catch_signals()  # kopf has just taken them
+        log.info("serving")
+        chores = [
+            self._recorder.post_forever(),
+            self._watches.repair_forever(self._options.resync_seconds),
+            *(settled.watch(self._client, namespace, self._queue) for namespace in self._options.namespaces or [None]),
+        ]
+        tasks += map(asyncio.create_task, chores)
+        for task in (await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED))[0]:
+            task.result()
+
+    async def _serve(self) -> None:
+        async def health(_: web.Request) -> web.Response:
+            if self._watches.stuck_for() > _STUCK_RESYNCS * self._options.resync_seconds:
+                return web.Response(status=500, text="a watch is stuck\n")
+            if self._queue.stuck_for() > _STUCK_QUEUE_SECONDS:
+                return web.Response(status=500, text="the queue is stuck\n")
+            return web.Response(text="ok\n")
+
+        async def metrics(_: web.Request) -> web.Response:
+            return web.Response(
+                body=generate_latest(self._metrics.registry), headers={"Content-Type": CONTENT_TYPE_LATEST}
+            )
+
+        app = web.Application()
+        app.add_routes([web.get("/healthz", health), web.get("/metrics", metrics)])
+        runner = web.AppRunner(app, access_log=None)
+        await runner.setup()
+        await web.TCPSite(runner, port=self._options.port).start()

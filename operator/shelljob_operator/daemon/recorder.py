@@ -1,0 +1,48 @@
+"""Logs each notice and posts it as an Event. Events are a courtesy: they never delay or fail the work."""
+
+import asyncio
+import logging
+import time
+from contextlib import suppress
+
+from ..api.base import Json, time_text
+from ..core.notices import Notice
+from ..kube.client import Client
+from ..kube.resources import EVENTS, ApiError, Resource, reference
+
+log = logging.getLogger(__name__)
+
+_BACKLOG = 5000
+
+
+class Recorder:
+    def __init__(self, client: Client) -> None:
+        self._client = client
+        self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+
+    def record(self, resource: Resource, body: Json, notices: list[Notice]) -> None:
+        namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
+        for notice in notices:
+            context = {"kind": resource.kind, "namespace": namespace, "object": name, "reason": notice.reason}
+            # A message can quote a refused field's value, so it goes only where the job's readers may look.
+            log.log(logging.WARNING if notice.warning else logging.INFO, notice.reason, extra=context)
+            now = time_text(time.time(), "seconds")
+            event = {
+                "metadata": {"namespace": namespace, "name": f"{name[:200].rstrip('.-')}.{time.time_ns():x}"},
+                "involvedObject": {**reference(resource, body), "namespace": namespace},
+                "type": "Warning" if notice.warning else "Normal",
+                "reason": notice.reason,
+                "message": notice.message[:1000],
+                "source": {"component": "shelljob"},
+                "firstTimestamp": now,
+                "lastTimestamp": now,
+                "count": 1,
+            }
+            with suppress(asyncio.QueueFull):
+                self._backlog.put_nowait(event)
+
+    async def post_forever(self) -> None:
+        while True:
+            event = await self._backlog.get()
+            with suppress(ApiError):
+                await self._client.create(EVENTS, event)

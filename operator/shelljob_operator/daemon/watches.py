@@ -1,0 +1,154 @@
+"""kopf's watches feed the cache and the queue. A periodic list repairs whatever they miss."""
+
+import asyncio
+import itertools
+import logging
+import time
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any, cast
+
+import kopf
+
+from ..api.base import Json
+from ..kube.client import Client
+from ..kube.resources import JOBS, SCHEDULES, ApiError
+from .cache import Cache, Store, name_of, version_of
+from .queue import Key, Queue
+
+log = logging.getLogger(__name__)
+
+_WATCH_SECONDS = 45  # a watch that has gone silent is replaced after this long
+
+
+@dataclass
+class Router:
+    """Knows whom a change concerns."""
+
+    cache: Cache
+    queue: Queue
+
+    def seen(self, store: Store, body: Json) -> bool:
+        if not store.put(body):
+            return False
+        if store is self.cache.jobs:
+            self.wake_job(body)
+        elif store is self.cache.schedules:
+            self.queue.add(Key(SCHEDULES.kind, *name_of(body)))
+        self.wake_parent(store, body)
+        return True
+
+    def gone(self, store: Store, body: Json, version: int) -> None:
+        if not (old := store.drop(name_of(body), version)):
+            return
+        self.wake_parent(store, old)
+        if store is self.cache.schedules or (store is self.cache.jobs and self.cache.pods.held_by(*name_of(old))):
+            self.queue.add(Key(store.resource.kind, *name_of(old)))
+
+    def wake_job(self, job: Json) -> None:
+        spec, running = job.get("spec", {}), job.get("status", {}).get("phase") in ("Pending", "Running", "Stopping")
+        stopping = "deletionTimestamp" in job["metadata"] or spec.get("cancel") or spec.get("suspend")
+        self.queue.add(Key(JOBS.kind, *name_of(job)), urgent=bool(running and stopping))
+
+    def wake_parent(self, store: Store, body: Json) -> None:
+        if parent := store.parent(body):
+            kind = JOBS.kind if store is self.cache.pods else SCHEDULES.kind
+            self.queue.add(Key(kind, body["metadata"]["namespace"], parent))
+
+
+class Watches:
+    def __init__(self, client: Client, router: Router, namespaces: Sequence[str]) -> None:
+        self._client = client
+        self._router = router
+        self._namespaces = namespaces
+        self._behind: dict[Store, tuple[int, float]] = {}
+
+    def stuck_for(self) -> float:
+        """How long a watch has owed a change that a list has shown."""
+        owed = [since for store, (version, since) in self._behind.items() if store.watched_version < version]
+        return time.monotonic() - min(owed) if owed else 0
+
+    async def list_all(self) -> None:
+        """Children first, so that none is seen without its parent. Returns only when it has succeeded."""
+        while True:
+            try:
+                for store in self._router.cache.stores:
+                    for namespace in self._namespaces or (None,):
+                        await self._list(store, namespace)
+                return
+            except ApiError as error:
+                log.warning("cannot list: %s", error.message)
+                await asyncio.sleep(1)
+
+    async def repair_forever(self, seconds: float) -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            await self.list_all()
+
+    async def _list(self, store: Store, namespace: str | None) -> None:
+        listed, version = set(), 0
+        async for page in self._client.pages(
+            store.resource, namespace, metadata_only=True, labelSelector=store.selector
+        ):
+            version = version_of(page)
+            listed |= {(name_of(item), version_of(item)) for item in page["items"]}
+        known = {name_of(body): body for body in store.all() if namespace in (None, body["metadata"]["namespace"])}
+        for name in known.keys() - {name for name, _ in listed}:
+            self._router.gone(store, known[name], version)
+        if any(name not in known or version_of(known[name]) < newest for name, newest in listed):
+            async for page in self._client.pages(store.resource, namespace, labelSelector=store.selector):
+                for body in page["items"]:
+                    if self._router.seen(store, body) and self._behind.get(store, (0, 0))[0] <= store.watched_version:
+                        self._behind[store] = version_of(body), time.monotonic()
+
+    async def start(self) -> Collection[asyncio.Task[Any]]:
+        """Returns kopf's tasks. If one of them ends, the watches are no longer whole."""
+        registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
+        settings.scanning.disabled = True
+        settings.posting.enabled = False
+        settings.watching.chunk_size = 500
+        settings.watching.reconnect_backoff = 0.5
+        settings.watching.server_timeout = _WATCH_SECONDS
+        settings.watching.client_timeout = _WATCH_SECONDS + 5
+        settings.networking.request_timeout = 30
+        settings.networking.connect_timeout = 5
+        settings.networking.error_backoffs = itertools.repeat(1)  # by default kopf gives up within a minute
+        settings.queueing.idle_timeout = 1
+        for store in self._router.cache.stores:
+            self._register(store, registry, settings)
+        kopf.on.login(registry=registry)(self._log_in)
+        return await kopf.spawn_tasks(
+            registry=registry,
+            settings=settings,
+            standalone=True,
+            identity=cast(Any, "shelljob"),  # kopf's own looks up a user name, and we may have none
+            clusterwide=not self._namespaces,
+            namespaces=self._namespaces,
+        )
+
+    def _register(self, store: Store, registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings) -> None:
+        async def on_event(event: Any, **_: Any) -> None:
+            body = event["object"]
+            store.watched_version = max(store.watched_version, version_of(body))
+            if event["type"] == "DELETED":
+                self._router.gone(store, body, version_of(body))
+            else:
+                self._router.seen(store, body)
+
+        group, _, version = store.resource.api_version.rpartition("/")
+        kopf.on.event(group, version, store.resource.plural, id=store.resource.plural, registry=registry)(on_event)
+        if store.selector:
+            settings.watching.label_selectors[group, version, store.resource.plural] = store.selector
+
+    async def _log_in(self, **_: Any) -> kopf.ConnectionInfo:
+        """kopf asks again after a 401, and so picks up a rotated token."""
+        configuration = self._client.configuration
+        token = (await self._client.authorization() or "").partition(" ")[2]
+        return kopf.ConnectionInfo(
+            server=configuration.host,
+            ca_path=configuration.ssl_ca_cert,
+            insecure=not configuration.verify_ssl,
+            certificate_path=configuration.cert_file,
+            private_key_path=configuration.key_file,
+            token=token.strip() or None,
+        )

@@ -1,0 +1,53 @@
+"""The kinds that ShellJob talks about, and the API server's errors."""
+
+from typing import NamedTuple
+
+from ..api import names
+from ..api.base import Json
+
+
+class Resource(NamedTuple):
+    api_version: str
+    plural: str
+    kind: str
+
+    def path(self, namespace: str | None, name: str = "") -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"/namespaces/{namespace}" if namespace else ""
+        return f"{root}/{self.api_version}{scope}/{self.plural}{'/' + name if name else ''}"
+
+    def path_of(self, body: Json) -> str:
+        return self.path(body["metadata"]["namespace"], body["metadata"]["name"])
+
+
+JOBS = Resource(names.API_VERSION, "shelljobs", "ShellJob")
+SCHEDULES = Resource(names.API_VERSION, "shellcronjobs", "ShellCronJob")
+PODS = Resource("v1", "pods", "Pod")
+CONFIG_MAPS = Resource("v1", "configmaps", "ConfigMap")
+EVENTS = Resource("v1", "events", "Event")
+LEASES = Resource("coordination.k8s.io/v1", "leases", "Lease")
+
+
+def reference(resource: Resource, body: Json) -> Json:
+    metadata = body["metadata"]
+    return {"apiVersion": resource.api_version, "kind": resource.kind, "name": metadata["name"], "uid": metadata["uid"]}
+
+
+def owner_reference(resource: Resource, body: Json) -> Json:
+    """It does not block deletion, or a foreground deletion would take a finishing pod too."""
+    return {**reference(resource, body), "controller": True}
+
+
+class ApiError(Exception):
+    """`status` is the HTTP status, or 0 if no answer came, in which case a write may or may not have landed."""
+
+    def __init__(self, status: int, reason: str, message: str, details: Json | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+        self.message = message
+        self.details = details or {}
+
+    @property
+    def passing(self) -> bool:
+        return self.status in (0, 429) or self.status >= 500

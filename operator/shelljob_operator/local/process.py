@@ -1,0 +1,78 @@
+"""A supervisor on this machine, in a folder laid out as in a pod."""
+
+import os
+import shlex
+import signal
+import subprocess
+import sys
+import time
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+from shelljob_sidecar import layout
+from shelljob_sidecar.contract import Control
+from shelljob_sidecar.events import signal_when_parent_dies
+from shelljob_sidecar.reaper import Reaper
+
+from ..core.records import Attempt, Exit, Start
+
+_REPORT_BYTES = 4096  # as much as a kubelet reads
+
+
+def sidecar_command(module: str, *args: str) -> list[str]:
+    """As in a pod, the interpreter heeds nothing in the script's environment."""
+    specs = [find_spec(package) for package in ("shelljob_sidecar", "psutil")]
+    folders = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
+    code = f"import sys; sys.path += {folders!r}; from shelljob_sidecar.{module} import main; main(*{args!r})"
+    return [sys.executable, "-ISXutf8", "-c", code]
+
+
+class Process:
+    def __init__(self, start: Start, root: Path, environment: dict[str, str], output: int, reaper: Reaper) -> None:
+        self._start = start
+        self._reaper = reaper
+        self._report = root / "report"
+        self._inbox, state, commands = (root / Path(path).name for path in (layout.INBOX, layout.STATE, layout.BIN))
+        for folder in (self._inbox, state, commands):
+            folder.mkdir(parents=True)
+        self._report.touch()
+        for name, text in {layout.PLAN: start.plan.dumps(), **start.programs}.items():
+            (self._inbox / name).write_text(text, encoding="utf-8", newline="")
+        self.tell(start.control)
+        helper = commands / "shelljob"
+        helper.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("helper", str(state)))} "$@"\n')
+        helper.chmod(0o755)
+        self._started = round(time.time(), 3)
+        self._process = subprocess.Popen(
+            sidecar_command("main", str(root), str(self._report)),
+            # First on the PATH, or the command line of the same name would hide it.
+            env=environment | {"PATH": f"{commands}:{environment.get('PATH', os.defpath)}"},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            start_new_session=True,
+            preexec_fn=partial(signal_when_parent_dies, signal.SIGTERM),
+        )
+        reaper.follow(self._process.pid)
+
+    def tell(self, control: Control) -> None:
+        self._control = control
+        draft = self._inbox.parent / layout.CONTROL
+        draft.write_text(control.dumps())
+        draft.rename(self._inbox / layout.CONTROL)
+
+    def kill(self) -> None:
+        if self._reaper.exit_code(self._process.pid) is None:
+            os.kill(self._process.pid, signal.SIGKILL)
+
+    def observe(self) -> Attempt:
+        exit = None
+        if (code := self._reaper.exit_code(self._process.pid)) is not None:
+            self._process.returncode = code
+            self._reaper.kill_all()  # as the end of a container would
+            with self._report.open("rb") as report:
+                exit = Exit(code, report.read(_REPORT_BYTES).decode(errors="replace"))
+        start = self._start
+        return Attempt(
+            start.name, start.number, start.finishing_try, self._control, start_time=self._started, exit=exit
+        )

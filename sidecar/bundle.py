@@ -1,0 +1,71 @@
+"""Builds the relocatable runtime at /shelljob, from the interpreter that runs this file. The Dockerfile calls it.
+
+The runtime brings its own loader and libraries, so it runs in an image with another libc, or none.
+Of the standard library it holds only the modules in use, compiled.
+"""
+
+import sys
+
+# isort: off
+import shelljob_sidecar.helper
+import shelljob_sidecar.main
+import shelljob_sidecar.supervisor
+import encodings.utf_8_sig  # noqa: F401 - a codec is imported on first use
+
+IN_USE = dict(sys.modules)  # before this file's own imports
+
+import py_compile  # noqa: E402
+import re  # noqa: E402
+import shutil  # noqa: E402
+import subprocess  # noqa: E402
+from pathlib import Path  # noqa: E402
+
+from shelljob_sidecar import layout  # noqa: E402
+
+PYTHON = Path(layout.PYTHON)
+LIBRARIES = PYTHON.parents[1] / "lib"
+MODULES = LIBRARIES / f"python{sys.version_info.major}.{sys.version_info.minor}"
+
+
+def copy(source: str | Path, target: Path) -> Path:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    return Path(shutil.copy(source, target))
+
+
+def copy_modules() -> list[Path]:
+    """Returns the native ones."""
+    native = []
+    for name, module in IN_USE.items():
+        if name == "__main__" or module.__name__ != name or not (file := getattr(module, "__file__", None)):
+            continue
+        source = Path(file)
+        folder = MODULES.joinpath(*name.split(".")[: None if source.stem == "__init__" else -1])
+        if source.suffix == ".so":
+            native.append(copy(source, folder / source.name))
+        else:
+            py_compile.compile(file, str(folder / f"{source.stem}.pyc"), dfile=name, doraise=True)
+    (MODULES / "lib-dynload").mkdir()  # the interpreter finds its prefix by this folder
+    return native
+
+
+def copy_libraries(binaries: list[Path]) -> None:
+    listing = subprocess.check_output(["ldd", *binaries], text=True)
+    for library in set(re.findall(r"(/\S+) \(0x", listing)):
+        copy(library, LIBRARIES / Path(library).name)
+    loader = next(LIBRARIES.glob("ld-*"))
+    # An RPATH, unlike a RUNPATH, outranks the image's LD_LIBRARY_PATH and holds for every library loaded.
+    subprocess.run(["patchelf", "--force-rpath", "--set-rpath", LIBRARIES, PYTHON], check=True)
+    subprocess.run(["patchelf", "--set-interpreter", loader, PYTHON], check=True)
+
+
+def write_command(path: Path, module: str) -> None:
+    path.parent.mkdir(exist_ok=True)
+    path.write_text(f"#!{PYTHON} -ISXutf8\nfrom {module} import main\nmain()\n")
+    path.chmod(0o755)
+
+
+copy_libraries([copy(sys.executable, PYTHON), *copy_modules()])
+write_command(Path(layout.BIN, "shelljob"), shelljob_sidecar.helper.__name__)
+write_command(Path(layout.SUPERVISOR), shelljob_sidecar.main.__name__)
+for mount_point in (layout.INBOX, layout.STATE):
+    Path(mount_point).mkdir()

@@ -1,0 +1,69 @@
+"""Turns events into the present state: which children have ended, and whether a stop has been asked for."""
+
+import math
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from . import layout, tree
+from .contract import Control, Plan
+from .events import STOP_SIGNALS, Events
+from .reaper import Reaper
+from .verdict import Reason, replaces
+
+
+class Monitor(Reaper):
+    def __init__(self, events: Events, plan: Plan, inbox: str, state: str) -> None:
+        super().__init__()
+        self.cause: Reason | None = None
+        self.grace = plan.grace
+        self.signal_from_tree: int | None = None
+        self._events = events
+        self._control_path = f"{inbox}/{layout.CONTROL}"
+        self._control = Control()
+        self._patience = plan.operator_timeout or math.inf
+        self._operator_deadline = time.monotonic() + self._patience
+        events.watch(inbox)
+        self.step(0)
+        # The kernel drops a signal that reaches PID 1 before it is ready, so the pod's preStop hook leaves a mark.
+        if os.path.exists(f"{state}/{layout.RECLAIMED}"):
+            self.interrupt(Reason.RECLAIMED)
+
+    def interrupt(self, cause: Reason) -> None:
+        if replaces(cause, self.cause):
+            self.cause = cause
+
+    def step(self, deadline: float) -> None:
+        """Sleep until something happens or the monotonic deadline, then take it in."""
+        signals = self._events.wait(min(deadline, self._operator_deadline) - time.monotonic())
+        self._read_control()  # first, as the operator's cause outranks the signal of its own pod deletion
+        for number, sender in signals:
+            if number in STOP_SIGNALS and sender and tree.is_descendant(sender):
+                self.signal_from_tree = number
+            elif number in STOP_SIGNALS:
+                self.interrupt(Reason.RECLAIMED)
+        if time.monotonic() >= self._operator_deadline:
+            self._operator_deadline = math.inf
+            self.interrupt(Reason.OPERATOR_LOST)
+        self.reap()
+
+    def wait(self, done: Callable[[], object], seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while not done():
+            if time.monotonic() >= deadline:
+                return False
+            self.step(deadline)
+        return True
+
+    def _read_control(self) -> None:
+        with suppress(OSError), open(self._control_path, encoding="utf-8", errors="replace") as file:
+            control = Control.loads(file.read())
+            if control == self._control:
+                return
+            self._control = control
+            self._operator_deadline = time.monotonic() + self._patience
+            if control.grace is not None:
+                self.grace = min(self.grace, max(0, control.grace))
+            if control.cause:
+                self.interrupt(control.cause)

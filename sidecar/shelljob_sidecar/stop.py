@@ -1,0 +1,186 @@
+"""Emptying the process tree: one signal each, the grace for all, then SIGKILL."""
+
+import math
+import signal
+import time
+
+import psutil
+
+from . import layout, tree
+from .contract import DRAIN_SECONDS, KILL_SCRIPT_SECONDS
+from .log import log
+from .monitor import Monitor
+from .report import Interrupt
+from .sinks import Plumbing, sinks
+from .spawn import CannotStart
+from .verdict import KILLED, judge
+from .workspace import Workspace
+
+
+class Stop:
+    """One stop of one shell and all that it started. The attributes say afterwards how it went."""
+
+    def __init__(self, monitor: Monitor, workspace: Workspace, shell: int, *, is_script: bool) -> None:
+        self.signalled = False
+        self.killed = False  # the grace ran out
+        self.shell_killed = False
+        self.output_cut = False  # something was killed while it drained a pipe
+        self.survivors = False
+        self.interrupt: Interrupt | None = None
+        self.notes: list[str] = []
+        self._monitor = monitor
+        self._workspace = workspace
+        self._plan = workspace.plan
+        self._shell = shell
+        self._is_script = is_script
+        self._signal = signal.Signals[f"SIG{self._plan.signal}"]
+        self._began = time.monotonic()
+        self._began_at = time.time()
+        self._least_grace = 0
+        self._announced: dict[str, str] = {}
+        self._handler: int | None = None
+        self._sinks: set[psutil.Process] = set()
+        self._sinks_deadline = math.inf
+        self._tree_signalled = False
+
+    def for_interrupt(self) -> None:
+        self._announce()
+        self._start_handler()
+        self._run()
+        assert self._monitor.cause
+        grace = self._monitor.grace
+        used = min(time.monotonic() - self._began, grace)
+        self.interrupt = Interrupt(self._monitor.cause, round(self._began_at, 3), grace, round(used, 3), self.killed)
+
+    def unannounced(self) -> None:
+        """For leftovers, a hook that has timed out, or a script that signalled its supervisor."""
+        self._run()
+
+    @property
+    def _living_shell(self) -> int | None:
+        return self._shell if self._monitor.exit_code(self._shell) is None else None
+
+    @property
+    def _deadline(self) -> float:
+        return self._began + max(self._monitor.grace, self._least_grace)
+
+    def _run(self) -> None:
+        while True:
+            if self._announced:
+                self._announce()
+            self._signal_whoever_is_due()
+            if self._is_over():
+                break
+            if time.monotonic() >= self._deadline:
+                self._give_up()
+                break
+            self._monitor.step(min(self._deadline, self._sinks_deadline))
+        self._report_handler()
+        if survivors := self._monitor.kill_all():
+            self.survivors = True
+            self._note(f"could not kill {survivors}")
+
+    def _note(self, text: str) -> None:
+        self.notes.append(text)
+        log(text)
+
+    def _announce(self) -> None:
+        cause, grace = self._monitor.cause, self._monitor.grace
+        assert cause
+        variables = {
+            "SHELLJOB_INTERRUPT": "Killed" if cause in KILLED else "Suspended",
+            "SHELLJOB_CAUSE": cause,
+            "SHELLJOB_WILL_RETRY": "false" if judge(cause, None, self._plan.policy).ends_the_run else "true",
+            "SHELLJOB_GRACE_SECONDS": str(int(grace)),
+            "SHELLJOB_DEADLINE": str(int(self._began_at + grace)),
+        }
+        if variables != self._announced:
+            self._announced = variables
+            self._workspace.announce(variables)
+
+    def _start(self, program: str, args: list[str]) -> int | None:
+        if not (self._is_script and self._workspace.has(program)):
+            return None
+        try:
+            return self._monitor.follow(self._workspace.start(program, args, self._announced))
+        except CannotStart as error:
+            self._note(f"the {program.replace('-', ' ')} cannot start: {error}")
+            return None
+
+    def _start_handler(self) -> None:
+        if self._monitor.grace > 0:
+            self._handler = self._start(layout.HANDLER, [])
+
+    def _report_handler(self) -> None:
+        if self._handler and (code := self._monitor.exit_code(self._handler)) != 0:
+            self._note(f"the handler exited with code {code}" if code else "the handler outlasted the grace")
+
+    def _signal_whoever_is_due(self) -> None:
+        if self._living_shell is None:
+            if not self._tree_signalled and not self._monitor.childless:
+                self._signal_tree() if self.signalled else self._signal_leftovers()
+        elif not self.signalled and self._monitor.grace > 0 and not self._may_finish():
+            self.signalled = True
+            self._signal_tree() if self._plan.whole_tree else self._signal_shell()
+        if time.monotonic() >= self._sinks_deadline:
+            left = tree.descendants(self._handler)
+            draining = set() if self.signalled else Plumbing(left).draining()
+            tree.send((process for process in left if process not in draining), self._signal)
+            self._sinks, self._sinks_deadline = set(), math.inf
+
+    def _may_finish(self) -> bool:
+        return bool(self._announced) and self._plan.finish_on_suspend and self._monitor.cause not in KILLED
+
+    def _signal_shell(self) -> None:
+        self._sinks = sinks(self._shell, tree.descendants(self._handler))
+        for number in (self._signal, signal.SIGCONT):
+            tree.send([psutil.Process(self._shell)], number)
+
+    def _signal_tree(self) -> None:
+        frozen = tree.Frozen(self._living_shell, self._handler)
+        self._sinks |= sinks(self._living_shell, frozen.processes)
+        self._signal_all_but_sinks(frozen)
+
+    def _signal_leftovers(self) -> None:
+        frozen = tree.Frozen(except_session=self._handler)
+        plumbing = Plumbing(frozen.processes)
+        self._sinks = plumbing.draining() | plumbing.fed_by_dead_shell() | sinks(None, frozen.processes)
+        if self._sinks and not self._announced:  # else a grace of 0 would fail every script that logs through tee
+            self._least_grace = DRAIN_SECONDS
+        names = tree.describe(process for process in frozen.processes if process not in self._sinks)
+        self._signal_all_but_sinks(frozen)
+        if names:
+            self._note(f"stopped what was left running: {names}")
+
+    def _signal_all_but_sinks(self, frozen: tree.Frozen) -> None:
+        tree.send((process for process in frozen.processes if process not in self._sinks), self._signal)
+        frozen.release()
+        self._tree_signalled = True
+
+    def _is_over(self) -> bool:
+        if self._monitor.childless:
+            return True
+        if self._living_shell is not None or not (self._sinks or self._handler):
+            return False
+        left = tree.descendants(self._handler)
+        if left and self._sinks_deadline == math.inf and self._are_sinks(left):
+            self._sinks_deadline = time.monotonic() + DRAIN_SECONDS
+        return not left and self._handler is not None and self._monitor.exit_code(self._handler) is not None
+
+    def _are_sinks(self, processes: list[psutil.Process]) -> bool:
+        """What a sink starts is part of it, so it is enough that each of our own children is one."""
+        return self._sinks.issuperset(set(processes).intersection(psutil.Process().children()))
+
+    def _give_up(self) -> None:
+        left = tree.descendants(self._handler)
+        if not left and self._handler:
+            return
+        self.killed = True
+        self.shell_killed = self._living_shell is not None
+        if not self.signalled and not self.shell_killed and (draining := Plumbing(left).draining()):
+            self.output_cut = True
+            self._note(f"killed {tree.describe(draining)} before it had finished with the script's output")
+        if kill_script := self._start(layout.KILL_SCRIPT, [str(self._living_shell or "")]):
+            self._monitor.wait(lambda: self._monitor.exit_code(kill_script) is not None, KILL_SCRIPT_SECONDS)
+            if (code := self._monitor.exit_code(kill_script)) != 0:
+                self._note(f"the kill script exited with code {code}" if code else "the kill script timed out")

@@ -1,0 +1,95 @@
+"""The processes below this one. Nothing here can reach any other.
+
+Every child starts its own session, and a process group never spans sessions,
+so the group of a descendant holds descendants alone.
+"""
+
+import os
+import signal
+import time
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+
+import psutil
+
+GONE = (psutil.Error, OSError)
+_FREEZE_SECONDS = 1.0  # a process that is out of our reach never stops
+
+
+def descendants(except_session: int | None = None) -> list[psutil.Process]:
+    """Parents come before their children."""
+    found = []
+    for process in psutil.Process().children(recursive=True):
+        with suppress(*GONE):
+            if except_session is None or os.getsid(process.pid) != except_session:
+                found.append(process)
+    return found
+
+
+def is_descendant(pid: int) -> bool:
+    return any(process.pid == pid for process in descendants())
+
+
+def send(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(*GONE):
+            process.send_signal(number)
+
+
+def describe(processes: Iterable[psutil.Process]) -> str:
+    names: Counter[str] = Counter()
+    for process in processes:
+        with suppress(*GONE):
+            if process.status() != psutil.STATUS_ZOMBIE:
+                names[process.name()] += 1
+    listed = [name if count == 1 else f"{name} ({count})" for name, count in names.most_common(5)]
+    return ", ".join([*listed, "others"] if len(names) > len(listed) else listed)
+
+
+class Frozen:
+    """Holds the tree still, so that no fork slips through and none sees another die before its own turn."""
+
+    def __init__(self, leader: int | None = None, except_session: int | None = None) -> None:
+        """`leader` is a child that has not been reaped. Stopping its group first quiets a fork bomb at once."""
+        self._groups: dict[int, None] = {}
+        if leader is not None:
+            self._stop(leader)
+        deadline = time.monotonic() + _FREEZE_SECONDS
+        still: set[psutil.Process] = set()
+        while True:
+            self.processes = descendants(except_session)
+            moving = [process for process in self.processes if process not in still]
+            for group, members in _by_group(moving).items():
+                self._stop(group)
+                _await_stopped(members, deadline)
+            still.update(moving)
+            if not moving or time.monotonic() > deadline:
+                return
+
+    def _stop(self, group: int) -> None:
+        self._groups[group] = None
+        with suppress(OSError):
+            os.killpg(group, signal.SIGSTOP)
+
+    def release(self, number: int = signal.SIGCONT) -> None:
+        """Children first: a shell with job control hangs up the jobs that it finds stopped."""
+        for group in reversed(self._groups):
+            with suppress(OSError):
+                os.killpg(group, number)
+
+
+def _by_group(processes: list[psutil.Process]) -> dict[int, list[psutil.Process]]:
+    groups: dict[int, list[psutil.Process]] = {}
+    for process in processes:
+        with suppress(*GONE):
+            groups.setdefault(os.getpgid(process.pid), []).append(process)
+    return groups
+
+
+def _await_stopped(processes: list[psutil.Process], deadline: float) -> None:
+    """A fork that was under way when SIGSTOP came still completes. Only a parent is told of a stop, so look."""
+    for process in processes:
+        with suppress(*GONE):
+            while process.status() == psutil.STATUS_RUNNING and time.monotonic() < deadline:
+                time.sleep(0.0005)
