@@ -98,7 +98,7 @@ def run(file: BinaryIO, local: bool, detach: bool, output: str | None, dry_run: 
 
     if local and detach:
         raise click.UsageError("--detach needs a cluster; it cannot go with --local")
-    request = load(file.name, file.read(), Overrides(**overrides), local=local)
+    request = load(file, Overrides(**overrides), local=local)
     if dry_run == "client" or (local and dry_run == "server"):
         from .terminal import show
 

@@ -4,16 +4,17 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import BinaryIO, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ..api import names
 from ..api.base import Json, Written, explain
-from ..api.job_spec import JobSpec, Labelling, ObjectName
+from ..api.job_spec import SCRIPT_BYTES, JobSpec, Labelling, ObjectName
 from .terminal import Failure, say
 
-_MANIFEST_START = re.compile(rb'(\xef\xbb\xbf)?(\s*#.*\n)*\s*(---|apiVersion:|kind:|metadata:|spec:|\{\s*")')
+_FILE_BYTES = 8 << 20
+_MANIFEST_START = re.compile(rb'(\xef\xbb\xbf)?(\s*+#.*\n)*+\s*+(---|apiVersion:|kind:|metadata:|spec:|\{\s*")')
 _HOOK_FILE = re.compile(r"([-._a-zA-Z0-9]+_)?(start|end)ofrun\.sh")
 
 
@@ -67,7 +68,10 @@ class _ConfigMap(BaseModel):
     data: dict[str, str] | None = None
 
 
-def load(path: str, data: bytes, overrides: Overrides, *, local: bool) -> Request:
+def load(file: BinaryIO, overrides: Overrides, *, local: bool) -> Request:
+    path, data = file.name, file.read(_FILE_BYTES + 1)
+    if len(data) > _FILE_BYTES:
+        raise Failure(f"{path} is larger than {_FILE_BYTES} bytes, and a script may have {SCRIPT_BYTES}")
     suffix = Path(path).suffix.lower()
     if suffix in (".yaml", ".yml", ".json") or (suffix != ".sh" and _MANIFEST_START.match(data)):
         job, config_maps = _from_manifest(path, data, local=local)

@@ -31,6 +31,7 @@ class JobDriver:
     recorder: Recorder
     metrics: Metrics
     changed: Callable[[Json], None]  # is told of what we write or read of a job, as the watch then passes it over
+    clock: Callable[[], float] = time.time
 
     async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
         """After a failure nothing cached is trusted: a write that gave no answer may have landed."""
@@ -40,12 +41,12 @@ class JobDriver:
         if live:
             body = await self._read_job(namespace, name)
         if doubtful:
-            await self._read_pods(namespace, name)
+            await self.read_pods(namespace, name)
         for pod in self.cache.pods.held_by(namespace, name).values():
             if live and (body is None or _job_uid(pod) != body["metadata"]["uid"]):
                 await self.client.delete(PODS, *name_of(pod), uid=pod["metadata"]["uid"])
                 await self.release(pod)
-        return await _Round(self, body, fresh=live, doubtful=doubtful).run() if body else None
+        return await _Round(self, body, fresh=live, pods_are_live=doubtful).run() if body else None
 
     async def _read_job(self, namespace: str, name: str) -> Json | None:
         known = self.cache.jobs.get(namespace, name)
@@ -55,7 +56,7 @@ class JobDriver:
         self.cache.jobs.drop((namespace, name), version_of(known) if known else 0)
         return None
 
-    async def _read_pods(self, namespace: str, name: str) -> None:
+    async def read_pods(self, namespace: str, name: str) -> None:
         selector = f"{names.HELD_LABEL},{names.JOB_LABEL}={names.label_value(name)}"
         found = {
             pod["metadata"]["name"]: pod for pod in await self.client.items(PODS, namespace, labelSelector=selector)
@@ -77,14 +78,14 @@ def _job_uid(pod: Json) -> str | None:
 class _Round:
     """One job, decided and acted on until nothing more is to be done at once."""
 
-    def __init__(self, driver: JobDriver, body: Json, *, fresh: bool, doubtful: bool) -> None:
+    def __init__(self, driver: JobDriver, body: Json, *, fresh: bool, pods_are_live: bool) -> None:
         self.driver = driver
         self.client = driver.client
         self.cache = driver.cache
         self.body = body
         self.job = ShellJob.load(body)
         self.fresh = fresh  # `body` was the stored version at some moment of this round
-        self.doubtful = doubtful
+        self.pods_are_live = pods_are_live
         self.namespace, self.name = name_of(body)
         self.look_again: float | None = None
 
@@ -93,16 +94,20 @@ class _Round:
         while True:
             held = await self._held_pods()
             seen = [attempts.read(pod, await self._warning_about(pod)) for pod in held.values()]
-            decision = decide(self.job, seen, time.time(), facts)
+            decision = decide(self.job, seen, self.driver.clock(), facts)
             if decision.read:
                 facts = replace(facts, config_maps={name: await self._config_map(name) for name in decision.read})
+                continue
+            if held.keys() & decision.remove and not self.pods_are_live:  # it may have started, or ended, unseen
+                await self.driver.read_pods(self.namespace, self.name)
+                self.pods_are_live = True
                 continue
             await self._apply(decision, held)
             if decision.start:
                 facts = replace(facts, refusal=await self._start(decision.start))
-            elif decision.wake is None or decision.wake > time.time():
+            elif decision.wake is None or decision.wake > self.driver.clock():
                 break
-        if decision.expires is not None and decision.expires <= time.time() and not self.job.metadata.deleting:
+        if decision.expires is not None and decision.expires <= self.driver.clock() and not self.job.metadata.deleting:
             metadata = self.body["metadata"]
             await self.client.delete(JOBS, self.namespace, self.name, resourceVersion=metadata["resourceVersion"])
             return None
@@ -124,8 +129,8 @@ class _Round:
         if not attempts.is_silent(pod):
             return None
         patience = _VOLUME_PATIENCE_SECONDS if attempts.has_own_volumes(pod) else _SANDBOX_PATIENCE_SECONDS
-        age = time.time() - time_of(pod["metadata"]["creationTimestamp"])
-        self.look_again = time.time() + max(patience - age, min(max(1, age / 4), 30))
+        age = self.driver.clock() - time_of(pod["metadata"]["creationTimestamp"])
+        self.look_again = self.driver.clock() + max(patience - age, min(max(1, age / 4), 30))
         if age < patience:
             return None
         selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning,reason!=FailedScheduling"
@@ -193,7 +198,7 @@ class _Round:
         try:
             pod = await self.client.create(PODS, pods.build(self.job, start, self.driver.sidecar))
         except ApiError as error:
-            if error.reason == "AlreadyExists" and not self.doubtful:
+            if error.reason == "AlreadyExists" and not self.pods_are_live:
                 raise  # the next round reads the pods live, and adopts it if it is ours
             if obstacle := attempts.refusal(error):
                 return obstacle

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 
 import click
 import prometheus_client
@@ -11,6 +12,8 @@ from pythonjsonlogger.json import JsonFormatter
 from ..kube.client import Client, NoCluster
 from ..kube.pods import Sidecar
 from .operator import Operator, Options
+
+log = logging.getLogger(__name__)
 
 
 @click.command()
@@ -49,4 +52,13 @@ def main(
 async def _run(options: Options) -> None:
     # The lease has its own connections, so that no burst of work can delay a renewal.
     async with Client(agent="shelljob-operator") as client, Client(agent="shelljob-operator") as lease_client:
-        os._exit(await Operator(options, client, lease_client).run())  # kopf would take seconds to wind down
+        # Each way out is abrupt, as kopf would take seconds to wind down.
+        try:
+            if await Operator(options, client, lease_client).run():
+                os._exit(0)
+        except Exception:
+            log.exception("the operator has failed")
+            os._exit(1)
+        # Afresh, so that nothing stale is kept; in place, so that an API outage earns no restart back-off.
+        log.warning("lost the lead")
+        os.execv(sys.executable, sys.orig_argv)

@@ -66,19 +66,20 @@ class Operator:
         driver = self._jobs if key.kind == JOBS.kind else self._schedules
         return await driver.reconcile(key.namespace, key.name, doubtful)
 
-    async def run(self) -> int:
-        """The exit code. A leader that loses the lead exits, so that it starts again with nothing stale."""
+    async def run(self) -> bool:
+        """Returns True when asked to stop, and False when the lead is lost."""
         self._catch_signals()
         await self._serve()
         stop, lead = asyncio.create_task(self._asked_to_stop.wait()), asyncio.create_task(self._lead())
         await asyncio.wait([stop, lead], return_when=asyncio.FIRST_COMPLETED)
-        if lead.done():
-            log.error("no longer leading", exc_info=lead.exception())
+        ended = lead.done()
         lead.cancel()
         # Work that is still in flight may yet write, so then the lease must run out instead.
         if await self._queue.close(_HANDOVER_PATIENCE_SECONDS):
             await self._lease.release()
-        return 0 if stop.done() else 1
+        if ended:
+            lead.result()
+        return stop.done()
 
     def _catch_signals(self) -> None:
         for number in (signal.SIGTERM, signal.SIGINT):

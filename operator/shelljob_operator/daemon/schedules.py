@@ -1,6 +1,7 @@
 """The driver of the schedule decisions."""
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from shelljob_sidecar.report import one_line
@@ -27,6 +28,7 @@ class ScheduleDriver:
     recorder: Recorder
     metrics: Metrics
     term: str
+    clock: Callable[[], float] = time.time
 
     async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
         body = self.cache.schedules.get(namespace, name)
@@ -54,7 +56,7 @@ class ScheduleDriver:
         refusal = None
         while True:
             loaded = {name: ShellJob.load(job) for name, job in jobs.items()}
-            decision = decide(schedule, loaded, time.time(), self.term, refusal)
+            decision = decide(schedule, loaded, self.clock(), self.term, refusal)
             self.metrics.schedule_seen(namespace, name, decision.status)
             if decision.status != schedule.status:
                 body = self.cache.schedules.refresh(

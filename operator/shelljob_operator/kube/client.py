@@ -1,6 +1,7 @@
 """The API server, in plain dicts: the typed client drops pod fields that it does not know, and is slow to load."""
 
 import asyncio
+import itertools
 import json
 import os
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -92,8 +93,9 @@ class Client:
         self, method: str, path: str, query: Json, body: Any, headers: dict[str, str], timeout: aiohttp.ClientTimeout
     ) -> AsyncIterator[aiohttp.ClientResponse]:
         url = f"{self.configuration.host}{path}?{urlencode({k: v for k, v in query.items() if v is not None})}"
+        logged_in_again = False
         with self._errors():
-            for tries in range(1, _THROTTLED_TRIES + 1):
+            for tries in itertools.count(1):
                 sent = {"User-Agent": self._agent, "Accept": "application/json", **headers}
                 if authorization := await self.authorization():
                     sent["Authorization"] = authorization
@@ -106,7 +108,8 @@ class Client:
                         yield answer
                         return
                     error = _error(answer.status, await answer.text(errors="replace"))
-                if error.status == 401 and tries == 1:
+                if error.status == 401 and not logged_in_again:
+                    logged_in_again = True
                     await self._log_in()
                 elif error.status == 429 and tries < _THROTTLED_TRIES:
                     self.on_error(error)

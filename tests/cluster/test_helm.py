@@ -1,0 +1,75 @@
+"""Installing, upgrading and uninstalling, with jobs present."""
+
+import json
+import re
+import time
+
+import pytest
+
+from shelljob_operator.kube.resources import JOBS, LEASES, PODS
+from tests.cluster.harness import UNINSTALLS, api, command, kubectl, operator_pods
+from tests.support import ROOT, manifest, until
+
+pytestmark = pytest.mark.disruptive
+AWAIT_GO = "echo start >> /shared/ledger; touch /shared/ready; until [ -e /shared/go ]; do sleep 0.1; done"
+ONCE = ["start", "end 0 Completed false"]
+
+
+def helm(*words):
+    return command("helm", "-n", "shelljob", *words)
+
+
+@pytest.fixture
+def install():
+    """Installs the chart with more values, and as it was when the test is over."""
+    image = json.loads(helm("get", "values", "shelljob", "-o", "json").stdout)["image"]
+
+    def install(*values):
+        values = (f"image.registry={image['registry']}", f"image.tag={image['tag']}", *values)
+        helm(
+            "upgrade", "--install", "shelljob", "charts/shelljob", "--wait", "--reset-values", "--set", ",".join(values)
+        )
+        until(lambda: len(operator_pods()) == 2)
+
+    yield install
+    install()
+
+
+def uninstall():
+    began = time.time()
+    helm("uninstall", "shelljob", "--wait")
+    until(lambda: not operator_pods())
+    with UNINSTALLS.open("a") as record:
+        print(began, time.time(), file=record)
+
+
+def test_a_job_runs_on_through_an_upgrade(ns, install):
+    ns.start(AWAIT_GO).ready()
+    old = {pod["metadata"]["name"] for pod in operator_pods()}
+    install("podAnnotations.upgraded=yes", "dashboard.enabled=true")
+    assert not old & {pod["metadata"]["name"] for pod in operator_pods()}
+    ns.touch("go")
+    assert (ns.finished()["phase"], ns.ledger()) == ("Succeeded", ONCE)
+
+
+def test_an_uninstall_keeps_jobs_and_a_release_with_only_roles_takes_them_up(make_namespace, install):
+    served, abandoned = make_namespace(), make_namespace()
+    served.apply(manifest("finished", script="true"))
+    until(lambda: "labels" in served.get("finished")["metadata"])
+    for ns in (served, abandoned):
+        ns.start(AWAIT_GO).ready()
+    uninstall()
+    served.kubectl("delete", "shelljob/finished", "--timeout=20s")
+    served.touch("go")
+
+    api("DELETE", LEASES.path("shelljob", "shelljob"))
+    install(f"watchNamespaces={{{served.name}}}", "rbac.aggregate=false")
+    assert "shelljob" not in kubectl("get", "clusterroles,clusterrolebindings", "-o", "name").stdout
+    assert (served.finished()["phase"], served.ledger()) == ("Succeeded", ONCE)
+    helm("test", "shelljob")
+
+    freeing = re.search(r"```sh\n(# Free .*?)```", (ROOT / "docs/install.md").read_text(), re.S)[1]
+    command("env", f"NAMESPACE={abandoned.name}", "bash", "-ec", freeing)
+    until(lambda: not abandoned.items(JOBS) and not abandoned.items(PODS))
+    assert abandoned.ledger() == ["start", "end 1 Reclaimed false"]
+    uninstall()  # an upgrade that widens the roles would refuse the old pods for a moment

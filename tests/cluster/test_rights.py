@@ -1,0 +1,53 @@
+"""Run last: the operator used each right that the chart gives it, and needed no other."""
+
+import json
+import os
+
+import pytest
+import yaml
+
+from shelljob_operator.api.base import time_of
+from tests.cluster.harness import TESTBED, UNINSTALLS
+from tests.support import ROOT
+
+pytestmark = pytest.mark.audit
+OPERATOR = "system:serviceaccount:shelljob:shelljob"
+
+
+@pytest.fixture(scope="module")
+def requests():
+    since = float(os.environ.get("SHELLJOB_TEST_SINCE", 0))
+    # An uninstall takes the rights from an operator that is still shutting down.
+    excused = [tuple(map(float, line.split())) for line in UNINSTALLS.read_text().splitlines()]
+    found = []
+    for file in TESTBED.glob("state/log/audit*.jsonl"):
+        with file.open() as lines:
+            # A server that is killed can leave half a line, which the next one writes on.
+            found += [
+                json.loads(line[line.rindex('{"kind":"Event"') :])
+                for line in lines
+                if f'"{OPERATOR}"' in line and line.endswith("}\n")
+            ]
+    timed = [(time_of(event["stageTimestamp"]), event) for event in found if event["user"]["username"] == OPERATOR]
+    return [event for time, event in timed if time >= since and not any(start <= time <= end for start, end in excused)]
+
+
+def right(event):
+    target = event.get("objectRef", {})
+    return event["verb"], "/".join(filter(None, [target.get("resource"), target.get("subresource")]))
+
+
+def test_each_right_is_used(requests):
+    roles = [one for one in yaml.safe_load_all((ROOT / "deploy/operator.yaml").read_text()) if "rules" in one]
+    rules = [rule for role in roles if "aggregate" not in str(role["metadata"]) for rule in role["rules"]]
+    granted = {(verb, resource) for rule in rules for verb in rule["verbs"] for resource in rule["resources"]}
+    assert ("create", "pods") in granted
+    assert granted - set(map(right, requests)) == set()
+
+
+def test_no_request_is_forbidden(requests):
+    decisions = {
+        (event.get("annotations", {}).get("authorization.k8s.io/decision"), right(event)) for event in requests
+    }
+    assert ("allow", ("create", "pods")) in decisions
+    assert {asked for decision, asked in decisions if decision == "forbid"} == set()

@@ -1,0 +1,75 @@
+"""A job that is decided on step by step, with a given clock and no driver."""
+
+from dataclasses import replace
+
+from shelljob_operator.api.base import time_text
+from shelljob_operator.api.job import ShellJob
+from shelljob_operator.core.job import decide
+from shelljob_operator.core.records import Attempt, Exit, Facts
+from shelljob_sidecar.report import Report
+from shelljob_sidecar.verdict import Reason
+from tests.support import manifest
+
+CREATED = 1_800_000_000.0
+HOOKS = {"hooks": {"startofrun.sh": "start", "endofrun.sh": "end"}}
+
+
+def stored(body, created=CREATED):
+    body["metadata"] |= {"uid": "0123456789", "creationTimestamp": time_text(created)}
+    return body
+
+
+class Job:
+    def __init__(self, metadata=None, **spec):
+        self.job = ShellJob.load(stored(manifest(metadata=metadata, **{"script": "work", **spec})))
+        self.now = CREATED
+        self.attempt = None
+        self.starts = []
+        self.step()
+
+    @property
+    def status(self):
+        return self.job.status
+
+    def step(self, seconds=0, refusal=None, **observed):
+        """Decides until there is nothing more to do at once, with these changes to the attempt."""
+        self.now += seconds
+        if observed:
+            self.attempt = replace(self.attempt, **observed)
+        while True:
+            self.decision = decision = decide(
+                self.job, [self.attempt] * bool(self.attempt), self.now, Facts(HOOKS, refusal)
+            )
+            self.job = replace(self.job, status=decision.status)
+            if decision.tell:
+                self.attempt = replace(self.attempt, control=decision.tell.control)
+            if decision.release:
+                self.attempt = None
+            if start := decision.start:
+                self.starts.append(start)
+                self.attempt = Attempt(start.name, start.number, start.finishing_try, start.control)
+            elif decision.wake != self.now:
+                return self
+
+    def edit(self, **spec):
+        self.job = replace(self.job, spec=self.job.spec.model_copy(update=spec))
+        return self.step()
+
+    def delete(self):
+        self.job = replace(self.job, metadata=self.job.metadata.model_copy(update={"deletion_timestamp": self.now}))
+        return self.step()
+
+    def run(self):
+        return self.step(start_time=self.now)
+
+    def exits(self, code):
+        reason = Reason.SCRIPT_FAILED if code else Reason.COMPLETED
+        return self.run().step(exit=Exit(code, Report(True, reason, own_code=code, script_code=code).dumps()))
+
+    def stopped(self, cause, **facts):
+        return self.step(exit=Exit(1, Report(True, cause, **facts).dumps()))
+
+    def wait_out_delay(self):
+        delay = self.status.next_attempt_time - self.now
+        self.step(delay)
+        return delay

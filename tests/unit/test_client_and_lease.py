@@ -1,0 +1,142 @@
+"""The client and the election against a small HTTP server that misbehaves on request."""
+
+import asyncio
+import json
+import time
+from contextlib import asynccontextmanager
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer as Server
+
+from shelljob_operator.daemon import watches
+from shelljob_operator.daemon.cache import Cache
+from shelljob_operator.daemon.lease import Lease, NotLeading
+from shelljob_operator.daemon.queue import Queue
+from shelljob_operator.kube.client import Client
+from shelljob_operator.kube.resources import JOBS, PODS, ApiError
+
+
+@pytest.fixture
+def serving(tmp_path):
+    @asynccontextmanager
+    async def serve(handler):
+        app = web.Application()
+        app.router.add_route("*", "/{path:.*}", handler)
+        async with Server(app, host="127.0.0.1") as server:
+            (tmp_path / "token").write_text("first")
+            config = {
+                "current-context": "c",
+                "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u"}}],
+                "clusters": [{"name": "c", "cluster": {"server": f"http://127.0.0.1:{server.port}"}}],
+                "users": [{"name": "u", "user": {"tokenFile": str(tmp_path / "token")}}],
+            }
+            (tmp_path / "config").write_text(json.dumps(config))
+            async with Client(str(tmp_path / "config")) as client, asyncio.timeout(30):
+                yield client
+
+    return serve
+
+
+def failure(status, **headers):
+    return web.json_response({"message": "no", "details": {"name": "x"}}, status=status, headers=headers)
+
+
+def test_retry_after_is_obeyed_and_a_rotated_token_is_picked_up(serving, tmp_path):
+    times = []
+
+    async def handler(request):
+        times.append(time.monotonic())
+        if len(times) == 1:
+            (tmp_path / "token").write_text("second")
+            return failure(429, **{"Retry-After": "1"})
+        return web.json_response({"ok": True}) if request.headers["Authorization"] == "Bearer second" else failure(401)
+
+    async def scenario():
+        async with serving(handler) as client:
+            assert await client.get(PODS, "ns", "x") == {"ok": True}
+
+    asyncio.run(scenario())
+    assert times[1] - times[0] >= 1
+
+
+def test_lists_are_paged_and_a_write_that_may_have_landed_is_not_sent_again(serving):
+    writes = []
+
+    async def handler(request):
+        if request.method == "POST":
+            writes.append(request)
+            return failure(504)
+        page = int(request.query.get("continue", 0))
+        return web.json_response({"items": [page], "metadata": {"continue": str(page + 1) if page < 2 else ""}})
+
+    async def scenario():
+        async with serving(handler) as client:
+            assert await client.items(PODS, "ns") == [0, 1, 2]
+            with pytest.raises(ApiError):
+                await client.create(PODS, {"metadata": {"namespace": "ns"}})
+
+    asyncio.run(scenario())
+    assert len(writes) == 1
+
+
+def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(serving):
+    def job(name, version):
+        return {"metadata": {"namespace": "ns", "name": name, "resourceVersion": str(version)}}
+
+    async def handler(request):
+        items = [job("changed", 7), job("same", 2)] if request.path.endswith(JOBS.plural) else []
+        return web.json_response({"items": items, "metadata": {"resourceVersion": "9"}})
+
+    async def scenario():
+        cache, queue = Cache(), Queue(None)
+        for known in (job("changed", 1), job("same", 2), job("deleted", 3), job("newer than the list", 10)):
+            cache.jobs.put(known)
+        async with serving(handler) as client:
+            watching = watches.Watches(client, watches.Router(cache, queue), [])
+            await watching.list_all()
+        assert {one["metadata"]["name"] for one in cache.jobs.all()} == {"changed", "same", "newer than the list"}
+        assert (len(queue), watching.stuck_for() > 0) == (1, True)
+        cache.jobs.watched_version = 7
+        assert watching.stuck_for() == 0
+
+    asyncio.run(scenario())
+
+
+class LeaseServer:
+    def __init__(self):
+        self.lease, self.version, self.cut_off = None, 0, None
+
+    async def handle(self, request):
+        if request.method == "GET":
+            return web.json_response(self.lease) if self.lease else failure(404)
+        body = await request.json()
+        if self.cut_off and body["spec"]["holderIdentity"] == self.cut_off:
+            await asyncio.Event().wait()
+        if body["metadata"].get("resourceVersion") != (self.lease and str(self.version)):
+            return failure(409)
+        self.version += 1
+        body["metadata"]["resourceVersion"] = str(self.version)
+        self.lease = body
+        return web.json_response(body)
+
+
+def test_a_leader_whose_renewal_hangs_stops_writing_before_another_leads(serving):
+    async def scenario():
+        server = LeaseServer()
+        async with serving(server.handle) as client:
+            first, second = (Lease(client, "ns", "lease", name, duration=3) for name in ("first", "second"))
+            await first.acquire()
+            keeping, acquiring = asyncio.create_task(first.keep()), asyncio.create_task(second.acquire())
+            while server.version < 9:  # renewed for longer than the lease lasts
+                await asyncio.sleep(0.01)
+            assert (first.leading, second.leading) == (True, False)
+            server.cut_off = "first"
+            await acquiring
+            assert keeping.done()
+            with pytest.raises(NotLeading):
+                first.check()
+            await second.release()
+            assert server.lease["spec"]["holderIdentity"] is None
+
+    asyncio.run(scenario())

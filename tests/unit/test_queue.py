@@ -1,0 +1,78 @@
+import asyncio
+import time
+
+from shelljob_operator.daemon.queue import Key, Queue
+
+
+def key(namespace, name):
+    return Key("ShellJob", namespace, str(name))
+
+
+async def until(condition):
+    async with asyncio.timeout(20):
+        while not condition():
+            await asyncio.sleep(0.001)
+
+
+def test_a_key_runs_once_at_a_time_and_again_if_it_changed_meanwhile():
+    async def scenario():
+        log, release = [], asyncio.Event()
+
+        async def work(*_):
+            log.append("in")
+            await release.wait()
+            log.append("out")
+
+        queue = Queue(work)
+        queue.open()
+        queue.add(key("a", 1))
+        await until(lambda: log)
+        queue.add(key("a", 1))
+        queue.add(key("a", 1))
+        release.set()
+        await until(lambda: len(log) == 4 and not queue.stuck_for())
+        assert log == ["in", "out", "in", "out"]
+
+    asyncio.run(scenario())
+
+
+def test_neither_a_poisonous_object_nor_a_hanging_namespace_stalls_the_rest():
+    async def scenario():
+        calls = []
+
+        async def work(one, doubtful):
+            calls.append((one.namespace, doubtful))
+            if one.namespace == "hanging":
+                await asyncio.Event().wait()
+            if one.namespace == "poison":
+                raise KeyError("spec")
+
+        queue = Queue(work)
+        queue.open()
+        for one in [key("poison", 1), *(key("hanging", number) for number in range(100)), key("fine", 1)]:
+            queue.add(one)
+        await until(lambda: ("fine", False) in calls and calls.count(("poison", True)) >= 2)
+        assert not await queue.close(0)
+        assert queue.stuck_for() > 0
+
+    asyncio.run(scenario())
+
+
+def test_a_stop_goes_first_namespaces_take_turns_and_timers_wake():
+    async def scenario():
+        order = []
+
+        async def work(one, _):
+            order.append(one)
+            return time.time() + 0.01 if one == key("b", 0) and order.count(one) == 1 else None
+
+        queue = Queue(work, width=1)
+        for one in [*(key("a", number) for number in range(50)), key("b", 0)]:
+            queue.add(one)
+        queue.add(key("a", 49), urgent=True)
+        queue.open()
+        await until(lambda: len(order) == 52)
+        assert order[0] == key("a", 49)
+        assert (order.index(key("b", 0)) <= 2, order.count(key("b", 0))) == (True, 2)
+
+    asyncio.run(scenario())

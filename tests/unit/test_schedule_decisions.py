@@ -1,0 +1,231 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from shelljob_operator.api.job import ShellJob
+from shelljob_operator.api.job_status import Callback, Phase
+from shelljob_operator.api.schedule import ShellCronJob
+from shelljob_operator.core.schedule import decide
+from tests.support import manifest
+from tests.unit.decisions import CREATED, stored
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+class Schedule:
+    def __init__(self, created=CREATED, **spec):
+        clock = {} if "delayAfterRun" in spec else {"schedule": "* * * * *"}
+        body = manifest(kind="ShellCronJob", jobTemplate={"spec": {"script": ""}}, **clock | spec)
+        self.schedule = ShellCronJob.load(stored(body, created))
+        self.now, self.term = created, "first"
+        self.jobs, self.runs, self.notices = {}, [], []
+        self.step()
+
+    @property
+    def status(self):
+        return self.schedule.status
+
+    def step(self, seconds=0):
+        self.now += seconds
+        while True:
+            self.decision = decision = decide(self.schedule, self.jobs, self.now, self.term)
+            self.schedule = replace(self.schedule, status=decision.status)
+            self.notices += [notice.reason for notice in decision.notices]
+            for name in decision.release:
+                del self.jobs[name]
+            for run in decision.create:
+                self.runs.append(run)
+                self.jobs[run.name] = ShellJob.load(stored(manifest(run.name, script="")))
+            if not decision.create:
+                return self
+
+    def end(self, phase=Phase.SUCCEEDED, *callbacks):
+        for job in self.jobs.values():
+            job.status.phase, job.status.finish_time = phase, self.now
+            job.status.callbacks = [Callback(number=n, action=action) for n, action in enumerate(callbacks, 1)]
+        return self.step()
+
+    def edit(self, **spec):
+        self.schedule.metadata.generation += 1
+        self.schedule = replace(self.schedule, spec=self.schedule.spec.model_copy(update=spec))
+        return self.step()
+
+    def ask(self, what, value):
+        self.schedule.metadata.annotations[f"shelljob.dev/{what}"] = value
+        return self.step()
+
+    def ticks(self):
+        return [run.scheduled_time - CREATED for run in self.runs]
+
+    def run_until(self, end, detours=()):
+        """Wakes when asked, and also at the detours, as restarts and other events would make it."""
+        detours = sorted(detours, reverse=True)
+        while (wake := self.decision.wake) <= end:
+            self.now = max(self.now, detours.pop()) if detours and detours[-1] < wake else wake
+            self.step().end()
+        return [run.scheduled_time for run in self.runs]
+
+
+def test_after_a_week_down_one_run_is_made_up():
+    week = 7 * 86400
+    assert Schedule().step(week + 30).end().step(30).ticks() == [week, week + 60]
+
+
+def test_a_run_later_than_its_deadline_is_dropped():
+    schedule = Schedule(schedule="@hourly", startingDeadline="10m").step(3600 + 601)
+    assert (schedule.ticks(), schedule.status.dropped_ticks) == ([], 1)
+    assert schedule.step(3599).ticks() == [7200]
+
+
+def test_forbid_drops_a_tick_and_does_not_start_it_late():
+    schedule = Schedule().step(60).step(60).step(10).end()
+    assert (schedule.ticks(), schedule.status.dropped_ticks, "TickDropped" in schedule.notices) == ([60], 1, True)
+    assert schedule.step(50).ticks() == [60, 180]
+
+
+def test_forbid_also_drops_a_tick_that_was_blocked_while_the_operator_was_down():
+    schedule = Schedule().step(60)
+    schedule.now += 70
+    assert schedule.end().ticks() == [60]
+
+
+@pytest.mark.parametrize(
+    ("policy", "before", "after"), [("Allow", [60, 120, 180], []), ("Queue", [60], [120]), ("Replace", [60], [180])]
+)
+def test_the_other_policies(policy, before, after):
+    schedule = Schedule(concurrencyPolicy=policy).step(60).step(60).step(60)
+    assert (schedule.ticks(), bool(schedule.decision.cancel)) == (before, policy == "Replace")
+    assert schedule.end().ticks() == before + after
+
+
+def test_a_manual_run_and_a_hooks_trigger_wait_their_turn_under_forbid():
+    schedule = Schedule().step(60).ask("run-now", "a,runType=4").step()
+    assert len(schedule.runs) == 1
+    schedule.end().end(Phase.SUCCEEDED, "trigger").end()
+    assert [(run.trigger, run.run_type) for run in schedule.runs] == [
+        ("Schedule", None),
+        ("Manual", 4),
+        ("Manual", None),
+    ]
+
+
+def test_ticks_that_pass_while_suspended_are_not_made_up():
+    schedule = Schedule(suspend=True).step(600).ask("run-now", "1").end().step(10).edit(suspend=False)
+    assert [run.trigger for run in schedule.runs] == ["Manual"]
+    assert schedule.step(50).ticks()[1:] == [660]
+
+
+@pytest.mark.parametrize("enable", [lambda one: one.ask("enable", "1"), lambda one: one.edit(jitter=0)])
+def test_failures_in_a_row_disable_until_enabled(enable):
+    schedule = Schedule(disableAfterFailures=2)
+    for phase in (Phase.FAILED, Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED, Phase.FAILED):
+        schedule.step(60).end(phase)
+    assert (schedule.step(600).status.reason, len(schedule.runs)) == ("Disabled", 5)
+    assert enable(schedule).step(60).end(Phase.FAILED).status.reason == "Scheduled"
+
+
+def test_the_delay_counts_from_the_end_of_a_run():
+    assert Schedule(delayAfterRun="10m").step(600).step(5000).end().step(599).step(1).ticks() == [600, 6200]
+
+
+@pytest.mark.parametrize(("when", "runs"), [("Never", 0), ("OnCreate", 1), ("OnOperatorStart", 2)])
+def test_run_at_startup(when, runs):
+    schedule = Schedule(runAtStartup=when).end().step(1)
+    schedule.term = "second"
+    assert [run.trigger for run in schedule.step().end().step(1).runs] == ["Startup"] * runs
+
+
+def test_jitter_is_the_same_for_one_schedule():
+    delays = {
+        Schedule(created, schedule="@hourly", jitter="10m").decision.wake % 3600
+        for created in (CREATED, CREATED + 4000)
+    }
+    assert len(delays) == 1
+    assert 0 < delays.pop() < 600
+
+
+@pytest.mark.parametrize(
+    ("spec", "said"),
+    [
+        ({"schedule": "0 0 30 2 *"}, "no such day in that month"),
+        ({"schedule": "0 0 0 * * *"}, "five fields"),
+        ({"schedule": "61 * * * *"}, "bad minute"),
+        ({"timeZone": "Mars/Olympus"}, "not an IANA zone"),
+        ({"timeZone": "../../etc/passwd"}, "not an IANA zone"),
+        ({"timeZone": "Europe"}, "not an IANA zone"),
+    ],
+)
+def test_a_bad_schedule_names_the_cause(spec, said):
+    status = Schedule(**spec).status
+    assert (status.reason, said in status.message) == ("Invalid", True)
+
+
+@pytest.mark.parametrize(
+    ("day", "clock"),
+    [(datetime(2027, 3, 28, tzinfo=BERLIN), "03:00"), (datetime(2027, 10, 31, tzinfo=BERLIN), "02:30")],
+)
+def test_half_past_two_fires_once_when_the_clocks_change(day, clock):
+    start = day.timestamp()
+    fired = Schedule(start, schedule="30 2 * * *", timeZone="Europe/Berlin").run_until(
+        start + 80000, range(int(start), int(start) + 20000, 600)
+    )
+    assert [f"{datetime.fromtimestamp(time, BERLIN):%H:%M}" for time in fired] == [clock]
+
+
+def changes_of_clock(zone):
+    days = [datetime(2027, 1, 1, 12, tzinfo=UTC) + timedelta(days=number) for number in range(365)]
+    changes = [
+        day
+        for day, following in pairwise(days)
+        if day.astimezone(zone).utcoffset() != following.astimezone(zone).utcoffset()
+    ]
+    return changes or days[:1]
+
+
+ZONES = [
+    "Europe/Berlin",
+    "America/New_York",
+    "Australia/Lord_Howe",
+    "America/Santiago",
+    "Africa/Cairo",
+    "Asia/Kolkata",
+    "America/Havana",
+]
+AROUND_A_CHANGE = st.sampled_from(
+    [(name, day.timestamp() - 86400) for name in ZONES for day in changes_of_clock(ZoneInfo(name))]
+)
+DETOURS = st.lists(st.integers(86400, 2 * 86400), max_size=60)
+
+
+@settings(max_examples=400)
+@given(
+    AROUND_A_CHANGE,
+    st.sampled_from([0, 1, 2, 3, 23]),
+    st.sampled_from([0, 15, 30, 59]),
+    DETOURS,
+    st.sampled_from([0, 1200]),
+)
+@example(
+    ("Europe/Berlin", datetime(2027, 10, 29, 12, tzinfo=UTC).timestamp()), 2, 30, list(range(86400, 2 * 86400, 300)), 0
+)
+def test_a_fixed_time_is_neither_lost_nor_doubled(around, hour, minute, detours, jitter):
+    (name, start), days = around, 4
+    schedule = Schedule(start + 1, schedule=f"{minute} {hour} * * *", timeZone=name, jitter=jitter)
+    fired = schedule.run_until(start + days * 86400, [start + detour for detour in detours])
+    assert len(fired) >= days - 1
+    assert all(22.9 * 3600 <= later - earlier <= 25.1 * 3600 for earlier, later in pairwise(fired))
+
+
+@settings(max_examples=40)
+@given(AROUND_A_CHANGE, DETOURS)
+def test_an_interval_goes_on_through_a_change_of_clock(around, detours):
+    name, start = around
+    fired = Schedule(start, schedule="*/30 * * * *", timeZone=name).run_until(
+        start + 2 * 86400, [start + one for one in detours]
+    )
+    assert fired == [start + 1800 * number for number in range(1, 97)]
