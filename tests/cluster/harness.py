@@ -13,6 +13,7 @@ from urllib.parse import urlencode
 import urllib3
 from kubernetes import client, config
 
+from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS, LEASES, PODS, SCHEDULES
 from tests.support import ROOT, SHELLJOB, config_map, manifest, until
 
@@ -21,6 +22,7 @@ DEBIAN = {"image": "debian:bookworm-slim"}
 # A foreground command that says when it runs.
 BLOCK = "sh -c 'touch /shared/ready; exec sleep 999'"
 END = 'echo "end $2 $SHELLJOB_REASON $SHELLJOB_FINISHING_POD" >> /shared/ledger'
+OPERATOR = "system:serviceaccount:shelljob:shelljob"
 OPERATOR_PODS = "app.kubernetes.io/name=shelljob,app.kubernetes.io/instance=shelljob"
 KIND = os.environ.get("KIND_CLUSTER")
 TESTBED = Path(os.environ.get("TESTBED_HOME", "/var/tmp/testbed"))
@@ -97,6 +99,32 @@ def await_api():
 
 def operator_pods():
     return api("GET", PODS.path("shelljob"), labelSelector=OPERATOR_PODS)["items"]
+
+
+def sidecar_image():
+    arguments = operator_pods()[0]["spec"]["containers"][0]["args"]
+    return next(one.partition("=")[2] for one in arguments if one.startswith("--sidecar-image"))
+
+
+def operator_requests(since):
+    """From the test cluster's audit log."""
+    for file in TESTBED.glob("state/log/audit*.jsonl"):
+        with file.open() as lines:
+            for line in lines if file.stat().st_mtime >= since else ():
+                # A server that is killed can leave half a line, which the next one writes on.
+                if f'"username":"{OPERATOR}"' in line and line.endswith("}\n"):
+                    event = json.loads(line[line.rindex('{"kind":"Event"') :])
+                    if time_of(event["stageTimestamp"]) >= since:
+                        yield event
+
+
+def operator_writes(ns, since):
+    targets = [
+        event.get("objectRef", {})
+        for event in operator_requests(since)
+        if event["verb"] not in ("get", "list", "watch")
+    ]
+    return [target for target in targets if target.get("namespace") == ns.name]
 
 
 def leader():

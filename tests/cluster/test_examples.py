@@ -1,4 +1,4 @@
-"""The examples, as they are written. The test cluster has no storage class and no PostgreSQL, so those are stood in for."""
+"""The examples as they are written, but for stand-ins for a storage class and for PostgreSQL."""
 
 import gzip
 

@@ -23,9 +23,9 @@ from tests.cluster.harness import (
     leader_pod,
     node,
     operator_down,
-    operator_pods,
     pid_of,
     request,
+    sidecar_image,
     signal_component,
 )
 from tests.support import SHELLJOB, manifest, summary, until
@@ -64,7 +64,7 @@ def test_another_replica_takes_over(ns, way):
 
 
 def test_an_outage_of_the_api_server_loses_neither_a_result_nor_a_line(ns, tmp_path):
-    script = "touch /shared/ready; n=0; until [ -e /shared/go ]; do echo $((n += 1)); sleep 0.02; done; echo $n > /shared/count"
+    script = "until [ -e /shared/go ]; do echo $((n += 1)); sleep 0.02; done; echo $n > /shared/count"
     (tmp_path / "job.json").write_text(json.dumps(manifest(**ns.spec(script))))
     with (
         (tmp_path / "log").open("w") as log,
@@ -147,7 +147,7 @@ def proxy(on_watch):
 @contextmanager
 def own_operator(ns, port, folder, *options):
     """An operator for one namespace, here rather than in a pod. Yields a function that gets one of its pages."""
-    sidecar = next(arg for arg in operator_pods()[0]["spec"]["containers"][0]["args"] if "sidecar-image" in arg)
+    sidecar = f"--sidecar-image={sidecar_image()}"
     config = {
         "current-context": "c",
         "contexts": [{"name": "c", "context": {"cluster": "c", "user": "u", "namespace": ns.name}}],

@@ -16,7 +16,14 @@ def test_apply_runs_both_hooks_and_the_script(ns, image):
     ns.kubectl("wait", "--for=condition=Finished", "shelljob/job", "--timeout=90s")
     assert (summary(ns.status()), ns.status()["outputs"]) == (("Succeeded", "Completed", 0), {"rows": "5"})
     assert ns.logs().splitlines() == ["start job 0 1", "script", "end 0"]
-    assert ns.kubectl("get", "sj", "--no-headers").stdout.split()[:6] == ["job", "Succeeded", "Completed", "0", "1", "Succeeded"]
+    assert ns.kubectl("get", "sj", "--no-headers").stdout.split()[:6] == [
+        "job",
+        "Succeeded",
+        "Completed",
+        "0",
+        "1",
+        "Succeeded",
+    ]
     until(
         lambda: (
             [event["reason"] for event in ns.items(EVENTS, fieldSelector="involvedObject.name=job")]

@@ -1,17 +1,15 @@
 """Run last: the operator used each right that the chart gives it, and needed no other."""
 
-import json
 import os
 
 import pytest
 import yaml
 
 from shelljob_operator.api.base import time_of
-from tests.cluster.harness import TESTBED, UNINSTALLS
+from tests.cluster.harness import UNINSTALLS, operator_requests
 from tests.support import ROOT
 
 pytestmark = pytest.mark.audit
-OPERATOR = "system:serviceaccount:shelljob:shelljob"
 
 
 @pytest.fixture(scope="module")
@@ -19,17 +17,11 @@ def requests():
     since = float(os.environ.get("SHELLJOB_TEST_SINCE", 0))
     # An uninstall takes the rights from an operator that is still shutting down.
     excused = [tuple(map(float, line.split())) for line in UNINSTALLS.read_text().splitlines()]
-    found = []
-    for file in TESTBED.glob("state/log/audit*.jsonl"):
-        with file.open() as lines:
-            # A server that is killed can leave half a line, which the next one writes on.
-            found += [
-                json.loads(line[line.rindex('{"kind":"Event"') :])
-                for line in lines
-                if f'"{OPERATOR}"' in line and line.endswith("}\n")
-            ]
-    timed = [(time_of(event["stageTimestamp"]), event) for event in found if event["user"]["username"] == OPERATOR]
-    return [event for time, event in timed if time >= since and not any(start <= time <= end for start, end in excused)]
+    return [
+        event
+        for event in operator_requests(since)
+        if not any(start <= time_of(event["stageTimestamp"]) <= end for start, end in excused)
+    ]
 
 
 def right(event):

@@ -49,10 +49,17 @@ def test_an_end_hook_disables_its_schedule_and_enable_brings_it_back(ns):
     schedule(ns, "[ -e /shared/mended ] || exit 93", end=end, delayAfterRun="2s", runAtStartup="OnCreate")
     status = state(ns, reason="Disabled")
     assert (status["runs"], "nextRunTime" in status, conditions(status)["Ready"]) == (1, False, False)
-    assert (
-        ns.kubectl("get", "scj", "--no-headers").stdout.split()[:9]
-        == ["nightly", "2s", "after", "a", "run", "UTC", "Disabled", "0", "Failed"]
-    )
+    assert ns.kubectl("get", "scj", "--no-headers").stdout.split()[:9] == [
+        "nightly",
+        "2s",
+        "after",
+        "a",
+        "run",
+        "UTC",
+        "Disabled",
+        "0",
+        "Failed",
+    ]
     ns.touch("mended")
     ns.shelljob("enable", "nightly")
     state(ns, lastResult="Succeeded")

@@ -71,7 +71,7 @@ class Logs:
     async def _print_pod(self, source: Source) -> None:
         """A stream that breaks can look like one that is complete, so the last read starts after the pod's end."""
         path, position = f"{PODS.path(self._session.namespace, source.pod)}/log", LogPosition()
-        read_some, tries_after_end = False, 0
+        read_to_an_end, tries_after_end = False, 0
         while True:
             last = not self._follow or self._has_ended(source.pod)
             query = {"container": names.CONTAINER, "timestamps": "true", "follow": None if last else "true"}
@@ -79,17 +79,19 @@ class Logs:
                 async for chunk in self._session.client.chunks(path, sinceTime=position.restart(), **query):
                     self._target.write(position.take(chunk))
                     self._target.flush()
-                read_some = True
+                read_to_an_end = True
                 if last:
                     return
             except ApiError as error:
                 tries_after_end += last
                 if error.status in (401, 403):
                     raise
-                if error.status == 404 or (last and (not error.passing or tries_after_end > _TRIES_AFTER_END)):
-                    if not read_some:
-                        cause = "its pod has been deleted" if error.status == 404 else error.message
-                        say(f"no log of {source.title}: {cause}", "yellow")
+                # A kubelet that has just restarted answers 404 too, for pods that it has yet to hear of.
+                deleted = error.status == 404 and error.details.get("kind") == PODS.plural
+                if deleted or tries_after_end > (0 if error.status == 400 else _TRIES_AFTER_END):
+                    if not (deleted and read_to_an_end):
+                        cause = "its pod has been deleted" if deleted else error.message
+                        say(f"cannot read the log of {source.title}: {cause}", "yellow")
                     return
                 await asyncio.sleep(RETRY_SECONDS * last)
             await self._tracker.until(lambda: self._has_ended(source.pod), RETRY_SECONDS)

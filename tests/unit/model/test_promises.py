@@ -117,7 +117,7 @@ class OneJob(Faulty):
         for index, entry in enumerate(self.node.ledger):
             if entry == "start":
                 before = Counter(self.node.ledger[:index])
-                assert not (before["succeeded"] or before["hook"] or before["Cancelled"])
+                assert before.keys().isdisjoint({"succeeded", "hook", "Cancelled"})
                 assert before["failed"] + before["killed"] + max(0, before["Reclaimed"] - self.reclaims) <= self.limit
 
     @invariant()

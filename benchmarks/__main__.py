@@ -1,0 +1,24 @@
+"""Prints each figure beside its peer, as a Markdown table. With names, runs only those rows."""
+
+import sys
+import time
+
+from benchmarks import commands, finishing, holding, stopping, supervisor
+
+ROWS = {
+    row.__name__: row
+    for row in (
+        *(finishing.one, finishing.sixty, finishing.result, finishing.writes, stopping.trap, stopping.gone),
+        *(supervisor.overhead, supervisor.kill, supervisor.logs, supervisor.image, commands.cli, commands.sizes),
+        *(holding.schedules, stopping.trap_in_burst, finishing.burst, holding.memory),
+    )
+}
+
+if unknown := set(sys.argv[1:]) - ROWS.keys():
+    sys.exit(f"There is no row {', '.join(unknown)}. The rows are: {' '.join(ROWS)}")
+print("| Measure | ShellJob | Peer | Ratio | Target | |\n|---|---|---|---|---|---|")
+for name in sys.argv[1:] or ROWS:
+    start = time.monotonic()
+    for line in ROWS[name]():
+        print(line, flush=True)
+    print(f"({name}: {time.monotonic() - start:.0f} s)", file=sys.stderr)

@@ -1,0 +1,92 @@
+"""From creation to the result."""
+
+import random
+import time
+from collections import Counter
+from functools import partial
+
+from benchmarks.figures import Line, at_most, in_turn, samples, sooner
+from benchmarks.workloads import (
+    UNSCHEDULED,
+    complete,
+    completions,
+    create,
+    namespace,
+    native_job,
+    shell_job,
+    stub_kubelet,
+    time_to_complete,
+)
+from shelljob_operator.kube.resources import EVENTS, PODS
+from tests.cluster.harness import DEBIAN, ROOT, command, operator_writes
+from tests.support import until
+
+KINDS = (shell_job, partial(shell_job, **DEBIAN), native_job)
+
+
+def one():
+    def measure(make):
+        time.sleep(1 + random.random())  # the kubelet looks at containers once a second: fall anywhere in that second
+        return time_to_complete(ns, [make()])
+
+    with namespace() as ns:
+        default, own, native = in_turn(11, *(partial(measure, make) for make in KINDS))
+    yield sooner("One short script, create to result: default image", default, "Job", native, 3)
+    yield sooner("The same in a user's image", own, "Job", native, 1.3)
+
+
+def sixty():
+    def measure(make):
+        with namespace() as ns:
+            return time_to_complete(ns, [make() for _ in range(60)])
+
+    default, own, native = in_turn(3, *(partial(measure, make) for make in KINDS))
+    yield sooner("60 at once on the node: default image", default, "Job", native, 2)
+    yield sooner("The same in a user's image", own, "Job", native, 1.2)
+
+
+def rate(make, count):
+    with namespace() as ns, stub_kubelet(ns):
+        return count / time_to_complete(ns, [make(pod=UNSCHEDULED) for _ in range(count)])
+
+
+def burst():
+    stock = samples([rate(native_job, 200)], "/s")
+    command(ROOT / "hack/cluster", "controllers", "--kube-api-qps=5000", "--kube-api-burst=5000")
+    try:
+        ours, lifted = in_turn(2, partial(rate, shell_job, 1000), partial(rate, native_job, 1000), unit="/s")
+    finally:
+        command(ROOT / "hack/cluster", "controllers")
+    for measure, name, peer, target in (
+        ("A burst of 1,000, pods completed by a stub", "Job, stock", stock, 20),
+        ("The same", "Job, its request limit lifted", lifted, 0.7),
+    ):
+        ratio = ours.median / peer.median
+        yield Line(measure, ours, f"{name}: {peer}", f"{ratio:.3g}x the rate", f"{target:g}x the rate", ratio >= target)
+
+
+def result():
+    def measure(make):
+        resource, body = make(pod=UNSCHEDULED)
+        with completions(ns, resource) as seen:
+            name = create(ns, resource, body)
+            pod = until(lambda: [pod for pod in ns.items(PODS) if pod["metadata"]["name"].startswith(name)])[0]
+            time.sleep(1.2)  # until both controllers have had their say on the new pod
+            start = time.perf_counter()
+            complete(pod)
+            return until(lambda: seen.get(name)) - start
+
+    with namespace() as ns:
+        ours, native = in_turn(7, partial(measure, shell_job), partial(measure, native_job))
+    yield sooner("The container's end to the result", ours, "Job", native, 30)
+
+
+def writes():
+    with namespace() as ns:
+        began = time.time()
+        time_to_complete(ns, [shell_job("sleep 3")])
+        until(lambda: len(ns.items(EVENTS, fieldSelector="source=shelljob")) >= 2)
+        time.sleep(3)  # for any write that is still to come
+        counts = Counter(target["resource"] == "events" for target in operator_writes(ns, began))
+    yield at_most("API writes for a plain job", samples([counts[False]], ""), 7)
+    yield at_most("Events for a plain job", samples([counts[True]], ""), 2)

@@ -1,0 +1,94 @@
+"""The operator with many objects on its hands."""
+
+import os
+import time
+
+from benchmarks.figures import at_most, samples, within
+from benchmarks.workloads import create, create_all, namespace, shell_job, unique, watching
+from shelljob_operator.api.base import time_of
+from shelljob_operator.kube.resources import JOBS, SCHEDULES
+from tests.cluster.harness import leader_pod, node, operator_down, operator_writes, pid_of
+from tests.support import manifest, until
+
+
+def about_leader(file):
+    return node("cat", f"/proc/{pid_of(until(leader_pod))}/{file}").stdout
+
+
+def resident():
+    return samples([int(about_leader("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6], "MB")
+
+
+def cpu_seconds():
+    return sum(map(int, about_leader("stat").split()[13:15])) / os.sysconf("SC_CLK_TCK")
+
+
+def restart(ns):
+    """From the scale-up to the first status of a job that was waiting."""
+    with operator_down():
+        name = create(ns, *shell_job(suspend=True))
+        start = time.time()
+    return time_of(ns.await_fields(name, phase="Suspended")["conditions"][0]["lastTransitionTime"]) - start, name
+
+
+def memory():
+    with namespace() as ns:
+        empty, _ = restart(ns)
+        time.sleep(3)
+        yield at_most("The operator's memory: idle", resident(), 100)
+        create_all(ns, [shell_job(cancel=True) for _ in range(10_000)])
+        until(lambda: len(ns.items(JOBS, labelSelector="!shelljob.dev/settled", limit=2)) == 1, 400, every=2)
+        yield at_most("With 10,000 finished jobs", resident(), 200)
+        began = time.time()
+        seconds, probe = restart(ns)
+        yield at_most(
+            "A restart with those, to the first job served", samples([seconds]), 10, "with none", samples([empty])
+        )
+        time.sleep(10)
+        written = [target for target in operator_writes(ns, began) if not target.get("name", "").startswith(probe)]
+        yield at_most("Writes to them after the restart", samples([len(written)], ""), 0)
+
+
+def schedule(line, **more):
+    template = {"spec": {"script": "true", "suspend": True}}
+    return SCHEDULES, manifest(unique(), kind="ShellCronJob", schedule=line, jobTemplate=template, **more)
+
+
+def scheduled(ns, bodies):
+    create_all(ns, bodies)
+    return until(
+        lambda: all("nextRunTime" in one["status"] for one in ns.items(SCHEDULES)) and ns.items(SCHEDULES), every=1
+    )
+
+
+def lateness(ns, schedules):
+    """How long after its time each schedule's job appears."""
+    due = {one["metadata"]["name"]: time_of(one["status"]["nextRunTime"]) for one in schedules}
+    seen = {}
+
+    def note(kind, job):
+        if kind == "ADDED":
+            seen[job["metadata"]["ownerReferences"][0]["name"]] = time.time()
+
+    with watching(ns, JOBS, note):
+        due = {name: when for name, when in due.items() if when > time.time()}
+        until(lambda: due.keys() <= seen.keys(), 200, every=0.5)
+    return [seen[name] - when for name, when in due.items()]
+
+
+def schedules():
+    with namespace() as many, namespace() as lone:
+        # The next whole minute that leaves time for all that comes before it.
+        minute = time.gmtime(time.time() + 145).tm_min
+        thousand = scheduled(many, [schedule(f"{minute} * * * *") for _ in range(1000)])
+        before, start = cpu_seconds(), time.monotonic()
+        ticks = lateness(lone, scheduled(lone, [schedule("* * * * *", jitter="59s") for _ in range(9)]))
+        time.sleep(max(0, start + 61 - time.monotonic()))
+        share = (cpu_seconds() - before) / (time.monotonic() - start)
+        lone.kubectl("delete", "shellcronjobs", "--all")
+        yield at_most("A lone tick to its job, among 1,000 schedules", samples(ticks), 0.1)
+        yield at_most("The operator's CPU in that minute", samples([100 * share], "% of a core"), 1)
+        all_due = max(lateness(many, thousand))
+    with namespace() as few:
+        hundred = max(lateness(few, scheduled(few, [schedule("* * * * *") for _ in range(100)])))
+    yield within("1,000 schedules due at once, to the last job", samples([all_due]), "100", samples([hundred]), 12)

@@ -1,0 +1,101 @@
+"""What the supervisor costs, measured inside a pod."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+from benchmarks.figures import Line, at_most, in_turn, samples, within
+from benchmarks.workloads import create, namespace, native_sharing, time_to_complete, unique
+from shelljob_operator.api.base import time_of
+from shelljob_operator.kube.resources import JOBS
+from tests.cluster.harness import BLOCK, node, sidecar_image
+from tests.support import manifest
+
+TIMER = """clock() { local start=$EPOCHREALTIME; "${@:2}" || true; echo "$start $EPOCHREALTIME" >> "/shared/$1"; }\n"""
+START_UP = """
+python="/shelljob/runtime/bin/python -ISXutf8"
+mkdir -p root/state && cp -rL /shelljob/inbox root && echo true > root/inbox/script
+for round in $(seq 101); do
+  clock bare $python -c pass
+  clock supervisor $python -c "from shelljob_sidecar.main import main; main('root', 'report')"
+  clock helper shelljob output name value
+  [ ! -x /shared/tini ] || clock tini /shared/tini -s -- bash -c true
+done
+grep -q Completed report
+switches() { awk '/ctxt_switches/ { total += $2 } END { print total }' /proc/$PPID/status; }
+before=$(switches); sleep 5
+echo $(($(switches) - before)) $(awk '/VmRSS/ { print $2 }' /proc/$PPID/status) > /shared/idle
+"""
+STUBBORN = "trap '' TERM; for n in $(seq 1000); do sleep 999 & pids+=($!); done; sleep 1\n"
+
+
+def clocked(ns, name):
+    return samples(float(end) - float(start) for start, end in map(str.split, ns.ledger(name)))
+
+
+def job(ns, script, **spec):
+    return JOBS, manifest(unique(), **ns.spec(script, **spec))
+
+
+def overhead():
+    with namespace() as ns:
+        if tini := shutil.which("tini-static"):
+            shutil.copy(tini, ns.shared / "tini")
+        time_to_complete(ns, [job(ns, TIMER + START_UP)])
+        bare, supervised = clocked(ns, "bare"), clocked(ns, "supervisor")
+        wake_ups, resident = map(int, ns.ledger("idle")[0].split())
+        yield within("The supervisor around `true`", supervised, "`python -I -S`", bare, 5)
+        yield (
+            within("The same", supervised, "tini", clocked(ns, "tini"))
+            if tini
+            else Line("The same", supervised, "tini: not installed")
+        )
+        yield at_most("The supervisor's resident memory", samples([resident * 1024 / 1e6], "MB"), 14)
+        yield at_most("Its wake-ups in 5 idle seconds", samples([wake_ups], ""), 0)
+        yield within("The in-pod `shelljob output`", clocked(ns, "helper"), "`python -I -S`", bare, 3)
+
+
+def kill():
+    def ours():
+        name = create(ns, *job(ns, STUBBORN + BLOCK, graceTimeout=1))
+        ns.ready().patch(name, cancel=True)
+        attempt = ns.finished(name)["attempts"][0]
+        return time_of(attempt["finishTime"]) - time_of(attempt["interrupt"]["time"]) - 1
+
+    def by_pid():
+        time_to_complete(
+            ns,
+            [
+                native_sharing(
+                    ns, TIMER + STUBBORN + 'all() { kill -9 "${pids[@]}"; wait; }; clock kill all 2>/dev/null'
+                )
+            ],
+        )
+        return clocked(ns, "kill")[-1]
+
+    with namespace() as ns:
+        supervised, known = in_turn(3, ours, by_pid)
+    line = within("Killing 1,000 processes that ignore TERM", supervised, "`kill` of their PIDs", known)
+    yield line._replace(target="within 0.3 s of it", met=supervised.median <= known.median + 0.3)
+
+
+def logs():
+    script = TIMER + 'lines() { yes "$(printf %01023d 0)" | head -c 1000000000; }; clock logs lines'
+
+    def measure(make):
+        time_to_complete(ns, [make(ns, script)])
+        ns.kubectl("delete", "pods", "--all")
+        return clocked(ns, "logs")[-1]
+
+    with namespace() as ns:
+        supervised, plain = in_turn(3, partial(measure, job), partial(measure, native_sharing))
+    yield within("Writing 1 GB of logs", supervised, "Job", plain, 1.1)
+
+
+def image():
+    rows = [line.split() for line in node("ctr", "-n", "k8s.io", "images", "list").stdout.splitlines()]
+    ours, base = (
+        next(float(row[3]) * 2**20 / 1e6 for row in rows if Path(row[0]).name == Path(name).name)
+        for name in (sidecar_image(), "debian:bookworm-slim")
+    )
+    yield at_most("The sidecar image, beyond its Debian base", samples([ours - base], "MB"), 15)

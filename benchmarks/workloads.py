@@ -1,0 +1,146 @@
+"""The same work as a ShellJob and as a Job, and the means to see when it ends."""
+
+import json
+import threading
+import time
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+import urllib3
+
+from shelljob_operator.api.base import time_text
+from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, SCHEDULES, Resource
+from shelljob_sidecar.report import Report
+from shelljob_sidecar.verdict import Reason
+from tests.cluster.harness import DEBIAN, Namespace, api, request
+from tests.support import manifest, until
+
+NATIVE = Resource("batch/v1", "jobs", "Job")
+UNSCHEDULED = {"schedulerName": "stub"}
+
+
+def unique():
+    return f"job-{uuid.uuid4().hex[:8]}"
+
+
+def shell_job(script="true", pod=None, **spec):
+    return JOBS, manifest(unique(), script=script, **spec, **({"pod": {"spec": pod}} if pod else {}))
+
+
+def native_pod(script, pod=None, **container):
+    return {
+        "restartPolicy": "Never",
+        "containers": [{"name": "job", **DEBIAN, "command": ["bash", "-c", script], **container}],
+        **(pod or {}),
+    }
+
+
+def native_job(script="true", pod=None, **container):
+    return NATIVE, {
+        "metadata": {"name": unique()},
+        "spec": {"template": {"spec": native_pod(script, pod, **container)}},
+    }
+
+
+def native_sharing(ns, script):
+    spec = ns.spec(script)
+    return native_job(script, spec["pod"]["spec"], volumeMounts=spec["volumeMounts"])
+
+
+def create(ns, resource, body):
+    api("POST", resource.path(ns.name), body)
+    return body["metadata"]["name"]
+
+
+def create_all(ns, workloads):
+    with ThreadPoolExecutor(8) as pool:
+        return list(pool.map(lambda workload: create(ns, *workload), workloads))
+
+
+@contextmanager
+def namespace():
+    """It is emptied before the next measurement begins."""
+    ns = Namespace()
+    try:
+        yield ns
+    finally:
+        for resource in (SCHEDULES, JOBS, NATIVE, PODS, EVENTS):
+
+            def emptied(resource=resource):
+                with suppress(urllib3.exceptions.HTTPError):
+                    request("DELETE", resource.path(ns.name), propagationPolicy="Background")
+                return not ns.items(resource, limit=1)
+
+            until(emptied, 600, every=1)
+        ns.remove()
+
+
+@contextmanager
+def watching(ns, resource, on_event):
+    version = api("GET", resource.path(ns.name), limit=1)["metadata"]["resourceVersion"]
+    stream = request("GET", resource.path(ns.name), stream=True, watch="true", resourceVersion=version)
+
+    def read():
+        with suppress(urllib3.exceptions.HTTPError):
+            for line in stream:
+                on_event((event := json.loads(line))["type"], event["object"])
+
+    reader = threading.Thread(target=read)
+    reader.start()
+    try:
+        yield
+    finally:
+        with suppress(RuntimeError, ValueError, OSError):
+            stream.shutdown()
+        reader.join()
+        stream.close()
+
+
+@contextmanager
+def completions(ns, resource):
+    """Yields the moment at which each object was first seen complete, by name."""
+    seen = {}
+
+    def note(_, body):
+        if any(one["type"] == "Complete" for one in body.get("status", {}).get("conditions", [])):
+            seen.setdefault(body["metadata"]["name"], time.perf_counter())
+
+    with watching(ns, resource, note):
+        yield seen
+
+
+def time_to_complete(ns, workloads):
+    with completions(ns, workloads[0][0]) as seen:
+        start = time.perf_counter()
+        names = create_all(ns, workloads)
+        until(lambda: len(seen) >= len(names) and all(name in seen for name in names), 400, every=0.1)
+    return max(seen[name] for name in names) - start
+
+
+def complete(pod):
+    report = Report(
+        True, Reason.COMPLETED, True, 0, 0, time.time(), time.time(), message="the script exited with code 0"
+    )
+    ended = {"exitCode": 0, "startedAt": time_text(time.time(), "seconds"), "message": report.dumps()}
+    container = {
+        "name": "job",
+        "image": "",
+        "imageID": "",
+        "ready": False,
+        "restartCount": 0,
+        "state": {"terminated": ended},
+    }
+    api("PATCH", f"{PODS.path_of(pod)}/status", {"status": {"phase": "Succeeded", "containerStatuses": [container]}})
+
+
+@contextmanager
+def stub_kubelet(ns):
+    """Completes each unscheduled pod as soon as it exists, so that only the control plane is measured."""
+
+    def on_event(kind, pod):
+        if kind == "ADDED" and pod["spec"]["schedulerName"] == UNSCHEDULED["schedulerName"]:
+            pool.submit(complete, pod)
+
+    with ThreadPoolExecutor(8) as pool, watching(ns, PODS, on_event):
+        yield

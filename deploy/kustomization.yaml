@@ -1,0 +1,16 @@
+# Set both names to where you pushed the images, then: kubectl apply -k deploy
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - crds/shelljobs.yaml
+  - crds/shellcronjobs.yaml
+  - operator.yaml
+images:
+  - name: localhost/shelljob-operator
+    newName: registry.example.com/team/shelljob-operator
+patches:
+  - target: {kind: Deployment}
+    patch: |
+      - op: replace
+        path: /spec/template/spec/containers/0/args/0
+        value: --sidecar-image=registry.example.com/team/shelljob-sidecar:0.1.0

@@ -1,0 +1,68 @@
+"""What other tools and the manual know of ShellJob stays true."""
+
+import json
+import re
+
+import jsonschema
+import lupa
+import pytest
+import yaml
+
+from shelljob_operator.api.job_status import Interim
+from shelljob_operator.api.schedule import ScheduleReason
+from shelljob_sidecar.verdict import Reason
+from tests.support import ROOT, manifest
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]
+
+
+def validator(kind):
+    return jsonschema.Draft7Validator(json.loads((ROOT / f"deploy/schemas/{kind.lower()}.json").read_text()))
+
+
+def test_the_editor_schemas_accept_every_manifest_in_the_examples_and_the_manual():
+    texts = [path.read_text() for path in ROOT.glob("examples/*.yaml")]
+    texts += [block for page in PAGES for block in re.findall(r"```yaml\n(apiVersion.*?)```", page.read_text(), re.S)]
+    ours = [one for text in texts for one in yaml.safe_load_all(text) if one["kind"].startswith("Shell")]
+    assert len(ours) > 4
+    for one in ours:
+        validator(one["kind"]).validate(one)
+
+
+@pytest.mark.parametrize(
+    "spec", [{"gracetimeout": 1}, {"graceTimeout": "soon"}, {"pod": {"spec": {"nodeSelecter": {}}}}]
+)
+def test_the_editor_schema_marks_mistakes(spec):
+    assert not validator("ShellJob").is_valid(manifest(script="", **spec))
+
+
+@pytest.mark.parametrize(
+    ("kind", "status", "health"),
+    [
+        ("ShellJob", {"phase": "Succeeded", "observedGeneration": -1}, "Progressing"),
+        ("ShellJob", {"phase": "Running"}, "Progressing"),
+        ("ShellJob", {"phase": "Pending", "reason": "Restored"}, "Degraded"),
+        ("ShellJob", {"phase": "Succeeded"}, "Healthy"),
+        ("ShellJob", {"phase": "Failed"}, "Degraded"),
+        ("ShellCronJob", {"reason": "Running"}, "Healthy"),
+        ("ShellCronJob", {"reason": "Disabled"}, "Degraded"),
+    ],
+)
+def test_argo_cd_health(kind, status, health):
+    checks = yaml.safe_load((ROOT / "deploy/argocd/health.yaml").read_text())["data"]
+    lua = lupa.LuaRuntime()
+    lua.globals().obj = lua.table_from(
+        {"metadata": {"generation": 1}, "status": {"observedGeneration": 1, **status}}, recursive=True
+    )
+    assert lua.execute(checks[f"resource.customizations.health.shelljob.dev_{kind}"]).status == health
+
+
+def test_each_reason_is_in_the_manual():
+    page = (ROOT / "docs/reasons.md").read_text()
+    assert [reason for reason in (*Reason, *Interim, *ScheduleReason) if f"`{reason}`" not in page] == []
+
+
+def test_each_link_leads_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text())]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
