@@ -1,6 +1,5 @@
 """From creation to the result."""
 
-import random
 import time
 from collections import Counter
 from functools import partial
@@ -25,12 +24,13 @@ KINDS = (shell_job, partial(shell_job, **DEBIAN), native_job)
 
 
 def one():
-    def measure(make):
-        time.sleep(1 + random.random())  # the kubelet looks at containers once a second: fall anywhere in that second
+    def measure(make, offsets):
+        # The last run ended when the kubelet looked at its containers, as it does each second. Spread the starts.
+        time.sleep(1 + next(offsets))
         return time_to_complete(ns, [make()])
 
     with namespace() as ns:
-        default, own, native = in_turn(11, *(partial(measure, make) for make in KINDS))
+        default, own, native = in_turn(11, *(partial(measure, make, (n / 11 for n in range(11))) for make in KINDS))
     yield sooner("One short script, create to result: default image", default, "Job", native, 3)
     yield sooner("The same in a user's image", own, "Job", native, 1.3)
 

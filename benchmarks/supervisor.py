@@ -2,13 +2,12 @@
 
 import shutil
 from functools import partial
-from pathlib import Path
 
 from benchmarks.figures import Line, at_most, in_turn, samples, within
 from benchmarks.workloads import create, namespace, native_sharing, time_to_complete, unique
 from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS
-from tests.cluster.harness import BLOCK, node, sidecar_image
+from tests.cluster.harness import BLOCK, DEBIAN
 from tests.support import manifest
 
 TIMER = """clock() { local start=$EPOCHREALTIME; "${@:2}" || true; echo "$start $EPOCHREALTIME" >> "/shared/$1"; }\n"""
@@ -19,7 +18,7 @@ for round in $(seq 101); do
   clock bare $python -c pass
   clock supervisor $python -c "from shelljob_sidecar.main import main; main('root', 'report')"
   clock helper shelljob output name value
-  [ ! -x /shared/tini ] || clock tini /shared/tini -s -- bash -c true
+  [ ! -x /shared/tini-static ] || clock tini /shared/tini-static -s -- bash -c true
 done
 grep -q Completed report
 switches() { awk '/ctxt_switches/ { total += $2 } END { print total }' /proc/$PPID/status; }
@@ -40,7 +39,7 @@ def job(ns, script, **spec):
 def overhead():
     with namespace() as ns:
         if tini := shutil.which("tini-static"):
-            shutil.copy(tini, ns.shared / "tini")
+            shutil.copy(tini, ns.shared)
         time_to_complete(ns, [job(ns, TIMER + START_UP)])
         bare, supervised = clocked(ns, "bare"), clocked(ns, "supervisor")
         wake_ups, resident = map(int, ns.ledger("idle")[0].split())
@@ -93,9 +92,10 @@ def logs():
 
 
 def image():
-    rows = [line.split() for line in node("ctr", "-n", "k8s.io", "images", "list").stdout.splitlines()]
-    ours, base = (
-        next(float(row[3]) * 2**20 / 1e6 for row in rows if Path(row[0]).name == Path(name).name)
-        for name in (sidecar_image(), "debian:bookworm-slim")
-    )
-    yield at_most("The sidecar image, beyond its Debian base", samples([ours - base], "MB"), 15)
+    def size(**image):
+        with namespace() as ns:
+            root = {"runAsUser": 0}
+            time_to_complete(ns, [job(ns, "du -sbx --exclude=/proc / > /shared/size", securityContext=root, **image)])
+            return int(ns.ledger("size")[0].split()[0]) / 1e6
+
+    yield at_most("The sidecar image, unpacked, beyond its Debian base", samples([size() - size(**DEBIAN)], "MB"), 15)

@@ -100,14 +100,18 @@ def watching(ns, resource, on_event):
 @contextmanager
 def completions(ns, resource):
     """Yields the moment at which each object was first seen complete, by name."""
-    seen = {}
+    seen, failed = {}, []
 
     def note(_, body):
-        if any(one["type"] == "Complete" for one in body.get("status", {}).get("conditions", [])):
+        kinds = {one["type"] for one in body.get("status", {}).get("conditions", [])}
+        if kinds & {"Complete", "Failed"}:
             seen.setdefault(body["metadata"]["name"], time.perf_counter())
+        if body.get("status", {}).get("phase") == "Failed":
+            failed.append(body["status"])
 
     with watching(ns, resource, note):
         yield seen
+    assert not failed, failed[0]
 
 
 def time_to_complete(ns, workloads):

@@ -145,17 +145,17 @@ def _with_copies(node: Json) -> Json:
 
 
 def _unchanging(spec: Json) -> list[Json]:
-    def same(name: str) -> str:
-        return f"has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name})"
-
-    message = "cannot change once the job exists: give the job a new name"
+    """One rule with a short cut, as rules run on every write and each look at a field is costly to the API server."""
+    same = {
+        name: f"(has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name}))"
+        for name in spec["properties"]
+        if name not in MUTABLE
+    }
+    advice = "cannot change once the job exists: give the job a new name"
+    message = "".join(f"!{test} ? 'spec.{name} {advice}' : " for name, test in same.items())
     return [
-        {"rule": "self.cancel || !oldSelf.cancel", "fieldPath": ".cancel", "message": "cannot be unset"},
-        *(
-            {"rule": same(name), "fieldPath": f".{name}", "message": message}
-            for name in spec["properties"]
-            if name not in MUTABLE
-        ),
+        {"rule": "!oldSelf.cancel || self.cancel", "fieldPath": ".cancel", "message": "cannot be unset"},
+        {"rule": f"self == oldSelf || {' && '.join(same.values())}", "messageExpression": f"{message}'{advice}'"},
     ]
 
 

@@ -9,6 +9,7 @@ import sys
 # isort: off
 import shelljob_sidecar.helper
 import shelljob_sidecar.main
+import shelljob_sidecar.signalling
 import shelljob_sidecar.supervisor
 import encodings.utf_8_sig  # noqa: F401 - a codec is imported on first use
 

@@ -2246,50 +2246,60 @@ spec:
             type: object
             x-kubernetes-validations:
             - {message: 'set either script or scriptFrom, not both', rule: has(self.script) != has(self.scriptFrom)}
-            - {rule: self.cancel || !oldSelf.cancel, fieldPath: .cancel, message: cannot be unset}
-            - {rule: has(self.script) == has(oldSelf.script) && (!has(self.script) || self.script == oldSelf.script), fieldPath: .script,
-              message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom),
-              fieldPath: .scriptFrom, message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args), fieldPath: .args,
-              message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image), fieldPath: .image,
-              message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.imagePullPolicy) == has(oldSelf.imagePullPolicy) && (!has(self.imagePullPolicy) || self.imagePullPolicy
-                == oldSelf.imagePullPolicy), fieldPath: .imagePullPolicy, message: 'cannot change once the job exists: give
-                the job a new name'}
-            - {rule: has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env), fieldPath: .env, message: 'cannot
-                change once the job exists: give the job a new name'}
-            - {rule: has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom == oldSelf.envFrom),
-              fieldPath: .envFrom, message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.resources) == has(oldSelf.resources) && (!has(self.resources) || self.resources == oldSelf.resources),
-              fieldPath: .resources, message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.volumeMounts) == has(oldSelf.volumeMounts) && (!has(self.volumeMounts) || self.volumeMounts
-                == oldSelf.volumeMounts), fieldPath: .volumeMounts, message: 'cannot change once the job exists: give the
-                job a new name'}
-            - {rule: has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir),
-              fieldPath: .workingDir, message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext) || self.securityContext
-                == oldSelf.securityContext), fieldPath: .securityContext, message: 'cannot change once the job exists: give
-                the job a new name'}
-            - {rule: has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod), fieldPath: .pod, message: 'cannot
-                change once the job exists: give the job a new name'}
-            - {rule: has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout),
-              fieldPath: .timeout, message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout
-                == oldSelf.startTimeout), fieldPath: .startTimeout, message: 'cannot change once the job exists: give the
-                job a new name'}
-            - {rule: has(self.successExitCodes) == has(oldSelf.successExitCodes) && (!has(self.successExitCodes) || self.successExitCodes
-                == oldSelf.successExitCodes), fieldPath: .successExitCodes, message: 'cannot change once the job exists: give
-                the job a new name'}
-            - {rule: has(self.interrupt) == has(oldSelf.interrupt) && (!has(self.interrupt) || self.interrupt == oldSelf.interrupt),
-              fieldPath: .interrupt, message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.retry) == has(oldSelf.retry) && (!has(self.retry) || self.retry == oldSelf.retry), fieldPath: .retry,
-              message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.hooks) == has(oldSelf.hooks) && (!has(self.hooks) || self.hooks == oldSelf.hooks), fieldPath: .hooks,
-              message: 'cannot change once the job exists: give the job a new name'}
-            - {rule: has(self.runType) == has(oldSelf.runType) && (!has(self.runType) || self.runType == oldSelf.runType),
-              fieldPath: .runType, message: 'cannot change once the job exists: give the job a new name'}
+            - {rule: '!oldSelf.cancel || self.cancel', fieldPath: .cancel, message: cannot be unset}
+            - {rule: self == oldSelf || (has(self.script) == has(oldSelf.script) && (!has(self.script) || self.script == oldSelf.script))
+                && (has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom))
+                && (has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)) && (has(self.image)
+                == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image)) && (has(self.imagePullPolicy)
+                == has(oldSelf.imagePullPolicy) && (!has(self.imagePullPolicy) || self.imagePullPolicy == oldSelf.imagePullPolicy))
+                && (has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env)) && (has(self.envFrom)
+                == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom == oldSelf.envFrom)) && (has(self.resources)
+                == has(oldSelf.resources) && (!has(self.resources) || self.resources == oldSelf.resources)) && (has(self.volumeMounts)
+                == has(oldSelf.volumeMounts) && (!has(self.volumeMounts) || self.volumeMounts == oldSelf.volumeMounts)) &&
+                (has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir))
+                && (has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext) || self.securityContext
+                == oldSelf.securityContext)) && (has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
+                && (has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout))
+                && (has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout ==
+                oldSelf.startTimeout)) && (has(self.successExitCodes) == has(oldSelf.successExitCodes) && (!has(self.successExitCodes)
+                || self.successExitCodes == oldSelf.successExitCodes)) && (has(self.interrupt) == has(oldSelf.interrupt) &&
+                (!has(self.interrupt) || self.interrupt == oldSelf.interrupt)) && (has(self.retry) == has(oldSelf.retry) &&
+                (!has(self.retry) || self.retry == oldSelf.retry)) && (has(self.hooks) == has(oldSelf.hooks) && (!has(self.hooks)
+                || self.hooks == oldSelf.hooks)) && (has(self.runType) == has(oldSelf.runType) && (!has(self.runType) || self.runType
+                == oldSelf.runType)), messageExpression: '!(has(self.script) == has(oldSelf.script) && (!has(self.script)
+                || self.script == oldSelf.script)) ? ''spec.script cannot change once the job exists: give the job a new name''
+                : !(has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom))
+                ? ''spec.scriptFrom cannot change once the job exists: give the job a new name'' : !(has(self.args) == has(oldSelf.args)
+                && (!has(self.args) || self.args == oldSelf.args)) ? ''spec.args cannot change once the job exists: give the
+                job a new name'' : !(has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image))
+                ? ''spec.image cannot change once the job exists: give the job a new name'' : !(has(self.imagePullPolicy)
+                == has(oldSelf.imagePullPolicy) && (!has(self.imagePullPolicy) || self.imagePullPolicy == oldSelf.imagePullPolicy))
+                ? ''spec.imagePullPolicy cannot change once the job exists: give the job a new name'' : !(has(self.env) ==
+                has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env)) ? ''spec.env cannot change once the job exists:
+                give the job a new name'' : !(has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom
+                == oldSelf.envFrom)) ? ''spec.envFrom cannot change once the job exists: give the job a new name'' : !(has(self.resources)
+                == has(oldSelf.resources) && (!has(self.resources) || self.resources == oldSelf.resources)) ? ''spec.resources
+                cannot change once the job exists: give the job a new name'' : !(has(self.volumeMounts) == has(oldSelf.volumeMounts)
+                && (!has(self.volumeMounts) || self.volumeMounts == oldSelf.volumeMounts)) ? ''spec.volumeMounts cannot change
+                once the job exists: give the job a new name'' : !(has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir)
+                || self.workingDir == oldSelf.workingDir)) ? ''spec.workingDir cannot change once the job exists: give the
+                job a new name'' : !(has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext)
+                || self.securityContext == oldSelf.securityContext)) ? ''spec.securityContext cannot change once the job exists:
+                give the job a new name'' : !(has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
+                ? ''spec.pod cannot change once the job exists: give the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout)
+                && (!has(self.timeout) || self.timeout == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists:
+                give the job a new name'' : !(has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout)
+                || self.startTimeout == oldSelf.startTimeout)) ? ''spec.startTimeout cannot change once the job exists: give
+                the job a new name'' : !(has(self.successExitCodes) == has(oldSelf.successExitCodes) && (!has(self.successExitCodes)
+                || self.successExitCodes == oldSelf.successExitCodes)) ? ''spec.successExitCodes cannot change once the job
+                exists: give the job a new name'' : !(has(self.interrupt) == has(oldSelf.interrupt) && (!has(self.interrupt)
+                || self.interrupt == oldSelf.interrupt)) ? ''spec.interrupt cannot change once the job exists: give the job
+                a new name'' : !(has(self.retry) == has(oldSelf.retry) && (!has(self.retry) || self.retry == oldSelf.retry))
+                ? ''spec.retry cannot change once the job exists: give the job a new name'' : !(has(self.hooks) == has(oldSelf.hooks)
+                && (!has(self.hooks) || self.hooks == oldSelf.hooks)) ? ''spec.hooks cannot change once the job exists: give
+                the job a new name'' : !(has(self.runType) == has(oldSelf.runType) && (!has(self.runType) || self.runType
+                == oldSelf.runType)) ? ''spec.runType cannot change once the job exists: give the job a new name'' : ''cannot
+                change once the job exists: give the job a new name'''}
             description: What is asked for.
           status:
             properties:

@@ -6,11 +6,13 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from . import layout, tree
+from . import layout
 from .contract import Control, Plan
 from .events import STOP_SIGNALS, Events
 from .reaper import Reaper
 from .verdict import Reason, replaces
+
+_SHORT_RUN_SECONDS = 0.1
 
 
 class Monitor(Reaper):
@@ -24,6 +26,7 @@ class Monitor(Reaper):
         self._control = Control()
         self._patience = plan.operator_timeout or math.inf
         self._operator_deadline = time.monotonic() + self._patience
+        self._warm_up = time.monotonic() + _SHORT_RUN_SECONDS
         events.watch(inbox)
         self.step(0)
         # The kernel drops a signal that reaches PID 1 before it is ready, so the pod's preStop hook leaves a mark.
@@ -39,7 +42,7 @@ class Monitor(Reaper):
         signals = self._events.wait(min(deadline, self._operator_deadline) - time.monotonic())
         self._read_control()  # first, as the operator's cause outranks the signal of its own pod deletion
         for number, sender in signals:
-            if number in STOP_SIGNALS and sender and tree.is_descendant(sender):
+            if number in STOP_SIGNALS and sender and _is_descendant(sender):
                 self.signal_from_tree = number
             elif number in STOP_SIGNALS:
                 self.interrupt(Reason.RECLAIMED)
@@ -53,7 +56,10 @@ class Monitor(Reaper):
         while not done():
             if time.monotonic() >= deadline:
                 return False
-            self.step(deadline)
+            if time.monotonic() >= self._warm_up:
+                self._warm_up = math.inf
+                from . import signalling  # noqa: F401 - now, so that a stop needs neither the time nor the memory
+            self.step(min(deadline, self._warm_up))
         return True
 
     def _read_control(self) -> None:
@@ -67,3 +73,9 @@ class Monitor(Reaper):
                 self.grace = min(self.grace, max(0, control.grace))
             if control.cause:
                 self.interrupt(control.cause)
+
+
+def _is_descendant(pid: int) -> bool:
+    from . import tree
+
+    return any(process.pid == pid for process in tree.descendants())

@@ -4,14 +4,11 @@ import math
 import signal
 import time
 
-import psutil
-
-from . import layout, tree
+from . import layout
 from .contract import DRAIN_SECONDS, KILL_SCRIPT_SECONDS
 from .log import log
 from .monitor import Monitor
 from .report import Interrupt
-from .sinks import Plumbing, sinks
 from .spawn import CannotStart
 from .verdict import KILLED, judge
 from .workspace import Workspace
@@ -33,13 +30,11 @@ class Stop:
         self._plan = workspace.plan
         self._shell = shell
         self._is_script = is_script
-        self._signal = signal.Signals[f"SIG{self._plan.signal}"]
         self._began = time.monotonic()
         self._began_at = time.time()
         self._least_grace = 0
         self._announced: dict[str, str] = {}
         self._handler: int | None = None
-        self._sinks: set[psutil.Process] = set()
         self._sinks_deadline = math.inf
         self._tree_signalled = False
 
@@ -54,7 +49,8 @@ class Stop:
 
     def unannounced(self) -> None:
         """For leftovers, a hook that has timed out, or a script that signalled its supervisor."""
-        self._run()
+        if not self._monitor.childless:
+            self._run()
 
     @property
     def _living_shell(self) -> int | None:
@@ -65,6 +61,9 @@ class Stop:
         return self._began + max(self._monitor.grace, self._least_grace)
 
     def _run(self) -> None:
+        from .signalling import Signalling  # psutil takes a third of the start-up, and a short script never needs it
+
+        self._signalling = Signalling(signal.Signals[f"SIG{self._plan.signal}"], self._handler)
         while True:
             if self._announced:
                 self._announce()
@@ -116,70 +115,48 @@ class Stop:
             self._note(f"the handler exited with code {code}" if code else "the handler outlasted the grace")
 
     def _signal_whoever_is_due(self) -> None:
-        if self._living_shell is None:
-            if not self._tree_signalled and not self._monitor.childless:
-                self._signal_tree() if self.signalled else self._signal_leftovers()
-        elif not self.signalled and self._monitor.grace > 0 and not self._may_finish():
-            self.signalled = True
-            self._signal_tree() if self._plan.whole_tree else self._signal_shell()
+        signalling, shell = self._signalling, self._living_shell
+        if shell is None and not self._tree_signalled and not self._monitor.childless:
+            self._tree_signalled = True
+            if self.signalled:
+                signalling.to_tree(None)
+            else:
+                self._signal_leftovers()
+        elif shell is not None and not self.signalled and self._monitor.grace > 0 and not self._may_finish():
+            self.signalled, self._tree_signalled = True, self._plan.whole_tree
+            (signalling.to_tree if self._plan.whole_tree else signalling.to_shell)(shell)
         if time.monotonic() >= self._sinks_deadline:
-            left = tree.descendants(self._handler)
-            draining = set() if self.signalled else Plumbing(left).draining()
-            tree.send((process for process in left if process not in draining), self._signal)
-            self._sinks, self._sinks_deadline = set(), math.inf
+            signalling.to_sinks(spare_draining=not self.signalled)
+            self._sinks_deadline = math.inf
 
     def _may_finish(self) -> bool:
         return bool(self._announced) and self._plan.finish_on_suspend and self._monitor.cause not in KILLED
 
-    def _signal_shell(self) -> None:
-        self._sinks = sinks(self._shell, tree.descendants(self._handler))
-        for number in (self._signal, signal.SIGCONT):
-            tree.send([psutil.Process(self._shell)], number)
-
-    def _signal_tree(self) -> None:
-        frozen = tree.Frozen(self._living_shell, self._handler)
-        self._sinks |= sinks(self._living_shell, frozen.processes)
-        self._signal_all_but_sinks(frozen)
-
     def _signal_leftovers(self) -> None:
-        frozen = tree.Frozen(except_session=self._handler)
-        plumbing = Plumbing(frozen.processes)
-        self._sinks = plumbing.draining() | plumbing.fed_by_dead_shell() | sinks(None, frozen.processes)
-        if self._sinks and not self._announced:  # else a grace of 0 would fail every script that logs through tee
-            self._least_grace = DRAIN_SECONDS
-        names = tree.describe(process for process in frozen.processes if process not in self._sinks)
-        self._signal_all_but_sinks(frozen)
-        if names:
+        if names := self._signalling.to_leftovers():
             self._note(f"stopped what was left running: {names}")
-
-    def _signal_all_but_sinks(self, frozen: tree.Frozen) -> None:
-        tree.send((process for process in frozen.processes if process not in self._sinks), self._signal)
-        frozen.release()
-        self._tree_signalled = True
+        # Or a grace of 0 would fail every script that logs through tee.
+        if self._signalling.sinks and not self._announced:
+            self._least_grace = DRAIN_SECONDS
 
     def _is_over(self) -> bool:
         if self._monitor.childless:
             return True
-        if self._living_shell is not None or not (self._sinks or self._handler):
+        if self._living_shell is not None or not (self._signalling.sinks or self._handler):
             return False
-        left = tree.descendants(self._handler)
-        if left and self._sinks_deadline == math.inf and self._are_sinks(left):
+        left = self._signalling.left()
+        if left and self._sinks_deadline == math.inf and self._signalling.are_sinks(left):
             self._sinks_deadline = time.monotonic() + DRAIN_SECONDS
         return not left and self._handler is not None and self._monitor.exit_code(self._handler) is not None
 
-    def _are_sinks(self, processes: list[psutil.Process]) -> bool:
-        """What a sink starts is part of it, so it is enough that each of our own children is one."""
-        return self._sinks.issuperset(set(processes).intersection(psutil.Process().children()))
-
     def _give_up(self) -> None:
-        left = tree.descendants(self._handler)
-        if not left and self._handler:
+        if self._handler and not self._signalling.left():
             return
         self.killed = True
         self.shell_killed = self._living_shell is not None
-        if not self.signalled and not self.shell_killed and (draining := Plumbing(left).draining()):
+        if not self.signalled and not self.shell_killed and (draining := self._signalling.draining()):
             self.output_cut = True
-            self._note(f"killed {tree.describe(draining)} before it had finished with the script's output")
+            self._note(f"killed {draining} before it had finished with the script's output")
         if kill_script := self._start(layout.KILL_SCRIPT, [str(self._living_shell or "")]):
             self._monitor.wait(lambda: self._monitor.exit_code(kill_script) is not None, KILL_SCRIPT_SECONDS)
             if (code := self._monitor.exit_code(kill_script)) != 0:

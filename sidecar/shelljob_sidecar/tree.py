@@ -27,10 +27,6 @@ def descendants(except_session: int | None = None) -> list[psutil.Process]:
     return found
 
 
-def is_descendant(pid: int) -> bool:
-    return any(process.pid == pid for process in descendants())
-
-
 def send(processes: Iterable[psutil.Process], number: int) -> None:
     for process in processes:
         with suppress(*GONE):

@@ -54,7 +54,7 @@ def test_only_five_fields_may_change(ns):
         "retry": {"limit": 1},
     }
     for field, value in changes.items():
-        assert f"spec.{field}: Invalid value" in refusal(ns, manifest(**spec | {field: value}))
+        assert f"spec.{field} cannot change" in refusal(ns, manifest(**spec | {field: value}))
     ns.apply(manifest(**spec, graceTimeout=1, totalTimeout="1h", ttlAfterFinished="1h", cancel=True))
     assert "cannot be unset" in refusal(ns, manifest(**spec, cancel=False))
 

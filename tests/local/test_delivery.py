@@ -51,7 +51,8 @@ def test_only_a_script_without_a_shebang_gets_strict_options(run, script, phase)
 
 def test_the_script_starts_with_default_signals_no_input_and_its_own_session(run):
     job = run(
-        "#!/bin/sh\nyes | head -1\nls /proc/self/fd > fds; readlink /proc/$$/fd/0 > stdin; echo $$ $(cut -d' ' -f6 /proc/$$/stat) > ids"
+        "#!/bin/sh\nyes | head -1\nls /proc/self/fd > fds; readlink /proc/$$/fd/0 > stdin\n"
+        "echo $$ $(cut -d' ' -f6 /proc/$$/stat) > ids"
     )
     job.finish()
     assert "Broken pipe" not in job.log

@@ -19,6 +19,7 @@ from .cache import Cache, name_of, version_of
 from .metrics import Metrics
 from .recorder import Recorder
 
+_NEW_POD_SECONDS = 1
 _VOLUME_PATIENCE_SECONDS = 2
 _SANDBOX_PATIENCE_SECONDS = 20
 
@@ -104,7 +105,10 @@ class _Round:
                 continue
             await self._apply(decision, held)
             if decision.start:
-                facts = replace(facts, refusal=await self._start(decision.start))
+                if not (refusal := await self._start(decision.start)):
+                    # The pod's next event brings us back. Under load it has more to tell by then, which saves a write.
+                    return self.driver.clock() + _NEW_POD_SECONDS
+                facts = replace(facts, refusal=refusal)
             elif decision.wake is None or decision.wake > self.driver.clock():
                 break
         if decision.expires is not None and decision.expires <= self.driver.clock() and not self.job.metadata.deleting:

@@ -1,6 +1,7 @@
 """The operator's entry point."""
 
 import asyncio
+import gc
 import logging
 import os
 import sys
@@ -42,6 +43,7 @@ def main(
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("shelljob_operator").setLevel(log_level.upper())
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
+    gc.freeze()  # what has been imported need not be searched for cycles again and again
     sidecar = Sidecar(sidecar_image, sidecar_pull_policy, pull_secret)
     try:
         asyncio.run(_run(Options(sidecar, namespace, lease, port, resync_seconds)))

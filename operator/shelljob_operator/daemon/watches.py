@@ -56,6 +56,19 @@ class Router:
             self.queue.add(Key(kind, body["metadata"]["namespace"], parent))
 
 
+class _NoDiffs(kopf.DiffBaseStorage):
+    """By default kopf copies each object to work out what has changed, which no handler of ours asks."""
+
+    def build(self, **_: Any) -> Any:
+        return {}
+
+    def fetch(self, **_: Any) -> None:
+        return None
+
+    def store(self, **_: Any) -> None:
+        return None
+
+
 class Watches:
     def __init__(self, client: Client, router: Router, namespaces: Sequence[str]) -> None:
         self._client = client
@@ -114,6 +127,7 @@ class Watches:
         settings.networking.connect_timeout = 5
         settings.networking.error_backoffs = itertools.repeat(1)  # by default kopf gives up within a minute
         settings.queueing.idle_timeout = 1
+        settings.persistence.diffbase_storage = _NoDiffs()
         for store in self._router.cache.stores:
             self._register(store, registry, settings)
         kopf.on.login(registry=registry)(self._log_in)
