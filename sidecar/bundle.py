@@ -44,7 +44,7 @@ def copy_modules() -> list[Path]:
         if source.suffix == ".so":
             native.append(copy(source, folder / source.name))
         else:
-            py_compile.compile(file, str(folder / f"{source.stem}.pyc"), dfile=name, doraise=True)
+            py_compile.compile(file, str(folder / f"{source.stem}.pyc"), dfile=name, doraise=True, optimize=2)
     (MODULES / "lib-dynload").mkdir()  # the interpreter finds its prefix by this folder
     return native
 

@@ -23,7 +23,7 @@ def _has_started(status: JobStatus, number: int) -> bool:
 
 def notices(old: JobStatus, new: JobStatus) -> list[Notice]:
     found = []
-    if _has_started(new, new.attempt) and not _has_started(old, new.attempt):
+    if _has_started(new, new.attempt) and not _has_started(old, new.attempt) and not new.finished:
         found.append(Notice("Started", f"attempt {new.attempt} started in pod {new.pod}"))
     last = new.attempts[-1] if new.attempts else None
     if last and last.reason and last.finish_time and last not in old.attempts and new.phase is Phase.PENDING:

@@ -43,7 +43,9 @@ def main(
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("shelljob_operator").setLevel(log_level.upper())
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-    gc.freeze()  # what has been imported need not be searched for cycles again and again
+    # A burst makes many short-lived dicts and few cycles, so the collector can run far less often.
+    gc.freeze()
+    gc.set_threshold(20_000)
     sidecar = Sidecar(sidecar_image, sidecar_pull_policy, pull_secret)
     try:
         asyncio.run(_run(Options(sidecar, namespace, lease, port, resync_seconds)))
