@@ -10,7 +10,7 @@ ROWS = {
     for row in (
         *(finishing.one, finishing.sixty, finishing.result, finishing.writes, stopping.trap, stopping.gone),
         *(supervisor.overhead, supervisor.kill, supervisor.logs, supervisor.image, commands.cli, commands.sizes),
-        *(holding.schedules, stopping.trap_in_burst, finishing.burst, holding.memory),
+        *(holding.handover, holding.schedules, stopping.trap_in_burst, finishing.burst, holding.memory),
     )
 }
 

@@ -2,12 +2,23 @@
 
 import os
 import time
+from functools import partial
 
-from benchmarks.figures import at_most, samples, within
+from benchmarks.figures import at_most, in_turn, samples, within
 from benchmarks.workloads import create, create_all, namespace, shell_job, unique, watching
 from shelljob_operator.api.base import time_of
-from shelljob_operator.kube.resources import JOBS, SCHEDULES
-from tests.cluster.harness import leader_pod, node, operator_down, operator_writes, pid_of
+from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
+from tests.cluster.harness import (
+    api,
+    kubectl,
+    leader,
+    leader_pod,
+    node,
+    operator_down,
+    operator_pods,
+    operator_writes,
+    pid_of,
+)
 from tests.support import manifest, until
 
 
@@ -23,30 +34,55 @@ def cpu_seconds():
     return sum(map(int, about_leader("stat").split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
+def served(ns, name):
+    return time_of(ns.await_fields(name, phase="Suspended")["conditions"][0]["lastTransitionTime"])
+
+
 def restart(ns):
     """From the scale-up to the first status of a job that was waiting."""
     with operator_down():
         name = create(ns, *shell_job(suspend=True))
         start = time.time()
-    return time_of(ns.await_fields(name, phase="Suspended")["conditions"][0]["lastTransitionTime"]) - start, name
+    return served(ns, name) - start, start, name
 
 
 def memory():
     with namespace() as ns:
-        empty, _ = restart(ns)
+        empty, *_ = restart(ns)
         time.sleep(3)
         yield at_most("The operator's memory: idle", resident(), 100)
         create_all(ns, [shell_job(cancel=True) for _ in range(10_000)])
         until(lambda: len(ns.items(JOBS, labelSelector="!shelljob.dev/settled", limit=2)) == 1, 400, every=2)
         yield at_most("With 10,000 finished jobs", resident(), 200)
-        began = time.time()
-        seconds, probe = restart(ns)
+        seconds, began, probe = restart(ns)
         yield at_most(
             "A restart with those, to the first job served", samples([seconds]), 10, "with none", samples([empty])
         )
         time.sleep(10)
         written = [target for target in operator_writes(ns, began) if not target.get("name", "").startswith(probe)]
         yield at_most("Writes to them after the restart", samples([len(written)], ""), 0)
+
+
+def handover():
+    def measure(act):
+        kubectl("-n", "shelljob", "rollout", "status", "deployment/shelljob")
+        pod = until(lambda: len(operator_pods()) == 2 and leader_pod())
+        pid, start = pid_of(pod), time.time()
+        act(pod, pid)
+        until(lambda: leader() not in ("", pod["metadata"]["name"]))
+        return served(ns, create(ns, *shell_job(suspend=True))) - start
+
+    def crash(pod, pid):
+        node("kill", "-KILL", pid)
+        shut_down(pod, pid)
+
+    def shut_down(pod, _):
+        api("DELETE", PODS.path_of(pod))
+
+    with namespace() as ns:
+        clean, crashed = in_turn(2, partial(measure, shut_down), partial(measure, crash))
+    yield at_most("The leader shuts down, to the next job served", clean, 2)
+    yield at_most("The leader crashes, to the next job served", crashed, 20)
 
 
 def schedule(line, **more):

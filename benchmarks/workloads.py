@@ -7,6 +7,7 @@ import uuid
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
+import psutil
 import urllib3
 
 from shelljob_operator.api.base import time_text
@@ -60,8 +61,10 @@ def create_all(ns, workloads):
 
 @contextmanager
 def namespace():
-    """It is emptied before the next measurement begins."""
+    """Begins once the machine is quiet, as the node goes on cleaning up after the pods of the last measurement."""
     ns = Namespace()
+    with suppress(AssertionError):
+        until(lambda: psutil.cpu_percent(1.5) < 15, 20)
     try:
         yield ns
     finally:

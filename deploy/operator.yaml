@@ -100,6 +100,7 @@ metadata:
     app.kubernetes.io/instance: shelljob
     app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
 rules:
 - apiGroups:
   - shelljob.dev
@@ -122,6 +123,8 @@ metadata:
     app.kubernetes.io/instance: shelljob
     app.kubernetes.io/version: 0.1.0
     rbac.authorization.k8s.io/aggregate-to-view: 'true'
+    rbac.authorization.k8s.io/aggregate-to-edit: 'true'
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
 rules:
 - apiGroups:
   - shelljob.dev

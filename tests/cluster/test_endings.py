@@ -4,7 +4,7 @@ import pytest
 
 from shelljob_operator.api.base import time_of, time_text
 from shelljob_operator.kube.resources import JOBS, PODS
-from tests.cluster.harness import BLOCK, BUSYBOX, api, as_file, kubectl, node, pid_of
+from tests.cluster.harness import BLOCK, BUSYBOX, DEBIAN, api, as_file, kubectl, node, pid_of
 from tests.support import conditions, manifest, summary, until
 
 TRAPPING = f"""echo "start $SHELLJOB_ATTEMPT" >> /shared/ledger
@@ -256,3 +256,28 @@ def test_a_node_that_has_been_deleted(ns):
     finally:
         kubectl("label", "nodes", "--all", f"{label}-")
     assert ns.ledger() == ["end 1 Reclaimed true"]
+
+
+def test_a_child_that_cannot_be_killed_ends_with_the_container_before_the_end_hook(ns):
+    tools = {"name": "tools", "mountPath": "/tools"}
+    sudo = {"name": "sudo", **DEBIAN, "command": ["install", "-m", "4755", "/usr/bin/setpriv", "/tools"]}
+    pod = {"initContainers": [sudo | {"volumeMounts": [tools]}], "volumes": [{"name": "tools", "emptyDir": {}}]}
+    user = {"runAsUser": 1000}
+    ns.start(
+        f"/tools/setpriv --reuid 0 {BLOCK}",
+        graceTimeout=1,
+        pod=pod,
+        volumeMounts=[tools],
+        securityContext=user,
+        **DEBIAN,
+    )
+    ns.ready().patch(cancel=True)
+    assert "could not kill sleep" in ns.finished()["message"]
+    assert ns.ledger() == ["end 1 Cancelled true"]
+
+
+def test_a_quota_that_forbids_the_deadline_does_not_keep_other_containers_alive(ns):
+    ns.kubectl("create", "quota", "none", "--hard=pods=0", "--scopes=Terminating")
+    other = {"name": "other", **BUSYBOX, "command": ["sh", "-c", "trap exit TERM; sleep 999 & wait"]}
+    assert ns.start("true", pod={"containers": [other]}).finished()["phase"] == "Succeeded"
+    until(lambda: not ns.items(PODS) and not ns.get()["metadata"].get("finalizers"))

@@ -181,8 +181,9 @@ def test_silent_watches_are_made_up_for_and_fail_the_liveness_probe(ns, tmp_path
     with proxy(say_nothing) as port, own_operator(ns, port, tmp_path, "--resync-seconds=2") as page:
         ns.start("echo start >> /shared/ledger")
         assert (ns.finished()["phase"], ns.ledger()) == ("Succeeded", ["start", "end 0 Completed false"])
-        ns.start("true", "later").finished("later")
-        until(lambda: page("healthz").status == 500)
+        for name in ("second", "third"):
+            ns.start("true", name).finished(name)
+        assert page("healthz").status == 500
         over.set()
 
 

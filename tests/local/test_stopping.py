@@ -2,11 +2,12 @@
 
 import gzip
 import signal
+import subprocess
 
 import pytest
 
 from tests.local.runs import BLOCK
-from tests.support import summary, until
+from tests.support import SHELLJOB, summary, until
 
 CANCELLED = ("Cancelled", "Cancelled", 1)
 # Counts each TERM, and stays a while after the first, so that a second would be counted too.
@@ -191,7 +192,7 @@ def test_any_stop_signal_is_a_reclaim(run, name):
 
 def test_a_second_cancel_kills_at_once(run):
     job = run(
-        "#!/bin/sh\ntrap 'touch trapped' TERM\ntouch ready\nwhile :; do sleep 1; done",
+        "#!/bin/sh\ntrap 'sleep 0.2; touch trapped' TERM\ntouch ready\nwhile :; do sleep 1; done",
         graceTimeout="1h",
         end="touch hooked",
     )
@@ -204,3 +205,11 @@ def test_the_job_is_cancelled_if_the_command_is_killed(run):
     job.await_file("ready").process.kill()
     until(lambda: not job.processes())
     assert (job.has("trapped"), job.lines("hooked")) == (True, ["Cancelled 1"])
+
+
+def test_one_signal_that_timeout_delivers_twice_does_not_kill(tmp_path):
+    (tmp_path / "job.sh").write_text(f"trap 'sleep 0.5; touch trapped' EXIT\n{BLOCK}")
+    with subprocess.Popen(["timeout", "1h", SHELLJOB, "run", "--local", "job.sh"], cwd=tmp_path) as wrapper:
+        until((tmp_path / "ready").exists)
+        wrapper.terminate()
+    assert (tmp_path / "trapped").exists()

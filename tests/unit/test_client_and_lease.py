@@ -1,6 +1,7 @@
 """The client and the election against a small HTTP server that misbehaves on request."""
 
 import asyncio
+import itertools
 import json
 import time
 from contextlib import asynccontextmanager
@@ -84,8 +85,10 @@ def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(se
     def job(name, version):
         return {"metadata": {"namespace": "ns", "name": name, "resourceVersion": str(version)}}
 
+    versions = itertools.count(10)  # each round lists the metadata, then the objects
+
     async def handler(request):
-        items = [job("changed", 7), job("same", 2)] if request.path.endswith(JOBS.plural) else []
+        items = [job("changed", next(versions) // 2), job("same", 2)] if request.path.endswith(JOBS.plural) else []
         return web.json_response({"items": items, "metadata": {"resourceVersion": "9"}})
 
     async def scenario():
@@ -94,11 +97,13 @@ def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(se
             cache.jobs.put(known)
         async with serving(handler) as client:
             watching = watches.Watches(client, watches.Router(cache, queue), [])
-            await watching.list_all()
+            for _ in range(3):
+                assert not watching.is_stuck()
+                await watching.list_all()
         assert {one["metadata"]["name"] for one in cache.jobs.all()} == {"changed", "same", "newer than the list"}
-        assert (len(queue), watching.stuck_for() > 0) == (1, True)
+        assert (len(queue), watching.is_stuck()) == (1, True)
         cache.jobs.watched_version = 7
-        assert watching.stuck_for() == 0
+        assert not watching.is_stuck()
 
     asyncio.run(scenario())
 

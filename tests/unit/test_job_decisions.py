@@ -3,6 +3,7 @@ import json
 import pytest
 
 from shelljob_operator.core.records import Exit, Obstacle
+from shelljob_sidecar.report import Report
 from shelljob_sidecar.verdict import Reason
 from tests.unit.decisions import Job
 
@@ -114,3 +115,19 @@ def test_a_stored_spec_that_cannot_be_read_fails_that_job():
 
 def test_a_field_from_a_later_version_is_passed_over():
     assert Job(novelty=1, retry={"novelty": 1}).exits(0).status.phase == "Succeeded"
+
+
+def test_a_report_cannot_earn_a_free_start_by_claiming_that_nothing_ran():
+    forged = Report(started=False, reason=Reason.RECLAIMED).dumps()
+    assert Job().run().step(exit=Exit(137, forged)).status.phase == "Failed"
+
+
+def test_a_running_job_is_not_taken_for_a_copy():
+    job = Job().run()
+    job.job.metadata.annotations["shelljob.dev/uid"] = "from an old export"
+    assert (job.step().status.phase, job.decision.hold) == ("Running", True)
+
+
+def test_a_job_that_is_being_deleted_does_not_expire_again():
+    job = Job(ttlAfterFinished=5).exits(0)
+    assert (job.decision.expires, job.delete().decision.expires) == (job.now + 5, None)

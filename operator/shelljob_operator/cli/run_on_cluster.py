@@ -6,6 +6,7 @@ import sys
 
 from ..api.base import Json
 from ..api.job_status import JobStatus
+from ..core.keypresses import Keypresses
 from ..kube.resources import CONFIG_MAPS, JOBS, ApiError, reference
 from . import story
 from .control import cancel_one
@@ -21,8 +22,9 @@ _SILENCE_SECONDS = 5
 async def run_on_cluster(session: Session, request: Request, output: str | None, detach: bool) -> int:
     # Caught from before the job exists, so that no Ctrl-C can leave it running unseen.
     interrupts: asyncio.Queue[None] = asyncio.Queue()
+    loop, keypresses = asyncio.get_running_loop(), Keypresses()
     for number in (signal.SIGINT, signal.SIGTERM):
-        asyncio.get_running_loop().add_signal_handler(number, interrupts.put_nowait, None)
+        loop.add_signal_handler(number, lambda: interrupts.put_nowait(None) if keypresses.is_new(loop.time()) else None)
     body = await _create(session, request)
     if session.dry_run or (detach and interrupts.empty()):
         show(body, output, "created (dry run)" if session.dry_run else "created")

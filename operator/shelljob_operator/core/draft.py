@@ -57,8 +57,8 @@ class Draft:
         if (outdated := start.number + start.finishing_try - KEPT_PODS) > 0:
             self.remove.append(self.job.pod_name(outdated))
 
-    def blocked_too_long(self, obstacle: Obstacle | None) -> bool:
-        if obstacle is None or obstacle.needs_room:
+    def blocked_too_long(self, obstacle: Obstacle) -> bool:
+        if obstacle.needs_room:
             self.status.blocked_since = None
             return False
         if self.status.blocked_since is None:

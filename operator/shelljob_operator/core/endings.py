@@ -60,6 +60,8 @@ def _is_believable(report: Report, exit: Exit, told: Reason | None) -> bool:
     """The script can write where the report goes, so the report must agree with what else is known."""
     if report.reason in (*ENDS_THE_RUN, Reason.SUSPENDED) and told is None:
         return False
+    if report.reason and not report.started and exit.code != 1:  # this claim would earn a start beyond the policy
+        return False
     if report.reason is Reason.COMPLETED and exit.code != 0:
         # A supervisor that was killed inside the end hook has no exit code of its own to deny the success with.
         return exit.code == 137 and report.end_hook is not None and report.end_hook.result is None

@@ -83,8 +83,7 @@ def _starting(draft: Draft, record: AttemptStatus, attempt: Attempt) -> None:
     elif obstacle:
         draft.say(Phase.PENDING, obstacle.reason, obstacle.message)
     else:
-        draft.status.blocked_since = None
-        draft.say(Phase.PENDING, Interim.STARTING, None)
+        draft.say(Phase.PENDING, Interim.STARTING, None)  # `blocked_since` stays, as an obstacle may come and go
 
 
 def _stopping(draft: Draft, record: AttemptStatus, attempt: Attempt, cause: Reason, control: Control) -> None:

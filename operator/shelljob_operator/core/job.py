@@ -31,7 +31,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
     release = _let_go_of_the_rest(draft)
     status.observed_generation = job.metadata.generation
     status.conditions = conditions_of(status, draft.now)
-    ttl = job.spec.ttl_after_finished
+    ttl = None if job.metadata.deleting else job.spec.ttl_after_finished
     return Decision(
         read=draft.read,
         hold=not status.finished and status.reason not in (Interim.RESTORED, Interim.ORPHANED),
@@ -47,7 +47,8 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
 
 def _advance(draft: Draft) -> None:
     status = draft.status
-    if draft.job.restored:
+    # Pods of its own show that it is the original, whatever has been done to its annotations.
+    if draft.job.restored and not draft.attempts and status.pod != draft.job.pod_name(status.attempt):
         _hold_restored(draft)
         return
     if status.phase is not Phase.FINISHING and not status.open_attempt:

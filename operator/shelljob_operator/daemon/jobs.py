@@ -68,6 +68,13 @@ class JobDriver:
             self.cache.pods.put(pod)
 
     async def release(self, pod: Json) -> None:
+        if patch := pods.end_the_rest(pod):
+            try:
+                await self.client.patch(PODS, pod, patch)
+            except ApiError as error:
+                if error.passing:
+                    raise
+                await self.client.delete(PODS, *name_of(pod))  # a quota or a policy can forbid the deadline
         self.cache.pods.refresh(await self.client.patch(PODS, pod, pods.release(pod), STRATEGIC))
 
 
@@ -111,7 +118,7 @@ class _Round:
                 facts = replace(facts, refusal=refusal)
             elif decision.wake is None or decision.wake > self.driver.clock():
                 break
-        if decision.expires is not None and decision.expires <= self.driver.clock() and not self.job.metadata.deleting:
+        if decision.expires is not None and decision.expires <= self.driver.clock():
             metadata = self.body["metadata"]
             await self.client.delete(JOBS, self.namespace, self.name, resourceVersion=metadata["resourceVersion"])
             return None

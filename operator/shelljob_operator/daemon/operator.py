@@ -26,7 +26,6 @@ from .watches import Router, Watches
 
 log = logging.getLogger(__name__)
 
-_STUCK_RESYNCS = 3
 _STUCK_QUEUE_SECONDS = 180
 _HANDOVER_PATIENCE_SECONDS = 1
 
@@ -113,7 +112,7 @@ class Operator:
 
     async def _serve(self) -> None:
         async def health(_: web.Request) -> web.Response:
-            if self._watches.stuck_for() > _STUCK_RESYNCS * self._options.resync_seconds:
+            if self._watches.is_stuck():
                 return web.Response(status=500, text="a watch is stuck\n")
             if self._queue.stuck_for() > _STUCK_QUEUE_SECONDS:
                 return web.Response(status=500, text="the queue is stuck\n")

@@ -3,7 +3,6 @@
 import asyncio
 import itertools
 import logging
-import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, cast
@@ -18,6 +17,7 @@ from .queue import Key, Queue
 
 log = logging.getLogger(__name__)
 
+_STUCK_LISTS = 3
 _WATCH_SECONDS = 45  # a watch that has gone silent is replaced after this long
 
 
@@ -74,20 +74,20 @@ class Watches:
         self._client = client
         self._router = router
         self._namespaces = namespaces
-        self._behind: dict[Store, tuple[int, float]] = {}
+        self._missed: dict[Store, list[int]] = {}  # for each list that had news, a version that the watch owes
 
-    def stuck_for(self) -> float:
-        """How long a watch has owed a change that a list has shown."""
-        owed = [since for store, (version, since) in self._behind.items() if store.watched_version < version]
-        return time.monotonic() - min(owed) if owed else 0
+    def is_stuck(self) -> bool:
+        """Whether several lists have had news of which the watch has told nothing since."""
+        owed = [sum(version > store.watched_version for version in missed) for store, missed in self._missed.items()]
+        return max(owed, default=0) >= _STUCK_LISTS
 
     async def list_all(self) -> None:
         """Children first, so that none is seen without its parent. Returns only when it has succeeded."""
         while True:
             try:
                 for store in self._router.cache.stores:
-                    for namespace in self._namespaces or (None,):
-                        await self._list(store, namespace)
+                    if news := max([await self._list(store, namespace) for namespace in self._namespaces or (None,)]):
+                        self._missed[store] = [*self._missed.get(store, []), news][-_STUCK_LISTS:]
                 return
             except ApiError as error:
                 log.warning("cannot list: %s", error.message)
@@ -98,7 +98,8 @@ class Watches:
             await asyncio.sleep(seconds)
             await self.list_all()
 
-    async def _list(self, store: Store, namespace: str | None) -> None:
+    async def _list(self, store: Store, namespace: str | None) -> int:
+        """Returns the newest version that was news, or 0."""
         listed, version = set(), 0
         async for page in self._client.pages(
             store.resource, namespace, metadata_only=True, labelSelector=store.selector
@@ -109,10 +110,12 @@ class Watches:
         for name in known.keys() - {name for name, _ in listed}:
             self._router.gone(store, known[name], version)
         if any(name not in known or version_of(known[name]) < newest for name, newest in listed):
-            async for page in self._client.pages(store.resource, namespace, labelSelector=store.selector):
-                for body in page["items"]:
-                    if self._router.seen(store, body) and self._behind.get(store, (0, 0))[0] <= store.watched_version:
-                        self._behind[store] = version_of(body), time.monotonic()
+            pages = self._client.pages(store.resource, namespace, labelSelector=store.selector)
+            news = [
+                version_of(body) async for page in pages for body in page["items"] if self._router.seen(store, body)
+            ]
+            return max(news, default=0)
+        return 0
 
     async def start(self) -> Collection[asyncio.Task[Any]]:
         """Returns kopf's tasks. If one of them ends, the watches are no longer whole."""

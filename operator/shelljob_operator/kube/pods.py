@@ -58,19 +58,21 @@ def tell(pod: Json, control: Control) -> Json:
 
 
 def release(pod: Json) -> Json:
-    """A strategic merge patch. Containers that outlive the script are ended by a deadline, which keeps their logs."""
-    patch: Json = {
+    """A strategic merge patch."""
+    return {
         "metadata": {
             "uid": pod["metadata"]["uid"],
             "labels": {names.HELD_LABEL: None},
             "$deleteFromPrimitiveList/finalizers": [names.POD_FINALIZER],
         }
     }
+
+
+def end_the_rest(pod: Json) -> Json | None:
+    """Containers that outlive the script are ended by a deadline, which keeps their logs."""
     statuses = pod.get("status", {}).get("containerStatuses", [])
     ended = {status["name"] for status in statuses if "terminated" in status.get("state", {})}
-    if names.CONTAINER in ended and len(ended) < len(statuses):
-        patch["spec"] = {"activeDeadlineSeconds": 1}
-    return patch
+    return {"spec": {"activeDeadlineSeconds": 1}} if names.CONTAINER in ended and len(ended) < len(statuses) else None
 
 
 def _metadata(job: ShellJob, start: Start, files: dict[str, str]) -> Json:

@@ -2,8 +2,11 @@
 
 import os
 import signal
+import time
 
 from shelljob_sidecar.events import Events, signal_when_parent_dies
+
+from ..core.keypresses import Keypresses
 
 CANCELS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGQUIT})
 ABANDONED = signal.SIGHUP  # cancels too, but a second one does not kill
@@ -21,8 +24,11 @@ def fork_behind_front() -> tuple[Events, int]:
         if os.getppid() != front:
             signal.raise_signal(ABANDONED)
         return events, front
+    keypresses = Keypresses()
     while True:
         for number, _ in events.wait(_FOREVER):
+            if number in CANCELS and not keypresses.is_new(time.monotonic()):
+                continue
             if number in _FORWARDED and not (under_nohup and number == signal.SIGHUP):
                 os.kill(child, number)
         if (ended := os.waitpid(child, os.WNOHANG))[0]:
