@@ -11,7 +11,10 @@ import shelljob_sidecar.helper
 import shelljob_sidecar.main
 import shelljob_sidecar.signalling
 import shelljob_sidecar.supervisor
-import encodings.utf_8_sig  # noqa: F401 - a codec is imported on first use
+
+# The standard library imports these on first use: a codec, and what Counter.most_common needs.
+import encodings.utf_8_sig  # noqa: F401
+import heapq  # noqa: F401
 
 IN_USE = dict(sys.modules)  # before this file's own imports
 

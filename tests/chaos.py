@@ -19,7 +19,7 @@ from tests.support import config_map, manifest, until
 
 PROMISES = ("doubled starts", "overlaps", "wrong results", "lost end hooks", "stuck objects")
 KEEP = "test.shelljob.dev/keep"  # so that a deleted job's last status can be read
-AT_ONCE = 25
+AT_ONCE = 40
 AWAY = (AssertionError, urllib3.exceptions.HTTPError, TypeError, KeyError)  # what talking to a dead API server raises
 
 # The whole tree inherits the lock, so a survivor or a second pod shows as an overlap.
@@ -150,8 +150,8 @@ class Chaos:
                     faults = faults or self.big_faults.sample(["leader kill", "kube-apiserver kill", "kubelet kill"], 3)
                     self.break_the_cluster(faults[-1])
                     faults.pop()
-                    next_fault = time.monotonic() + self.big_faults.uniform(10, 30)
-            time.sleep(0.7)
+                    next_fault = time.monotonic() + self.big_faults.uniform(15, 35)
+            time.sleep(1)
 
     def held(self):
         with suppress(*AWAY):
@@ -201,10 +201,14 @@ class Chaos:
         if "overlap" in words:
             yield "overlaps"
         kind = KINDS.get(name.partition("-")[0])
+        # A kubelet that is killed while it starts a container takes that container with it.
+        left_alone = name not in self.disturbed and not any(
+            "broke off" in one.get("message", "") for one in status["attempts"]
+        )
         last_attempt = words[len(words) - words[::-1].index("start") :] if starts else []
         if (
             (status["phase"] == "Succeeded" and "done" not in last_attempt)
-            or (kind and name not in self.disturbed and status["reason"] != kind[2])
+            or (kind and left_alone and status["reason"] != kind[2])
             or any(line[1] != str(status.get("exitCode")) for line in ledger if line[0] == "hook")
         ):
             yield "wrong results"

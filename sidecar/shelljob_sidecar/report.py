@@ -11,6 +11,7 @@ from . import outputs
 from .contract import VERSION, HookResult
 from .verdict import Reason
 
+REPORT_START = '{"version":'
 CALLBACKS = ("trigger", "disable", "enable")
 MESSAGE_BYTES = 600  # two messages, the facts and the outputs stay below the kubelet's 4,096
 _YEAR_2500 = 16_725_225_600

@@ -137,3 +137,16 @@ def test_strangers_in_a_shared_process_namespace_are_left_alone(ns):
     ns.patch(cancel=True)
     assert ns.finished()["attempts"][0]["interrupt"]["killed"]
     assert ns.ledger() != ["0"]
+
+
+def test_the_runtime_has_every_module_that_a_complicated_stop_needs(ns):
+    """It holds only the modules that the build saw in use, so each branch of the supervisor is taken here."""
+    start = "sleep 999 & echo | tee >(sleep 0.5; cat) > /dev/null; printf 'a=\\377\\nbad' > $SHELLJOB_OUTPUT"
+    script = f"exec > >(cat); trap '' TERM; kill -WINCH $PPID; {BLOCK}"
+    interrupt = {"handler": "#!/no/such", "killScript": "exit 3"}
+    ns.start(script, "signals", start=start, interrupt=interrupt, graceTimeout=1, end="sleep 999", hooks={"timeout": 2})
+    status = ns.finished("signals")
+    assert (status["reason"], status["hooks"]["endOfRun"]["result"]) == ("ScriptFailed", "TimedOut")
+    assert "left running" in ns.logs("signals")
+    ns.start(f"trap '' TERM; {BLOCK}", interrupt=interrupt, graceTimeout=1, timeout=1)
+    assert "needs /no/such, which is not in this image; the kill script exited with code 3" in ns.finished()["message"]

@@ -5,12 +5,17 @@ import pytest
 from shelljob_operator.core.records import Exit
 from shelljob_operator.kube import attempts, pods
 from shelljob_operator.kube.resources import ApiError
+from shelljob_sidecar.report import Report
 from tests.unit.decisions import Job
 
 SIDECAR = pods.Sidecar("sidecar", pull_secrets=("ours",))
 RUNNING = {"containerID": "c://1", "state": {"running": {"startedAt": "2027-01-01T00:00:00Z"}}}
 UNKNOWN = {"state": {"terminated": {"exitCode": 137, "reason": "ContainerStatusUnknown"}}}
 COLLECTED = [{"type": "DisruptionTarget", "status": "True", "reason": "DeletionByPodGC"}]
+
+
+def start_error(message):
+    return {"state": {"terminated": {"exitCode": 128, "reason": "StartError", "message": message}}}
 
 
 def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
@@ -80,6 +85,10 @@ def test_the_termination_grace_covers_the_whole_stop():
             True,
         ),
         ({}, {"state": {"terminated": {"exitCode": 137, "reason": "OOMKilled"}}}, "OOMKilled", True),
+        ({}, start_error("no such directory"), "StartFailed", False),
+        ({}, start_error("failed to start task: context canceled"), "Reclaimed", False),
+        ({}, start_error(f"failed to start task: context canceled: {Report(started=True).dumps()}"), "Reclaimed", True),
+        ({"initContainerStatuses": [start_error("context canceled")]}, {"state": {"waiting": {}}}, "Reclaimed", False),
     ],
 )
 def test_reading_a_failed_pod(status, container, cause, may_have_run):

@@ -3,7 +3,7 @@
 import re
 
 from shelljob_sidecar.contract import Control
-from shelljob_sidecar.report import one_line
+from shelljob_sidecar.report import REPORT_START, one_line
 from shelljob_sidecar.verdict import Reason
 
 from ..api import names
@@ -14,7 +14,8 @@ from .pods import CONTROL_ANNOTATION, VOLUMES
 from .resources import ApiError
 
 _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
-_NEVER_RAN = ("StartError", "ContainerCannotRun")
+_CUT_OFF = "the kubelet broke off the start of its container"
+_START_ERRORS = ("StartError", "ContainerCannotRun")
 _UNKNOWN = "ContainerStatusUnknown"
 
 
@@ -33,7 +34,7 @@ def read(pod: Json, warning: Json | None = None) -> Attempt:
         control=Control.loads(metadata.get("annotations", {}).get(CONTROL_ANNOTATION, "")),
         placed="nodeName" in pod["spec"],
         obstacle=None if started or exit else _obstacle(pod, warning),
-        start_time=time_of(started) if started and (not exit or exit.may_have_run) else None,
+        start_time=time_of(started) or None if started and (not exit or exit.may_have_run) else None,  # 0 if it failed
         exit=exit,
         removal_deadline=time_of(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
         # The kubelet always gives a reason for a pod that is not ready. The node controller gives none.
@@ -66,11 +67,7 @@ def _exit(pod: Json, container: Json) -> Exit | None:
     status = pod.get("status", {})
     ended = container.get("state", {}).get("terminated", {})
     if ended and ended.get("reason") != _UNKNOWN:  # a second before the pod's phase follows
-        if ended.get("reason") in _NEVER_RAN:
-            message = one_line(f"its container cannot start: {ended.get('message', '')}")
-            return Exit(may_have_run=False, cause=Reason.START_FAILED, message=message)
-        cause, message = _platform_cause(pod, ended)
-        return Exit(ended.get("exitCode"), ended.get("message", ""), True, cause, message)
+        return _exit_of_container(pod, ended)
     placed = "nodeName" in pod["spec"]
     never_placed = not placed and "deletionTimestamp" in pod["metadata"]
     if not (ended or never_placed or status.get("phase") in ("Failed", "Succeeded")):
@@ -83,6 +80,23 @@ def _exit(pod: Json, container: Json) -> Exit | None:
     if not cause:
         cause, message = _init_failure(pod)
     return Exit(may_have_run=placed and not vouched, cause=cause, message=message)
+
+
+def _exit_of_container(pod: Json, ended: Json) -> Exit:
+    # The kubelet puts the termination message after whatever the runtime had to say.
+    said, start, rest = ended.get("message", "").partition(REPORT_START)
+    if ended.get("reason") not in _START_ERRORS:
+        return Exit(ended.get("exitCode"), start + rest, True, *_platform_cause(pod, ended))
+    # The supervisor writes a report before it starts anything, and may have got that far in spite of the error.
+    if _start_was_cut_off(ended):
+        return Exit(None, start + rest, bool(start), Reason.RECLAIMED, _CUT_OFF)
+    return Exit(None, start + rest, bool(start), Reason.START_FAILED, one_line(f"its container cannot start: {said}"))
+
+
+def _start_was_cut_off(ended: Json) -> bool:
+    """The kubelet went away, or gave the pod up, while the runtime was starting the container."""
+    causes = ("context canceled", "context deadline exceeded")
+    return ended.get("reason") in _START_ERRORS and any(cause in ended.get("message", "") for cause in causes)
 
 
 def _platform_cause(pod: Json, ended: Json) -> tuple[Reason | None, str]:
@@ -104,6 +118,8 @@ def _platform_cause(pod: Json, ended: Json) -> tuple[Reason | None, str]:
 def _init_failure(pod: Json) -> tuple[Reason, str]:
     for container in pod.get("status", {}).get("initContainerStatuses", []):
         ended = container.get("state", {}).get("terminated", {})
+        if _start_was_cut_off(ended):
+            return Reason.RECLAIMED, _CUT_OFF
         if ended.get("exitCode") and ended.get("reason") != _UNKNOWN:
             said = ended.get("message", "").strip() or ended.get("reason", "")
             return Reason.START_FAILED, one_line(
