@@ -10,11 +10,10 @@ from contextlib import contextmanager, suppress
 import psutil
 import urllib3
 
-from shelljob_operator.api.base import time_text
 from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, SCHEDULES, Resource
 from shelljob_sidecar.report import Report
 from shelljob_sidecar.verdict import Reason
-from tests.cluster.harness import DEBIAN, Namespace, api, request
+from tests.cluster.harness import DEBIAN, Namespace, api, request, write_ending
 from tests.support import manifest, until
 
 NATIVE = Resource("batch/v1", "jobs", "Job")
@@ -129,16 +128,7 @@ def complete(pod):
     report = Report(
         True, Reason.COMPLETED, True, 0, 0, time.time(), time.time(), message="the script exited with code 0"
     )
-    ended = {"exitCode": 0, "startedAt": time_text(time.time(), "seconds"), "message": report.dumps()}
-    container = {
-        "name": "job",
-        "image": "",
-        "imageID": "",
-        "ready": False,
-        "restartCount": 0,
-        "state": {"terminated": ended},
-    }
-    api("PATCH", f"{PODS.path_of(pod)}/status", {"status": {"phase": "Succeeded", "containerStatuses": [container]}})
+    write_ending(pod, "Succeeded", exitCode=0, message=report.dumps())
 
 
 @contextmanager

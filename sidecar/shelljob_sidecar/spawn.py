@@ -21,6 +21,8 @@ def container_environment() -> dict[str, str]:
 
 def as_saved_on_linux(text: bytes) -> bytes:
     text = text.removeprefix(_BYTE_ORDER_MARK)
+    if b"\n" not in text:  # with CR alone the file is one line, and under a first comment it would succeed at nothing
+        return text.replace(b"\r", b"\n")
     return text.replace(b"\r\n", b"\n") if text.partition(b"\n")[0].endswith(b"\r") else text
 
 

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 import uuid
 from contextlib import contextmanager
 from functools import cache
@@ -13,7 +14,7 @@ from urllib.parse import urlencode
 import urllib3
 from kubernetes import client, config
 
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.base import time_of, time_text
 from shelljob_operator.kube.resources import JOBS, LEASES, PODS, SCHEDULES
 from tests.support import ROOT, SHELLJOB, config_map, manifest, until
 
@@ -95,6 +96,13 @@ def api(method, path, body=None, **query):
 
 def await_api():
     until(lambda: kubectl("get", "shelljobs", "--request-timeout=5s", check=False).returncode == 0, 120, every=0.5)
+
+
+def write_ending(pod, phase, **terminated):
+    """Stands in for a kubelet, for a pod that is on no node."""
+    state = {"terminated": {"startedAt": time_text(time.time(), "seconds"), **terminated}}
+    container = {"name": "job", "image": "", "imageID": "", "ready": False, "restartCount": 0, "state": state}
+    api("PATCH", f"{PODS.path_of(pod)}/status", {"status": {"phase": phase, "containerStatuses": [container]}})
 
 
 def operator_pods():

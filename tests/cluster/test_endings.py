@@ -2,9 +2,9 @@
 
 import pytest
 
-from shelljob_operator.api.base import time_of, time_text
+from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS, PODS
-from tests.cluster.harness import BLOCK, BUSYBOX, DEBIAN, api, as_file, kubectl, node, pid_of
+from tests.cluster.harness import BLOCK, BUSYBOX, DEBIAN, api, as_file, kubectl, node, pid_of, write_ending
 from tests.support import conditions, manifest, summary, until
 
 TRAPPING = f"""echo "start $SHELLJOB_ATTEMPT" >> /shared/ledger
@@ -133,16 +133,7 @@ def test_a_killed_supervisor_is_a_counted_failure_and_a_finishing_pod_runs_the_e
 def test_an_oom_kill_as_a_kubelet_would_report_it(ns):
     """The test cluster enforces no memory limit, so the first pod goes to no node and its status is written here."""
     pod = ns.start("true", pod={"schedulingGates": [{"name": "test.shelljob.dev/wait"}]}).pod()
-    ended = {"exitCode": 137, "reason": "OOMKilled", "startedAt": time_text(1e9, "seconds")}
-    container = {
-        "name": "job",
-        "image": "",
-        "imageID": "",
-        "ready": False,
-        "restartCount": 0,
-        "state": {"terminated": ended},
-    }
-    api("PATCH", f"{PODS.path_of(pod)}/status", {"status": {"containerStatuses": [container]}})
+    write_ending(pod, "Pending", exitCode=137, reason="OOMKilled")
     assert (summary(status := ns.finished()), status["failures"]) == (("Failed", "OOMKilled", 1), 1)
     assert ns.ledger() == ["end 1 OOMKilled true"]
 

@@ -115,6 +115,11 @@ def test_completion():
     assert shelljob(env=os.environ | asked).stdout.split() == ["plain,rerun", "plain,resume"]
 
 
+def test_a_schedules_job_runs_once_with_the_schedules_hooks():
+    done = shelljob("run", "--local", ROOT / "examples/nightly-load.yaml")
+    assert done.stdout.splitlines()[-1] == "nightly-load (run type 1) ended with exit code 0"
+
+
 def test_the_readmes_example():
     done = shelljob("run", "--local", ROOT / "examples/hello.yaml")
     assert [line[:10] for line in done.stdout.splitlines()[::5]] == ["start hook", "end hook: "]

@@ -22,8 +22,8 @@ def test_env_expands_as_on_a_pod(run):
 
 
 @pytest.mark.parametrize("first", ["", "#!/bin/sh\n"])
-@pytest.mark.parametrize(("mark", "line_end"), [("\ufeff", "\n"), ("", "\r\n"), ("\ufeff", "\r\n")])
-def test_a_file_from_windows_runs_as_the_clean_one(run, first, mark, line_end):
+@pytest.mark.parametrize(("mark", "line_end"), [("\ufeff", "\n"), ("", "\r\n"), ("\ufeff", "\r\n"), ("", "\r")])
+def test_a_file_with_other_line_ends_runs_as_the_clean_one(run, first, mark, line_end):
     text = mark + f"{first}if true; then\n  echo ran >> seen\nfi\n".replace("\n", line_end)
     job = run(text, end=text)
     assert job.finish()["phase"] == "Succeeded"

@@ -138,7 +138,12 @@ def explain(error: ValidationError, root: str) -> str:
 
     def one(problem: Any) -> str:
         path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-        text = "unknown field" if problem["type"] == "extra_forbidden" else problem["msg"]
+        plainer = {
+            "extra_forbidden": "unknown field",
+            "model_type": "must be a mapping of fields",
+            "string_pattern_mismatch": f"{problem['input']!r:.80} has characters that are not allowed here",
+        }
+        text = plainer.get(problem["type"], problem["msg"])
         return f"{(root + path).lstrip('.')}: {text.removeprefix('Value error, ')}"
 
     return "; ".join(map(one, error.errors()[:5]))

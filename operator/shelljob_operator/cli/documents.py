@@ -31,10 +31,11 @@ def read_documents(path: str, data: bytes) -> list[dict[str, Any]]:
     try:
         documents = [document for document in yaml.load_all(data, _Loader) if document is not None]
     except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise Failure(
-            f"{path}{line}: not valid YAML: {' '.join(filter(None, [error.problem, error.context]))}"
-        ) from error
+        number = error.problem_mark.line if error.problem_mark else 0
+        # Quoted, so that a tab or a no-break space shows. The parser often notices a line late.
+        near = data.decode(errors="replace").splitlines()[max(0, number - 1) : number + 1]
+        quoted = " ".join(f"{line!r:.60}" for line in near)
+        raise Failure(f"{path}, line {number + 1}: not valid YAML: {error.problem}, near {quoted}") from error
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise Failure(f"{path}: not valid YAML in UTF-8: {' '.join(str(error).split())}") from error
     objects: list[Any] = []

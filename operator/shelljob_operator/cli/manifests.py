@@ -121,17 +121,26 @@ def _from_manifest(path: str, data: bytes, *, local: bool) -> tuple[Json, list[J
     from .documents import read_documents
 
     objects = read_documents(path, data)
+    if local and all(one["kind"] != "ShellJob" for one in objects):
+        objects = [_one_run_of(path, one) if one["kind"] == "ShellCronJob" else one for one in objects]
     jobs = [one for one in objects if one["kind"] == "ShellJob"]
     others = sorted({one["kind"] for one in objects} - {"ShellJob", "ConfigMap"})
     if others and not local:
         then = "shelljob trigger" if "ShellCronJob" in others else "shelljob logs -f"
         raise Failure(f"{path} holds a {others[0]}: create it with `kubectl apply -f {path}`, then use `{then}`")
     if len(jobs) != 1:
-        hint = "; a ShellCronJob needs a cluster" if "ShellCronJob" in others else ""
-        raise Failure(f"{path} holds {len(jobs)} objects of kind ShellJob, and `run` needs exactly one{hint}")
+        raise Failure(f"{path} holds {len(jobs)} objects of kind ShellJob, and `run` needs exactly one")
     if others:
         say(f"ignored without a cluster: {', '.join(others)}", "yellow")
     return jobs[0], [one for one in objects if one["kind"] == "ConfigMap"]
+
+
+def _one_run_of(path: str, schedule: Json) -> Json:
+    from ..api.schedule import ScheduleSpec
+
+    _validate(path, ScheduleSpec, schedule.get("spec") or {}, "spec")
+    say("running the schedule's job once, now", "yellow")
+    return schedule | {"kind": "ShellJob", "spec": schedule["spec"]["jobTemplate"]["spec"]}
 
 
 def _override(job: Json, given: Overrides) -> None:
