@@ -12,14 +12,15 @@ help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1|/p' Makefile | awk -F'|' '{printf "%-14s%s\n", $$1, $$2}'
 
 .venv/installed: pyproject.toml requirements-dev.txt
-	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q "$$(grep '^uv==' requirements-dev.txt)"
-	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements-dev.txt
-	$(BIN)/uv pip install -q --python $(BIN)/python --no-deps --no-build-isolation -e .
-	touch $@
+	@echo "Setting up .venv"
+	@$(PYTHON) -m venv .venv
+	@$(BIN)/python -m pip install -q "$$(grep '^uv==' requirements-dev.txt)"
+	@$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements-dev.txt
+	@$(BIN)/uv pip install -q --python $(BIN)/python --no-deps --no-build-isolation -e .
+	@touch $@
 
 demo: .venv/installed ## Run an example job with its hooks on this machine
-	$(BIN)/shelljob run --local examples/hello.yaml
+	.venv/bin/shelljob run --local examples/hello.yaml
 
 test: lint test-local test-cluster ## Set up what is needed, then run every check and test
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 
 import urllib3
 
+from shelljob_operator.core.endings import REPORT_LOST
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
 from tests.cluster.harness import DEBIAN, Namespace, api, await_api, leader_pod, node, pid_of, request, signal_component
 from tests.support import config_map, manifest, until
@@ -193,26 +194,30 @@ class Chaos:
         name, status, retry = job["metadata"]["name"], job["status"], job["spec"].get("retry", {})
         words = [line[0] for line in ledger]
         starts = [line[1] for line in ledger if line[0] == "start"]
-        allowed = 1 + retry.get("limit", 0) + retry.get("reclaims", 0) + words.count("transient") + self.suspends[name]
-        if len(starts) > min(allowed, len(set(starts))) or (
-            "hook" in words and "start" in words[words.index("hook") :]
-        ):
+        told = [line[1] for line in ledger if line[0] == "hook"]
+        messages = " ".join(attempt.get("message", "") for attempt in status["attempts"])
+        # A killed kubelet can take a report with it, and no one then knows that the end hook had already run.
+        if REPORT_LOST in messages:
+            self.findings.counts["report lost"] += 1
+            told = told[-1:]
+        elif "hook" in words and "start" in words[words.index("hook") :]:
+            yield "doubled starts"
+        uncounted = retry.get("reclaims", 0) + words.count("transient") + self.suspends[name]
+        if len(starts) > min(1 + retry.get("limit", 0) + uncounted, len(set(starts))):
             yield "doubled starts"
         if "overlap" in words:
             yield "overlaps"
         kind = KINDS.get(name.partition("-")[0])
         # A kubelet that is killed while it starts a container takes that container with it.
-        left_alone = name not in self.disturbed and not any(
-            "broke off" in one.get("message", "") for one in status["attempts"]
-        )
+        left_alone = name not in self.disturbed and "broke off" not in messages
         last_attempt = words[len(words) - words[::-1].index("start") :] if starts else []
         if (
             (status["phase"] == "Succeeded" and "done" not in last_attempt)
             or (kind and left_alone and status["reason"] != kind[2])
-            or any(line[1] != str(status.get("exitCode")) for line in ledger if line[0] == "hook")
+            or any(code != str(status.get("exitCode")) for code in told)
         ):
             yield "wrong results"
-        if starts and "hook" not in words and status["hooks"].get("endOfRun", {}).get("result") != "NotRun":
+        if starts and "hook" not in last_attempt and status["hooks"].get("endOfRun", {}).get("result") != "NotRun":
             yield "lost end hooks"
 
     def clean_up(self):

@@ -63,7 +63,7 @@ class Supervisor:
 
     def _conclude(self, reason: Reason, message: str, stop: Stop | None = None, **facts: Any) -> None:
         if reason not in (Reason.COMPLETED, Reason.SCRIPT_FAILED):
-            log(f"{reason}: {message}")
+            log(f"the attempt is over ({reason}): {message}")
         final = judge(reason, facts.get("own_code"), self._plan.policy).ends_the_run
         if reason in (Reason.RECLAIMED, Reason.OPERATOR_LOST) and not self._report.started:
             final = False  # nothing was started, so the operator may make another pod whatever the policy

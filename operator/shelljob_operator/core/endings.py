@@ -13,6 +13,7 @@ from .draft import Draft
 from .finishing import conclude, hook_status, take_in
 from .records import Exit
 
+REPORT_LOST = "its report was lost, so how far it got is unknown"
 _UNSTARTED_DELAY_SECONDS = 1
 _MOST_DOUBLINGS = 64
 
@@ -43,6 +44,8 @@ def close(draft: Draft, record: AttemptStatus, exit: Exit, told: Reason | None) 
         record.interrupt = InterruptStatus(
             cause=stop.cause, time=stop.time, grace_seconds=stop.grace, grace_used_seconds=stop.used, killed=stop.killed
         )
+    elif ending.own_code is not None:  # it ended before our interrupt could reach it
+        record.interrupt = None
     if started:
         status.begun, status.script_exit_code = True, report.script_code
         status.outputs = status.outputs_lost = None
@@ -76,7 +79,8 @@ def _read(report: Report, exit: Exit, started: bool) -> Ending:
     if report.reason and not sharper:
         return Ending(report.reason, report.message, report.own_code)
     if exit.cause:
-        return Ending(exit.cause, exit.message)
+        lost = started and not exit.report and exit.cause is Reason.RECLAIMED
+        return Ending(exit.cause, f"{exit.message}; {REPORT_LOST}" if lost else exit.message)
     what = "the supervisor" if started else "the container"
     return Ending(Reason.SUPERVISOR_FAILED, f"{what} ended with code {exit.code} and left no result")
 

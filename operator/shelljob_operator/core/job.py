@@ -88,7 +88,7 @@ def _between_attempts(draft: Draft) -> None:
         conclude(draft, Reason.INVALID, job.fault)
     elif cause:
         status.blocked_since = None
-        draft.say(Phase.SUSPENDED, cause, "no attempt starts until spec.suspend is unset")
+        draft.say(Phase.SUSPENDED, cause, "no attempt starts until the job is resumed")
     elif status.next_attempt_time and not draft.reached(status.next_attempt_time):
         last = status.attempts[-1]
         when = time_text(status.next_attempt_time, "seconds")
