@@ -190,9 +190,8 @@ class _Round:
         if wants_finalizer != has_finalizer:
             others = [name for name in metadata.finalizers if name != names.JOB_FINALIZER]
             patch["finalizers"] = [*others, names.JOB_FINALIZER] if wants_finalizer else others
-        if (decision.hold or decision.status.finished) and metadata.annotations.get(
-            names.UID_ANNOTATION
-        ) != metadata.uid:
+        stamped = metadata.annotations.get(names.UID_ANNOTATION) == metadata.uid
+        if not stamped and (decision.hold or decision.status.finished):
             patch["annotations"] = {names.UID_ANNOTATION: metadata.uid}
         mark = settled.mark(metadata.uid, metadata.generation, decision.expires) if decision.status.finished else None
         if metadata.labels.get(names.SETTLED_LABEL) != mark:
