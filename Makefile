@@ -28,7 +28,7 @@ lint: .venv/installed ## Style, types and import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 test-local: .venv/installed ## The tests that need no cluster
 	hack/test-local

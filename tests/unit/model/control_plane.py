@@ -1,6 +1,7 @@
 """An API server in memory, and the operator's real drivers and cache on top of it, with faults on request."""
 
 import copy
+import itertools
 import json
 from contextlib import suppress
 from functools import partial
@@ -121,12 +122,16 @@ class Operator:
         self.cache = Cache()
         self.router = Router(self.cache, self)
         self.cursors = dict.fromkeys(self.cache.stores, 0)
-        shared = {"recorder": Mock(), "metrics": Mock(), "clock": lambda: server.now}
+        shared = {"recorder": Mock(), "metrics": Mock(), "clock": self.clock}
         changed = partial(self.router.wake_parent, self.cache.jobs)
         self.jobs = JobDriver(self, self.cache, Sidecar("sidecar"), changed=changed, **shared)
         self.schedules = ScheduleDriver(self, self.cache, self.router, term="term", **shared)
         for store in self.cache.stores:
             self.deliver(store, replay_from)
+
+    def clock(self):
+        assert next(self.glances) < 1000, "a reconcile goes round in circles"
+        return self.server.now
 
     def add(self, key, urgent=False):
         self.pending[key] = None
@@ -148,6 +153,7 @@ class Operator:
         ]
         self.pending = {}
         for key in dict.fromkeys(due):
+            self.glances = itertools.count()
             driver = self.jobs if key.kind == JOBS.kind else self.schedules
             try:
                 driver.reconcile(key.namespace, key.name, key in self.doubtful).send(None)

@@ -200,8 +200,8 @@ GUARDS = {
     "a finished job is left alone": (
         OneJob,
         job.decide,
-        "if not status.finished and ",
-        "status.phase = Phase.PENDING\n    if ",
+        "    release = ",
+        "    status.exit_code = len(attempts)\n    release = ",
     ),
     "the end hook is owed": (OneJob, finishing.conclude, "None if status.begun else ", ""),
     "pods are released": (
