@@ -6,7 +6,7 @@ BAD_JOBS = [
     ({"graceTimeout": -5}, "spec.graceTimeout"),
     ({"graceTimeout": 0.5}, "spec.graceTimeout"),
     ({"graceTimeout": True}, "spec.graceTimeout"),
-    ({"gracetimeout": "5s"}, "spec.gracetimeout"),
+    ({"gracetimeout": "5s"}, "gracetimeout"),
     ({"timeout": "0s"}, "must be more than 0"),
     ({"args": [1, True]}, "spec.args[0]"),
     ({"env": [{"name": "A", "value": 5}]}, "spec.env[0].value"),

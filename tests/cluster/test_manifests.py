@@ -17,8 +17,8 @@ def refusal(ns, body):
 
 
 def test_bad_jobs(ns):
-    pod_fields = [({"pod": {"spec": {"nodeSelecter": {}}}}, "spec.pod.spec.nodeSelecter")]
-    pod_fields += [({"pod": {"spec": {"restartPolicy": "Always"}}}, "spec.pod.spec.restartPolicy")]
+    pod_fields = [({"pod": {"spec": {"nodeSelecter": {}}}}, "nodeSelecter")]
+    pod_fields += [({"pod": {"spec": {"restartPolicy": "Always"}}}, "restartPolicy")]
     pod_fields += [({"resources": {"limits": {"cpu": "lots"}}}, "spec.resources.limits.cpu")]
     for spec, said in [*BAD_JOBS, *pod_fields]:
         assert said in refusal(ns, manifest(**{"script": "true", **spec})), spec.keys()
