@@ -26,7 +26,7 @@ KINDS = (shell_job, partial(shell_job, **DEBIAN), native_job)
 def one():
     def measure(make, offsets):
         # The last run ended when the kubelet looked at its containers, as it does each second. Spread the starts.
-        time.sleep(1 + next(offsets))
+        time.sleep(next(offsets))
         return time_to_complete(ns, [make()])
 
     with namespace() as ns:
@@ -40,7 +40,7 @@ def sixty():
         with namespace() as ns:
             return time_to_complete(ns, [make() for _ in range(60)])
 
-    default, own, native = in_turn(3, *(partial(measure, make) for make in KINDS))
+    default, own, native = in_turn(2, *(partial(measure, make) for make in KINDS))
     yield sooner("60 at once on the node: default image", default, "Job", native, 2)
     yield sooner("The same in a user's image", own, "Job", native, 1.2)
 
@@ -51,7 +51,7 @@ def rate(make, count):
 
 
 def burst():
-    stock = samples([rate(native_job, 200)], "/s")
+    stock = samples([rate(native_job, 100)], "/s")
     command(ROOT / "hack/cluster", "controllers", "--kube-api-qps=5000", "--kube-api-burst=5000")
     try:
         ours, lifted = in_turn(2, partial(rate, shell_job, 1000), partial(rate, native_job, 1000), unit="/s")

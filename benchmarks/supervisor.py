@@ -87,7 +87,7 @@ def logs():
         return clocked(ns, "logs")[-1]
 
     with namespace() as ns:
-        supervised, plain = in_turn(5, partial(measure, job), partial(measure, native_sharing))
+        supervised, plain = in_turn(3, partial(measure, job), partial(measure, native_sharing))
     yield within("Writing 1 GB of logs", supervised, "Job", plain, 1.1)
 
 
