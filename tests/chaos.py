@@ -15,7 +15,17 @@ import urllib3
 
 from shelljob_operator.core.endings import REPORT_LOST
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
-from tests.cluster.harness import DEBIAN, Namespace, api, await_api, leader_pod, node, pid_of, request, signal_component
+from tests.cluster.harness import (
+    DEBIAN,
+    Namespace,
+    api,
+    leader_pod,
+    node,
+    pid_of,
+    request,
+    restart_api_server,
+    signal_component,
+)
 from tests.support import config_map, manifest, until
 
 PROMISES = ("doubled starts", "overlaps", "wrong results", "lost end hooks", "stuck objects")
@@ -132,8 +142,10 @@ class Chaos:
             pod = leader_pod()
             node("kill", "-KILL", pid_of(pod))
             api("DELETE", PODS.path_of(pod))  # or the kubelet's back-off, minutes long, would set the pace
+        elif act == "kubelet kill":
+            signal_component("kubelet", "KILL")
         else:
-            signal_component(act.split()[0], "KILL")
+            restart_api_server()
         self.findings.counts[act] += 1
 
     def storm(self, deadline):
@@ -163,7 +175,6 @@ class Chaos:
         return ["the API server"]
 
     def calm(self):
-        await_api()
         for name in ("forbid", "queue", "replace"):
             self.ns.patch(name, SCHEDULES, suspend=True)
         with suppress(AssertionError):

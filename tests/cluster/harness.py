@@ -22,13 +22,14 @@ BUSYBOX = {"image": "localhost/busybox:latest", "imagePullPolicy": "IfNotPresent
 DEBIAN = {"image": "debian:bookworm-slim"}
 # A foreground command that says when it runs.
 BLOCK = "sh -c 'touch /shared/ready; exec sleep 999'"
+AWAIT_GO = "echo start >> /shared/ledger; touch /shared/ready; until [ -e /shared/go ]; do sleep 0.1; done"
 END = 'echo "end $2 $SHELLJOB_REASON $SHELLJOB_FINISHING_POD" >> /shared/ledger'
 OPERATOR = "system:serviceaccount:shelljob:shelljob"
 OPERATOR_PODS = "app.kubernetes.io/name=shelljob,app.kubernetes.io/instance=shelljob"
 KIND = os.environ.get("KIND_CLUSTER")
 TESTBED = Path(os.environ.get("TESTBED_HOME", "/var/tmp/testbed"))
 SHARED = Path("/tmp/shelljob-tests")
-UNINSTALLS = SHARED / "uninstalls"  # from when to when, a line each
+SPELLS_WITHOUT_RIGHTS = SHARED / "spells-without-rights"  # from when to when, a line each
 
 
 def command(*words, stdin=None, check=True, timeout=200):
@@ -94,8 +95,24 @@ def api(method, path, body=None, **query):
     return answer.json()
 
 
-def await_api():
-    until(lambda: kubectl("get", "shelljobs", "--request-timeout=5s", check=False).returncode == 0, 120, every=0.5)
+@contextmanager
+def spell_without_rights():
+    """A time in which the operator may be refused through no fault of the chart's."""
+    began = time.time()
+    try:
+        yield
+    finally:
+        with SPELLS_WITHOUT_RIGHTS.open("a") as record:
+            print(began, time.time(), file=record)
+
+
+def restart_api_server():
+    """It answers before it is ready, and refuses every service account until it has read the roles."""
+    with spell_without_rights():
+        signal_component("kube-apiserver", "KILL")
+        until(
+            lambda: kubectl("get", "--raw=/readyz", "--request-timeout=5s", check=False).returncode == 0, 120, every=0.3
+        )
 
 
 def write_ending(pod, phase, **terminated):

@@ -15,9 +15,9 @@ import urllib3
 from shelljob_operator.kube.resources import JOBS, PODS
 from tests import chaos
 from tests.cluster.harness import (
+    AWAIT_GO,
     BLOCK,
     api,
-    await_api,
     kubectl,
     leader,
     leader_pod,
@@ -25,13 +25,13 @@ from tests.cluster.harness import (
     operator_down,
     pid_of,
     request,
+    restart_api_server,
     sidecar_image,
     signal_component,
 )
 from tests.support import SHELLJOB, manifest, summary, until
 
 pytestmark = pytest.mark.disruptive
-AWAIT_GO = "echo start >> /shared/ledger; touch /shared/ready; until [ -e /shared/go ]; do sleep 0.1; done"
 
 
 def test_while_the_operator_is_down(ns):
@@ -80,11 +80,10 @@ def test_an_outage_of_the_api_server_loses_neither_a_result_nor_a_line(ns, tmp_p
                 ns.touch("go")
                 until(lambda: "lost the lead" in operator_logs(), 60, every=1)
             finally:
-                signal_component("kube-apiserver", "KILL")
+                restart_api_server()
             assert run.wait(150) == 0
         finally:
             run.kill()
-            await_api()
     assert (tmp_path / "log").read_text().split() == [str(number + 1) for number in range(int(ns.ledger("count")[0]))]
 
 

@@ -2,16 +2,14 @@
 
 import json
 import re
-import time
 
 import pytest
 
 from shelljob_operator.kube.resources import JOBS, LEASES, PODS
-from tests.cluster.harness import UNINSTALLS, api, command, kubectl, operator_pods
+from tests.cluster.harness import AWAIT_GO, api, command, kubectl, operator_pods, spell_without_rights
 from tests.support import ROOT, manifest, until
 
 pytestmark = pytest.mark.disruptive
-AWAIT_GO = "echo start >> /shared/ledger; touch /shared/ready; until [ -e /shared/go ]; do sleep 0.1; done"
 ONCE = ["start", "end 0 Completed false"]
 
 
@@ -36,11 +34,9 @@ def install():
 
 
 def uninstall():
-    began = time.time()
-    helm("uninstall", "shelljob", "--wait")
-    until(lambda: not operator_pods())
-    with UNINSTALLS.open("a") as record:
-        print(began, time.time(), file=record)
+    with spell_without_rights():  # the roles go while the operator is still shutting down
+        helm("uninstall", "shelljob", "--wait")
+        until(lambda: not operator_pods())
 
 
 def test_a_job_runs_on_through_an_upgrade(ns, install):

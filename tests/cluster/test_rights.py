@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from shelljob_operator.api.base import time_of
-from tests.cluster.harness import UNINSTALLS, operator_requests
+from tests.cluster.harness import SPELLS_WITHOUT_RIGHTS, operator_requests
 from tests.support import ROOT
 
 pytestmark = pytest.mark.audit
@@ -15,8 +15,7 @@ pytestmark = pytest.mark.audit
 @pytest.fixture(scope="module")
 def requests():
     since = float(os.environ.get("SHELLJOB_TEST_SINCE", 0))
-    # An uninstall takes the rights from an operator that is still shutting down.
-    excused = [tuple(map(float, line.split())) for line in UNINSTALLS.read_text().splitlines()]
+    excused = [tuple(map(float, line.split())) for line in SPELLS_WITHOUT_RIGHTS.read_text().splitlines()]
     return [
         event
         for event in operator_requests(since)

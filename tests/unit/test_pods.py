@@ -104,6 +104,8 @@ def test_reading_a_failed_pod(status, container, cause, may_have_run):
         (409, "Conflict", 'Operation cannot be fulfilled on resourcequotas "q"', ("QuotaExceeded", True, False)),
         (403, "Forbidden", "failed quota: q: must specify limits.cpu", ("AdmissionRefused", False, False)),
         (403, "Forbidden", "in namespace x because it is being terminated", ("AdmissionRefused", False, True)),
+        (403, "Forbidden", 'serviceaccount "gone" not found', ("AdmissionRefused", False, True)),
+        (403, "Forbidden", 'User "us" cannot create: RBAC: clusterrole not found', ("AdmissionRefused", False, False)),
         (400, "", 'admission webhook "policy" denied the request', ("AdmissionRefused", False, False)),
         (500, "InternalError", 'failed calling webhook "policy"', ("AdmissionRefused", False, False)),
         (500, "InternalError", "etcd timed out", None),

@@ -72,7 +72,7 @@ class JobDriver:
             try:
                 await self.client.patch(PODS, pod, patch)
             except ApiError as error:
-                if error.passing:
+                if error.passing or error.about_our_rights:
                     raise
                 await self.client.delete(PODS, *name_of(pod))  # a quota or a policy can forbid the deadline
         self.cache.pods.refresh(await self.client.patch(PODS, pod, pods.release(pod), STRATEGIC))

@@ -9,6 +9,7 @@ from ..api.base import Json, time_text
 from ..core.notices import Notice
 from ..kube.client import Client
 from ..kube.resources import EVENTS, ApiError, Resource, reference
+from .lease import NotLeading
 
 log = logging.getLogger(__name__)
 
@@ -44,5 +45,5 @@ class Recorder:
     async def post_forever(self) -> None:
         while True:
             event = await self._backlog.get()
-            with suppress(ApiError):
+            with suppress(ApiError, NotLeading):
                 await self._client.create(EVENTS, event)

@@ -155,7 +155,7 @@ def refusal(error: ApiError) -> Obstacle | None:
         return Obstacle(Interim.QUOTA_EXCEEDED, message, needs_room=True)
     if error.status in (400, 413, 422) and not by_admission:
         return Obstacle(Reason.INVALID, _in_the_jobs_terms(message))
-    missing = not by_admission and ("being terminated" in message or "not found" in message)
+    missing = not (by_admission or error.about_our_rights) and ("being terminated" in message or "not found" in message)
     return Obstacle(Interim.ADMISSION_REFUSED, message, missing=missing)
 
 

@@ -1,5 +1,6 @@
 """The kinds that ShellJob talks about, and the API server's errors."""
 
+import re
 from typing import NamedTuple
 
 from ..api import names
@@ -51,3 +52,8 @@ class ApiError(Exception):
     @property
     def passing(self) -> bool:
         return self.status in (0, 429) or self.status >= 500
+
+    @property
+    def about_our_rights(self) -> bool:
+        """An API server that is starting says this too, until it has read the roles."""
+        return self.status == 401 or (self.status == 403 and bool(re.search(r'User "[^"]*" cannot ', self.message)))
