@@ -16,9 +16,11 @@ ROWS = {
 
 if unknown := set(sys.argv[1:]) - ROWS.keys():
     sys.exit(f"There is no row {', '.join(unknown)}. The rows are: {' '.join(ROWS)}")
+began = time.monotonic()
 print("| Measure | ShellJob | Peer | Ratio | Target | |\n|---|---|---|---|---|---|")
 for name in sys.argv[1:] or ROWS:
     start = time.monotonic()
     for line in ROWS[name]():
         print(line, flush=True)
     print(f"({name}: {time.monotonic() - start:.0f} s)", file=sys.stderr)
+print(f"(in all: {(time.monotonic() - began) / 60:.1f} minutes)", file=sys.stderr)

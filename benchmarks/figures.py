@@ -57,6 +57,12 @@ def sooner(measure, ours, peer_name, peer, target):
     return Line(measure, ours, f"{peer_name}: {peer}", f"{ratio:.3g}x sooner", f"{target:g}x sooner", ratio >= target)
 
 
+def faster(measure, ours, peer_name, peer, target=None):
+    ratio = ours.median / peer.median
+    wanted, met = (f"{target:g}x the rate", ratio >= target) if target else ("", None)
+    return Line(measure, ours, f"{peer_name}: {peer}", f"{ratio:.3g}x the rate", wanted, met)
+
+
 def within(measure, ours, peer_name, peer, target=None):
     ratio = ours.median / peer.median
     wanted, met = (f"within {target:g}x", ratio <= target) if target else ("", None)

@@ -4,9 +4,11 @@ import time
 from collections import Counter
 from functools import partial
 
-from benchmarks.figures import Line, at_most, in_turn, samples, sooner
+from benchmarks.figures import at_most, faster, in_turn, samples, sooner, within
 from benchmarks.workloads import (
     UNSCHEDULED,
+    await_settled,
+    bare_pod,
     complete,
     completions,
     create,
@@ -40,29 +42,32 @@ def sixty():
         with namespace() as ns:
             return time_to_complete(ns, [make() for _ in range(60)])
 
-    default, own, native = in_turn(2, *(partial(measure, make) for make in KINDS))
+    default, own, native, bare = in_turn(2, *(partial(measure, make) for make in (*KINDS, bare_pod)))
     yield sooner("60 at once on the node: default image", default, "Job", native, 2)
     yield sooner("The same in a user's image", own, "Job", native, 1.2)
+    yield within("The default image again", default, "bare pods, to their containers' end", bare)
 
 
-def rate(make, count):
+def rate(make, count, tidy_rates=None):
     with namespace() as ns, stub_kubelet(ns):
-        return count / time_to_complete(ns, [make(pod=UNSCHEDULED) for _ in range(count)])
+        workloads, start = [make(pod=UNSCHEDULED) for _ in range(count)], time.perf_counter()
+        seconds = time_to_complete(ns, workloads)
+        if tidy_rates is not None:
+            await_settled(ns)
+            tidy_rates.append(count / (time.perf_counter() - start))
+        return count / seconds
 
 
 def burst():
-    stock = samples([rate(native_job, 100)], "/s")
+    stock, tidy = samples([rate(native_job, 100)], "/s"), samples([], "/s")
     command(ROOT / "hack/cluster", "controllers", "--kube-api-qps=5000", "--kube-api-burst=5000")
     try:
-        ours, lifted = in_turn(2, partial(rate, shell_job, 1000), partial(rate, native_job, 1000), unit="/s")
+        ours, lifted = in_turn(2, partial(rate, shell_job, 1000, tidy), partial(rate, native_job, 1000), unit="/s")
     finally:
         command(ROOT / "hack/cluster", "controllers")
-    for measure, name, peer, target in (
-        ("A burst of 1,000, pods completed by a stub", "Job, stock", stock, 20),
-        ("The same", "Job, its request limit lifted", lifted, 0.7),
-    ):
-        ratio = ours.median / peer.median
-        yield Line(measure, ours, f"{name}: {peer}", f"{ratio:.3g}x the rate", f"{target:g}x the rate", ratio >= target)
+    yield faster("A burst of 1,000, pods completed by a stub", ours, "Job, stock", stock, 20)
+    yield faster("The same", ours, "Job, its request limit lifted", lifted, 0.7)
+    yield faster("The same, to the last finalizer's removal", tidy, "Job, its request limit lifted", lifted)
 
 
 def result():
@@ -77,7 +82,7 @@ def result():
             return until(lambda: seen.get(name)) - start
 
     with namespace() as ns:
-        ours, native = in_turn(7, partial(measure, shell_job), partial(measure, native_job))
+        ours, native = in_turn(5, partial(measure, shell_job), partial(measure, native_job))
     yield sooner("The container's end to the result", ours, "Job", native, 30)
 
 

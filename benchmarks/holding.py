@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from benchmarks.figures import at_most, in_turn, samples, within
-from benchmarks.workloads import create, create_all, namespace, shell_job, unique, watching
+from benchmarks.workloads import await_settled, create, create_all, namespace, shell_job, unique, watching
 from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
 from tests.cluster.harness import (
@@ -52,7 +52,7 @@ def memory():
         time.sleep(3)
         yield at_most("The operator's memory: idle", resident(), 100)
         create_all(ns, [shell_job(cancel=True) for _ in range(10_000)])
-        until(lambda: len(ns.items(JOBS, labelSelector="!shelljob.dev/settled", limit=2)) == 1, 400, every=2)
+        await_settled(ns, but=1)
         yield at_most("With 10,000 finished jobs", resident(), 200)
         seconds, began, probe = restart(ns)
         yield at_most(

@@ -10,11 +10,12 @@ from contextlib import contextmanager, suppress
 import psutil
 import urllib3
 
+from shelljob_operator.api.names import SETTLED_LABEL
 from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, SCHEDULES, Resource
 from shelljob_sidecar.report import Report
 from shelljob_sidecar.verdict import Reason
-from tests.cluster.harness import DEBIAN, Namespace, api, request, write_ending
-from tests.support import manifest, until
+from tests.cluster.harness import DEBIAN, Namespace, api, command, request, write_ending
+from tests.support import ROOT, manifest, until
 
 NATIVE = Resource("batch/v1", "jobs", "Job")
 UNSCHEDULED = {"schedulerName": "stub"}
@@ -43,6 +44,10 @@ def native_job(script="true", pod=None, **container):
     }
 
 
+def bare_pod():
+    return PODS, {"metadata": {"name": unique()}, "spec": native_pod("true")}
+
+
 def native_sharing(ns, script):
     spec = ns.spec(script)
     return native_job(script, spec["pod"]["spec"], volumeMounts=spec["volumeMounts"])
@@ -63,7 +68,7 @@ def namespace():
     """Begins once the machine is quiet, as the node goes on cleaning up after the pods of the last measurement."""
     ns = Namespace()
     with suppress(AssertionError):
-        until(lambda: psutil.cpu_percent(1.5) < 15, 20)
+        until(lambda: psutil.cpu_percent(1) < 20, 20)
     try:
         yield ns
     finally:
@@ -76,40 +81,51 @@ def namespace():
 
             until(emptied, 600, every=1)
         ns.remove()
+        # Dead containers slow the kubelet, and it would collect them in the middle of a later measurement.
+        command(ROOT / "hack/cluster", "sweep", ns.name)
 
 
 @contextmanager
 def watching(ns, resource, on_event):
-    version = api("GET", resource.path(ns.name), limit=1)["metadata"]["resourceVersion"]
-    stream = request("GET", resource.path(ns.name), stream=True, watch="true", resourceVersion=version)
+    over, streams = threading.Event(), []
 
-    def read():
-        with suppress(urllib3.exceptions.HTTPError):
-            for line in stream:
-                on_event((event := json.loads(line))["type"], event["object"])
+    def read(version):
+        while not over.is_set():  # on a busy machine the API server hangs up on a watcher that falls behind
+            streams.append(request("GET", resource.path(ns.name), stream=True, watch="true", resourceVersion=version))
+            with suppress(urllib3.exceptions.HTTPError), streams[-1] as stream:
+                for line in () if over.is_set() else stream:
+                    if not line.endswith(b"\n"):
+                        break
+                    event = json.loads(line)
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    on_event(event["type"], event["object"])
 
-    reader = threading.Thread(target=read)
-    reader.start()
-    try:
-        yield
-    finally:
-        with suppress(RuntimeError, ValueError, OSError):
-            stream.shutdown()
-        reader.join()
-        stream.close()
+    with ThreadPoolExecutor(1) as pool:
+        reader = pool.submit(read, api("GET", resource.path(ns.name), limit=1)["metadata"]["resourceVersion"])
+        try:
+            until(lambda: streams, every=0.005)
+            yield
+        finally:
+            over.set()
+            with suppress(RuntimeError, ValueError, OSError):
+                streams[-1].shutdown()
+            reader.result()
 
 
 @contextmanager
 def completions(ns, resource):
-    """Yields the moment at which each object was first seen complete, by name."""
+    """Yields the moment at which each job was first seen complete, or each pod's container ended, by name."""
     seen, failed = {}, []
 
     def note(_, body):
-        kinds = {one["type"] for one in body.get("status", {}).get("conditions", [])}
-        if kinds & {"Complete", "Failed"}:
+        status = body.get("status", {})
+        kinds = {one["type"] for one in status.get("conditions", [])}
+        if kinds & {"Complete", "Failed"} or any(
+            "terminated" in one["state"] for one in status.get("containerStatuses", [])
+        ):
             seen.setdefault(body["metadata"]["name"], time.perf_counter())
-        if body.get("status", {}).get("phase") == "Failed":
-            failed.append(body["status"])
+        if status.get("phase") == "Failed":
+            failed.append(status)
 
     with watching(ns, resource, note):
         yield seen
@@ -122,6 +138,11 @@ def time_to_complete(ns, workloads):
         names = create_all(ns, workloads)
         until(lambda: len(seen) >= len(names) and all(name in seen for name in names), 400, every=0.1)
     return max(seen[name] for name in names) - start
+
+
+def await_settled(ns, but=0):
+    """Until the operator has done with all of the namespace's jobs but so many."""
+    until(lambda: len(ns.items(JOBS, labelSelector=f"!{SETTLED_LABEL}", limit=but + 1)) == but, 400, every=1)
 
 
 def complete(pod):

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any, NamedTuple
 
 from shelljob_operator.api import names
-from shelljob_operator.api.base import DURATION_PATTERN, Json, Model
+from shelljob_operator.api.base import DURATION_PATTERN, Json, Model, rules
 from shelljob_operator.api.job_spec import MUTABLE, JobSpec
 from shelljob_operator.api.job_status import JobStatus
 from shelljob_operator.api.schedule import ScheduleSpec, ScheduleStatus
@@ -144,7 +144,7 @@ def _with_copies(node: Json) -> Json:
     return upstream(source) | node if source else node
 
 
-def _unchanging(spec: Json) -> list[Json]:
+def _unchanging(spec: Json) -> Json:
     """One rule with a short cut, as rules run on every write and each look at a field is costly to the API server."""
     same = {
         name: f"(has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name}))"
@@ -153,16 +153,14 @@ def _unchanging(spec: Json) -> list[Json]:
     }
     advice = "cannot change once the job exists: give the job a new name"
     message = "".join(f"!{test} ? 'spec.{name} {advice}' : " for name, test in same.items())
-    return [
-        {"rule": "!oldSelf.cancel || self.cancel", "fieldPath": ".cancel", "message": "cannot be unset"},
-        {"rule": f"self == oldSelf || {' && '.join(same.values())}", "messageExpression": f"{message}'{advice}'"},
-    ]
+    return {"rule": f"self == oldSelf || {' && '.join(same.values())}", "messageExpression": f"{message}'{advice}'"}
 
 
 def object_schema(kind: Kind) -> Json:
     spec = rewrite(structural(kind.spec), _with_copies) | {"description": "What is asked for."}
     if kind.resource is JOBS:
-        spec[RULES] = [*spec[RULES], *_unchanging(spec)]
+        spec[RULES] = [*spec[RULES], _unchanging(spec)]
+        spec["properties"]["cancel"] |= rules(("self || !oldSelf", "cannot be unset"))
     # The operator alone writes the status, and always all of it, so the API server need not track its fields.
     status = rewrite(structural(kind.status), lambda node: {key: node[key] for key in node if key != "default"})
     status |= {"description": "What the operator has seen.", "default": {"observedGeneration": -1}}

@@ -2236,7 +2236,12 @@ spec:
               runType: {default: 1, description: 'Passed to hooks as `$3`; only 1 runs the start hook. 1 is process; by convention
                   2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000, minimum: 0, type: integer}
               suspend: {default: false, description: Stop the script and start none until this is unset., type: boolean}
-              cancel: {default: false, description: 'Stop for good, but keep the object and the logs. Cannot be unset.', type: boolean}
+              cancel:
+                default: false
+                description: Stop for good, but keep the object and the logs. Cannot be unset.
+                type: boolean
+                x-kubernetes-validations:
+                - {rule: self || !oldSelf, message: cannot be unset}
               ttlAfterFinished:
                 maxLength: 80
                 x-kubernetes-int-or-string: true
@@ -2246,7 +2251,6 @@ spec:
             type: object
             x-kubernetes-validations:
             - {message: 'set either script or scriptFrom, not both', rule: has(self.script) != has(self.scriptFrom)}
-            - {rule: '!oldSelf.cancel || self.cancel', fieldPath: .cancel, message: cannot be unset}
             - {rule: self == oldSelf || (has(self.script) == has(oldSelf.script) && (!has(self.script) || self.script == oldSelf.script))
                 && (has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom))
                 && (has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)) && (has(self.image)

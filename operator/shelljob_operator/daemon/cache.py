@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 
 from ..api import names
 from ..api.base import Json
-from ..kube.resources import JOBS, PODS, SCHEDULES, Resource
+from ..kube.client import Client
+from ..kube.resources import JOBS, PODS, SCHEDULES, ApiError, Resource
 
 Name = tuple[str, str]
 
@@ -15,6 +16,13 @@ def name_of(body: Json) -> Name:
 
 def version_of(body: Json) -> int:
     return int(body["metadata"]["resourceVersion"])
+
+
+async def confirm(client: Client, resource: Resource, body: Json) -> None:
+    """Fails, as a write would, unless this is the stored version."""
+    stored = await client.get(resource, *name_of(body))
+    if not stored or version_of(stored) != version_of(body):
+        raise ApiError(409, "Conflict", f"the {resource.kind} has changed")
 
 
 class Store:

@@ -15,7 +15,7 @@ from ..kube import attempts, pods
 from ..kube.client import STRATEGIC, Client
 from ..kube.resources import CONFIG_MAPS, EVENTS, JOBS, PODS, ApiError
 from . import settled
-from .cache import Cache, name_of, version_of
+from .cache import Cache, confirm, name_of, version_of
 from .metrics import Metrics
 from .recorder import Recorder
 
@@ -110,7 +110,11 @@ class _Round:
                 await self.driver.read_pods(self.namespace, self.name)
                 self.pods_are_live = True
                 continue
-            await self._apply(decision, held)
+            had_result = self.job.status.finished
+            await self._store(decision, held)
+            if decision.status.finished and not (had_result or decision.remove or self.job.metadata.deleting):
+                return self.driver.clock()  # tidying up goes to the back of the queue: others still await their results
+            await self._act(decision, held)
             if decision.start:
                 if not (refusal := await self._start(decision.start)):
                     # The pod's next event brings us back. Under load it has more to tell by then, which saves a write.
@@ -152,7 +156,7 @@ class _Round:
         found = await self.client.get(CONFIG_MAPS, self.namespace, name)
         return None if found is None else texts_of(found)
 
-    async def _apply(self, decision: Decision, held: dict[str, Json]) -> None:
+    async def _store(self, decision: Decision, held: dict[str, Json]) -> None:
         if decision.hold:
             await self._set_metadata(decision)
         if decision.tell:
@@ -163,7 +167,10 @@ class _Round:
             self._stored(await self.client.put_status(JOBS, self.body, decision.status.stored()))
             self.driver.recorder.record(JOBS, self.body, notices(old, decision.status))
             self.driver.metrics.job_changed(self.namespace, old, decision.status)
-        if decision.remove or decision.release or decision.start:
+
+    async def _act(self, decision: Decision, held: dict[str, Json]) -> None:
+        # A result never changes, so no cache that holds one is too stale to act on.
+        if (decision.remove or decision.release or decision.start) and not self.job.status.finished:
             await self._confirm()
         for name in decision.remove:
             await self.client.delete(PODS, self.namespace, name)
@@ -175,9 +182,7 @@ class _Round:
     async def _confirm(self) -> None:
         """A stale cache never creates, removes or releases a pod."""
         if not self.fresh:
-            stored = await self.client.get(JOBS, self.namespace, self.name)
-            if not stored or version_of(stored) != version_of(self.body):
-                raise ApiError(409, "Conflict", "the job has changed")
+            await confirm(self.client, JOBS, self.body)
             self.fresh = True
 
     async def _set_metadata(self, decision: Decision) -> None:

@@ -14,7 +14,7 @@ from ..core.schedule import decide, surplus
 from ..kube import scheduled_jobs
 from ..kube.client import Client
 from ..kube.resources import JOBS, SCHEDULES, ApiError
-from .cache import Cache, name_of, version_of
+from .cache import Cache, confirm, name_of
 from .metrics import Metrics
 from .recorder import Recorder
 from .watches import Router
@@ -68,9 +68,7 @@ class ScheduleDriver:
                 )
                 schedule, fresh = ShellCronJob.load(body), True
             elif not fresh and (decision.create or decision.cancel or decision.release):
-                stored = await self.client.get(SCHEDULES, namespace, name)
-                if not stored or version_of(stored) != version_of(body):
-                    raise ApiError(409, "Conflict", "the schedule has changed")
+                await confirm(self.client, SCHEDULES, body)
             for run in decision.create:
                 refusal = refusal or await self._create(body, run, jobs)
             for job_name in decision.cancel:

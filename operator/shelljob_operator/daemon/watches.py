@@ -46,14 +46,25 @@ class Router:
             self.queue.add(Key(store.resource.kind, *name_of(old)))
 
     def wake_job(self, job: Json) -> None:
-        spec, running = job.get("spec", {}), job.get("status", {}).get("phase") in ("Pending", "Running", "Stopping")
-        stopping = "deletionTimestamp" in job["metadata"] or spec.get("cancel") or spec.get("suspend")
-        self.queue.add(Key(JOBS.kind, *name_of(job)), urgent=bool(running and stopping))
+        self.queue.add(Key(JOBS.kind, *name_of(job)), urgent=_is_urgent(job))
 
     def wake_parent(self, store: Store, body: Json) -> None:
-        if parent := store.parent(body):
-            kind = JOBS.kind if store is self.cache.pods else SCHEDULES.kind
-            self.queue.add(Key(kind, body["metadata"]["namespace"], parent))
+        if not (parent := store.parent(body)):
+            return
+        namespace = body["metadata"]["namespace"]
+        if store is self.cache.jobs:
+            self.queue.add(Key(SCHEDULES.kind, namespace, parent))
+        else:
+            job = self.cache.jobs.get(namespace, parent)
+            self.queue.add(Key(JOBS.kind, namespace, parent), urgent=bool(job and _is_urgent(job)))
+
+
+def _is_urgent(job: Json) -> bool:
+    """Someone is waiting for a script to stop, or for a finished job to go."""
+    spec, status, deleting = job.get("spec", {}), job.get("status", {}), "deletionTimestamp" in job["metadata"]
+    if status.get("phase") in ("Pending", "Running", "Stopping"):
+        return bool(deleting or spec.get("cancel") or spec.get("suspend"))
+    return deleting and "finishTime" in status
 
 
 class _NoDiffs(kopf.DiffBaseStorage):

@@ -1,0 +1,54 @@
+"""What goes first when the queue is long."""
+
+from unittest.mock import Mock
+
+import pytest
+
+from shelljob_operator.api import names
+from shelljob_operator.daemon.cache import Cache
+from shelljob_operator.daemon.queue import Key
+from shelljob_operator.daemon.watches import Router
+from shelljob_operator.kube.resources import JOBS, PODS
+from tests.support import manifest
+from tests.unit.model.control_plane import ControlPlane
+from tests.unit.model.node import Node
+
+DELETED = {"deletionTimestamp": "2027-01-01T00:00:00Z"}
+
+
+@pytest.mark.parametrize(
+    ("metadata", "spec", "status", "urgent"),
+    [
+        ({}, {}, {"phase": "Running"}, False),
+        ({}, {"cancel": True}, {"phase": "Stopping"}, True),
+        (DELETED, {}, {"phase": "Running"}, True),
+        (DELETED, {}, {"phase": "Succeeded", "finishTime": "then"}, True),
+        (DELETED, {}, {"phase": "Suspended"}, False),
+        ({}, {"cancel": True}, {}, False),
+    ],
+)
+def test_a_stop_goes_first_from_the_request_to_the_pods_end(metadata, spec, status, urgent):
+    router, stored = Router(Cache(), Mock()), {"namespace": "ns", "resourceVersion": "1"}
+    router.seen(router.cache.jobs, manifest("job", stored | metadata, **spec) | {"status": status})
+    pod = {"name": "pod", "labels": {names.HELD_LABEL: "true"}, "annotations": {names.JOB_ANNOTATION: "job"}}
+    router.seen(router.cache.pods, {"metadata": stored | pod})
+    assert router.queue.add.call_args_list == [((Key(JOBS.kind, "ns", "job"),), {"urgent": urgent})] * 2
+
+
+def test_tidying_up_after_a_result_takes_a_turn_of_its_own():
+    plane = ControlPlane()
+    node = Node(plane.server)
+    plane.server.create(JOBS, manifest(script="work"))
+    for _ in ("placed", "running", "ended"):
+        plane.catch_up()
+        node.step("succeeds")
+    plane.operator.deliver(plane.operator.cache.pods)
+
+    def state():
+        job, pod = plane.server.all(JOBS) + plane.server.all(PODS)
+        return job["status"]["phase"], [bool(one["metadata"].get("finalizers")) for one in (job, pod)]
+
+    plane.work()
+    assert state() == ("Succeeded", [True, True])
+    plane.work()
+    assert state() == ("Succeeded", [False, False])
