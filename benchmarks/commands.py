@@ -1,15 +1,18 @@
 """The command line, and inputs of the usual size and of ten times it."""
 
+import compileall
 from functools import partial
 
 from benchmarks.figures import at_most, in_turn, timed, within
 from benchmarks.workloads import create, create_all, namespace, shell_job, time_to_complete
 from shelljob_operator.kube.resources import JOBS
 from tests.cluster.harness import command, kubectl
-from tests.support import SHELLJOB, until
+from tests.support import ROOT, SHELLJOB, until
 
 
 def cli():
+    for folder in ("operator", "sidecar"):
+        compileall.compile_dir(ROOT / folder, quiet=1)  # as in an installed copy
     local, helped, kubectl_help = in_turn(
         15,
         partial(timed, command, SHELLJOB, "run", "--local", "-", stdin=""),

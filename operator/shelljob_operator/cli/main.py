@@ -1,5 +1,7 @@
 """The commands and their options. Each imports its work only when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from typing import Any, BinaryIO, TypeVar
@@ -65,6 +67,7 @@ def main() -> None:
       shelljob run backup.sh --image postgres:17 on the cluster
       kubectl get shelljobs                      to list them
     """
+    atexit.register(gc.freeze)  # collecting every imported module on the way out is a tenth of a short command
 
 
 @main.command(short_help="Run a script or a manifest, and exit with its code.")

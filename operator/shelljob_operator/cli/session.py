@@ -66,7 +66,7 @@ class Session:
             return f"cannot reach the cluster at {host} ({error.message}); check `kubectl cluster-info`"
         if error.status == 401:
             return "the cluster does not accept your credentials; log in again, or check `kubectl auth whoami`"
-        if error.status == 403 and " cannot " in error.message:
+        if error.about_our_rights:
             return f"{error.message}; ask for the `edit` role in namespace {self.namespace}"
         if error.status == 404 and not name:
             return "this cluster has no ShellJob CRDs; install the Helm chart, or use `shelljob run --local`"
