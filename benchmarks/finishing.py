@@ -19,7 +19,7 @@ from benchmarks.workloads import (
     time_to_complete,
 )
 from shelljob_operator.kube.resources import EVENTS, PODS
-from tests.cluster.harness import DEBIAN, ROOT, command, operator_writes
+from tests.cluster.harness import DEBIAN, ROOT, api, command, operator_writes
 from tests.support import until
 
 KINDS = (shell_job, partial(shell_job, **DEBIAN), native_job)
@@ -32,7 +32,7 @@ def one():
         return time_to_complete(ns, [make()])
 
     with namespace() as ns:
-        default, own, native = in_turn(11, *(partial(measure, make, (n / 11 for n in range(11))) for make in KINDS))
+        default, own, native = in_turn(9, *(partial(measure, make, (n / 9 for n in range(9))) for make in KINDS))
     yield sooner("One short script, create to result: default image", default, "Job", native, 3)
     yield sooner("The same in a user's image", own, "Job", native, 1.3)
 
@@ -54,6 +54,10 @@ def rate(make, count, tidy_rates=None):
         seconds = time_to_complete(ns, workloads)
         if tidy_rates is not None:
             await_settled(ns)
+            until(
+                lambda: api("GET", EVENTS.path(ns.name), limit=1)["metadata"].get("remainingItemCount", 0) + 1 >= count,
+                every=0.5,
+            )
             tidy_rates.append(count / (time.perf_counter() - start))
         return count / seconds
 
@@ -67,7 +71,7 @@ def burst():
         command(ROOT / "hack/cluster", "controllers")
     yield faster("A burst of 1,000, pods completed by a stub", ours, "Job, stock", stock, 20)
     yield faster("The same", ours, "Job, its request limit lifted", lifted, 0.7)
-    yield faster("The same, to the last finalizer's removal", tidy, "Job, its request limit lifted", lifted)
+    yield faster("The same, with all tidying up and Events", tidy, "Job, its request limit lifted", lifted)
 
 
 def result():

@@ -113,18 +113,22 @@ def lateness(ns, schedules):
 
 
 def schedules():
-    with namespace() as many, namespace() as lone:
-        # The next whole minute that leaves time for all that comes before it.
-        minute = time.gmtime(time.time() + 145).tm_min
-        thousand = scheduled(many, [schedule(f"{minute} * * * *") for _ in range(1000)])
+    with namespace() as many, namespace() as few, namespace() as lone:
+        minute = time.time() // 60 * 60 + (60 if time.time() % 60 < 35 else 120)  # with time to create them all
+        first, second = (f"{time.gmtime(when).tm_min} * * * *" for when in (minute, minute + 60))
+        hundred = scheduled(few, [schedule(first) for _ in range(100)])
+        nine = scheduled(lone, [schedule(first, jitter="55s") for _ in range(9)])
+        thousand = scheduled(many, [schedule(second) for _ in range(1000)])
+        few_due = lateness(few, hundred)
+        time.sleep(1)  # for the operator's last writes to those
         before, start = cpu_seconds(), time.monotonic()
-        ticks = lateness(lone, scheduled(lone, [schedule("* * * * *", jitter="59s") for _ in range(9)]))
-        time.sleep(max(0, start + 61 - time.monotonic()))
+        ticks = lateness(lone, nine)
+        time.sleep(max(0, minute + 58 - time.time()))
         share = (cpu_seconds() - before) / (time.monotonic() - start)
-        lone.kubectl("delete", "shellcronjobs", "--all")
-        yield at_most("A lone tick to its job, among 1,000 schedules", samples(ticks), 0.1)
-        yield at_most("The operator's CPU in that minute", samples([100 * share], "% of a core"), 1)
-        all_due = max(lateness(many, thousand))
-    with namespace() as few:
-        hundred = max(lateness(few, scheduled(few, [schedule("* * * * *") for _ in range(100)])))
-    yield within("1,000 schedules due at once, to the last job", samples([all_due]), "100", samples([hundred]), 12)
+        many_due = lateness(many, thousand)
+    assert (len(few_due), len(many_due)) == (100, 1000), "the schedules took too long to create"
+    yield at_most("A lone tick to its job, among 1,000 schedules", samples(ticks), 0.1)
+    yield at_most("The operator's CPU in that minute", samples([100 * share], "% of a core"), 1)
+    yield within(
+        "1,000 schedules due at once, to the last job", samples([max(many_due)]), "100", samples([max(few_due)]), 12
+    )

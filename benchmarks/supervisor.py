@@ -1,5 +1,6 @@
 """What the supervisor costs, measured inside a pod."""
 
+import os
 import shutil
 from functools import partial
 
@@ -82,12 +83,12 @@ def logs():
     script = TIMER + 'lines() { yes "$(printf %01023d 0)" | head -c 1000000000; }; clock logs lines'
 
     def measure(make):
-        time_to_complete(ns, [make(ns, script)])
-        ns.kubectl("delete", "pods", "--all")
-        return clocked(ns, "logs")[-1]
+        os.sync()  # or the disk is still busy with the last gigabyte
+        with namespace() as ns:
+            time_to_complete(ns, [make(ns, script)])
+            return clocked(ns, "logs")[0]
 
-    with namespace() as ns:
-        supervised, plain = in_turn(3, partial(measure, job), partial(measure, native_sharing))
+    supervised, plain = in_turn(3, partial(measure, job), partial(measure, native_sharing))
     yield within("Writing 1 GB of logs", supervised, "Job", plain, 1.1)
 
 

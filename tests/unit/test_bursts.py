@@ -1,12 +1,15 @@
 """What goes first when the queue is long."""
 
+import asyncio
 from unittest.mock import Mock
 
 import pytest
 
 from shelljob_operator.api import names
+from shelljob_operator.core.notices import Notice
 from shelljob_operator.daemon.cache import Cache
 from shelljob_operator.daemon.queue import Key
+from shelljob_operator.daemon.recorder import Recorder
 from shelljob_operator.daemon.watches import Router
 from shelljob_operator.kube.resources import JOBS, PODS
 from tests.support import manifest
@@ -52,3 +55,16 @@ def test_tidying_up_after_a_result_takes_a_turn_of_its_own():
     assert state() == ("Succeeded", [True, True])
     plane.work()
     assert state() == ("Succeeded", [False, False])
+
+
+@pytest.mark.parametrize(("patience", "looks_left"), [(3600, 0), (0, 2)])
+def test_an_event_gives_way_to_waiting_work_but_not_for_ever(patience, looks_left):
+    async def scenario():
+        posted, looks = asyncio.Queue(), [False, True, True]
+        recorder = Recorder(Mock(create=lambda _, event: posted.put(event["reason"])), looks.pop, patience)
+        recorder.record(JOBS, manifest("job", {"namespace": "ns", "uid": "1"}), [Notice("Completed", "")])
+        posting = asyncio.create_task(recorder.post_forever())
+        assert (await asyncio.wait_for(posted.get(), 20), len(looks)) == ("Completed", looks_left)
+        posting.cancel()
+
+    asyncio.run(scenario())

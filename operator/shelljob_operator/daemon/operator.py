@@ -46,8 +46,8 @@ class Operator:
         self._client = client
         self._lease = Lease(lease_client, client.namespace, options.lease, identity)
         self._metrics = metrics = Metrics()
-        self._recorder = recorder = Recorder(client)
         self._queue = Queue(self._reconcile)
+        self._recorder = recorder = Recorder(client, work_waits=lambda: len(self._queue) > 0)
         cache = Cache()
         router = Router(cache, self._queue)
         self._watches = Watches(client, router, options.namespaces)

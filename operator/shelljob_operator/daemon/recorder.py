@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from ..api.base import Json, time_text
@@ -14,12 +15,15 @@ from .lease import NotLeading
 log = logging.getLogger(__name__)
 
 _BACKLOG = 5000
+_PATIENCE_SECONDS = 30
 
 
 class Recorder:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, work_waits: Callable[[], bool], patience: float = _PATIENCE_SECONDS) -> None:
         self._client = client
-        self._backlog: asyncio.Queue[Json] = asyncio.Queue(_BACKLOG)
+        self._work_waits = work_waits
+        self._patience = patience
+        self._backlog: asyncio.Queue[tuple[float, Json]] = asyncio.Queue(_BACKLOG)
 
     def record(self, resource: Resource, body: Json, notices: list[Notice]) -> None:
         namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
@@ -40,10 +44,12 @@ class Recorder:
                 "count": 1,
             }
             with suppress(asyncio.QueueFull):
-                self._backlog.put_nowait(event)
+                self._backlog.put_nowait((time.monotonic() + self._patience, event))
 
     async def post_forever(self) -> None:
         while True:
-            event = await self._backlog.get()
+            latest, event = await self._backlog.get()
+            while self._work_waits() and time.monotonic() < latest:  # in a burst the API server is the limit
+                await asyncio.sleep(0.1)
             with suppress(ApiError, NotLeading):
                 await self._client.create(EVENTS, event)
