@@ -90,6 +90,14 @@ def test_lowering_the_grace_kills_now(ns):
     assert (ns.finished()["scriptExitCode"], ns.ledger()) == (137, ["end 1 Cancelled false"])
 
 
+def test_a_pod_that_has_to_be_removed_is_held_to_the_lowered_grace(ns):
+    init = {"name": "deaf", **BUSYBOX, "command": ["sh", "-c", "touch /shared/ready; sleep 999"]}
+    init["volumeMounts"] = [{"name": "shared", "mountPath": "/shared"}]
+    ns.start("true", end=None, graceTimeout="1h", pod={"initContainers": [init]}).ready()
+    ns.patch(cancel=True, graceTimeout=0)
+    assert summary(ns.finished()) == ("Cancelled", "Cancelled", 1)
+
+
 def test_an_eviction_fails_a_job_that_has_no_retry(ns):
     ns.start(TRAPPING).ready().evict(ns.pod()["metadata"]["name"])
     assert summary(ns.finished()) == ("Failed", "Reclaimed", 1)

@@ -98,6 +98,14 @@ def test_reading_a_failed_pod(status, container, cause, may_have_run):
     assert (exit.cause, exit.may_have_run) == (cause, may_have_run)
 
 
+@pytest.mark.parametrize(("running", "holds_up"), [("prepare", True), ("proxy", False), (pods.INIT_CONTAINER, False)])
+def test_only_a_users_own_init_container_shows_that_the_script_is_held_up(running, holds_up):
+    first = [{"name": "proxy", "restartPolicy": "Always"}, {"name": "prepare"}]
+    job = Job(image="mine", pod={"spec": {"initContainers": first}})
+    status = {"initContainerStatuses": [{"name": running, **RUNNING}]}
+    assert attempts.read(pods.build(job.job, job.starts[0], SIDECAR) | {"status": status}).initializing is holds_up
+
+
 @pytest.mark.parametrize(
     ("status", "reason", "message", "expected"),
     [

@@ -10,10 +10,10 @@ from .endings import close
 from .finishing import conclude, give_up_end_hook
 from .records import Attempt, Exit, Tell
 
-# The kubelet tells of a container's start a second or more late. Removing one that has started turns the interrupt
-# into a reclaim, which costs a cancelled job only its logs but can fail a suspended one.
-_START_PATIENCE_SECONDS = 2
-_START_PATIENCE_TO_SUSPEND_SECONDS = 10
+# A busy kubelet tells of a container's start seconds late. A pod that is removed after all loses its logs, hears of
+# no lower grace, and may take the interrupt for a reclaim, which can fail a suspended job.
+_START_PATIENCE_SECONDS = 10
+_INIT_PATIENCE_SECONDS = 2
 _DELIVERY_SECONDS = 15  # an interrupt can reach a container that has just started seconds late
 _KUBELET_SECONDS = 20  # from the end of a pod's termination grace to the kubelet's word on it
 _UNREACHABLE = "its node does not answer, so the script may still be running"
@@ -95,10 +95,13 @@ def _stopping(draft: Draft, record: AttemptStatus, attempt: Attempt, cause: Reas
         patience = plans.longest_stop_of(draft.job, draft.status, grace) + _DELIVERY_SECONDS
         since = max(since, attempt.start_time)
     else:
-        draft.say(Phase.STOPPING, cause, "its pod is being removed before the script starts")
-        patience = _START_PATIENCE_TO_SUSPEND_SECONDS if cause is Reason.SUSPENDED else _START_PATIENCE_SECONDS
+        draft.say(Phase.STOPPING, cause, "its pod is being stopped, and the script has not been seen to start")
         if attempt.obstacle or not attempt.placed:
             patience = 0
+        elif attempt.initializing and cause is not Reason.SUSPENDED:
+            patience = _INIT_PATIENCE_SECONDS
+        else:
+            patience = _START_PATIENCE_SECONDS
     if draft.reached(since + patience):
         draft.dismiss(attempt)
 

@@ -38,6 +38,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
         tell=draft.tell,
         status=job.status if draft.start or draft.read else status,  # what comes of these is stored next
         remove=tuple(draft.remove),
+        removal_seconds=plans.longest_stop_of(job, status, job.spec.grace_timeout),
         release=release,
         start=draft.start,
         expires=None if ttl is None or status.finish_time is None else status.finish_time + ttl,

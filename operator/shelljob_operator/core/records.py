@@ -42,6 +42,7 @@ class Attempt:
     control: Control = field(default_factory=Control)
     placed: bool = True
     obstacle: Obstacle | None = None
+    initializing: bool = False  # an init container of the user's runs, so the script cannot
     start_time: float | None = None
     exit: Exit | None = None
     removal_deadline: float | None = None  # it is being removed, and should be gone by then
@@ -85,6 +86,7 @@ class Decision:
     tell: Tell | None = None
     status: JobStatus = field(default_factory=JobStatus)
     remove: tuple[str, ...] = ()
+    removal_seconds: float = 0  # what those get to stop in: they will not hear that the grace has been lowered
     release: tuple[str, ...] = ()  # attempts whose result is in the status
     start: Start | None = None
     expires: float | None = None

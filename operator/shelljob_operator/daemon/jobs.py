@@ -1,5 +1,6 @@
 """The cluster's driver of the job decisions: it fetches, asks, and applies."""
 
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -173,7 +174,7 @@ class _Round:
         if (decision.remove or decision.release or decision.start) and not self.job.status.finished:
             await self._confirm()
         for name in decision.remove:
-            await self.client.delete(PODS, self.namespace, name)
+            await self.client.delete(PODS, self.namespace, name, grace=math.ceil(decision.removal_seconds))
         for name in decision.release:
             await self.driver.release(held[name])
         if not decision.hold:

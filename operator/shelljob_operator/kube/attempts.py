@@ -10,7 +10,7 @@ from ..api import names
 from ..api.base import Json, time_of
 from ..api.job_status import Interim
 from ..core.records import Attempt, Exit, Obstacle
-from .pods import CONTROL_ANNOTATION, VOLUMES
+from .pods import CONTROL_ANNOTATION, INIT_CONTAINER, VOLUMES
 from .resources import ApiError
 
 _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
@@ -34,6 +34,7 @@ def read(pod: Json, warning: Json | None = None) -> Attempt:
         control=Control.loads(metadata.get("annotations", {}).get(CONTROL_ANNOTATION, "")),
         placed="nodeName" in pod["spec"],
         obstacle=None if started or exit else _obstacle(pod, warning),
+        initializing=_is_initializing(pod),
         start_time=time_of(started) or None if started and (not exit or exit.may_have_run) else None,  # 0 if it failed
         exit=exit,
         removal_deadline=time_of(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
@@ -61,6 +62,12 @@ def _number(pod: Json, label: str) -> int:
 
 def _condition(pod: Json, kind: str) -> Json:
     return next((one for one in pod.get("status", {}).get("conditions", []) if one["type"] == kind), {})
+
+
+def _is_initializing(pod: Json) -> bool:
+    statuses = pod.get("status", {}).get("initContainerStatuses", [])
+    running = {status["name"] for status in statuses if "running" in status.get("state", {})} - {INIT_CONTAINER}
+    return any(one["name"] in running and "restartPolicy" not in one for one in pod["spec"].get("initContainers", []))
 
 
 def _exit(pod: Json, container: Json) -> Exit | None:

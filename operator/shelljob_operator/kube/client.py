@@ -145,9 +145,12 @@ class Client:
         body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status}
         return await self.request("PUT", f"{resource.path_of(target)}/status", body)
 
-    async def delete(self, resource: Resource, namespace: str, name: str, **preconditions: str) -> None:
+    async def delete(
+        self, resource: Resource, namespace: str, name: str, *, grace: int | None = None, **preconditions: str
+    ) -> None:
+        options = {"gracePeriodSeconds": grace, "preconditions": preconditions}
         try:
-            await self.request("DELETE", resource.path(namespace, name), {"preconditions": preconditions})
+            await self.request("DELETE", resource.path(namespace, name), options)
         except ApiError as error:
             if error.status != 404:
                 raise
