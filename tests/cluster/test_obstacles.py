@@ -5,7 +5,7 @@ import time
 import pytest
 
 from shelljob_operator.api.base import time_of
-from shelljob_operator.kube.resources import JOBS, PODS
+from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, reference
 from tests.cluster.harness import BUSYBOX, api
 from tests.support import manifest, summary, until
 
@@ -33,6 +33,17 @@ def test_the_cause_shows_and_the_job_fails_after_its_start_timeout(make_namespac
     assert reason in ns.await_status(lambda status: said in status.get("message", ""))["reason"]
     assert summary(status := ns.finished()) == ("Failed", "StartFailed", 1)
     assert (said in status["message"], status["begun"]) == (True, False)
+
+
+def test_a_warning_that_blocks_nothing_is_not_given_as_the_cause(ns):
+    pod = ns.start("true", pod={"schedulerName": "none"}).pod()
+    about = reference(PODS, pod) | {"namespace": ns.name}
+    for reason in ("FailedAttachVolume", "DNSConfigForming"):
+        event = {"metadata": {"name": reason.lower()}, "involvedObject": about, "type": "Warning", "reason": reason}
+        api("POST", EVENTS.path(ns.name), event)
+    no_sandbox = {"type": "PodReadyToStartContainers", "status": "False"}
+    api("PATCH", f"{PODS.path_of(pod)}/status", {"status": {"conditions": [no_sandbox]}})
+    assert ns.await_status(lambda status: status["reason"] != "Starting")["reason"] == "FailedAttachVolume"
 
 
 def outlasts_its_start_timeout(ns):

@@ -72,14 +72,14 @@ def test_an_interrupt_that_is_not_obeyed_removes_the_pod():
     ("seen", "change", "seconds"),
     [
         ({"placed": False}, "cancel", 0),
-        ({"obstacle": Obstacle("ErrImagePull", "")}, "cancel", 0),
+        ({"obstacle": Obstacle("FailedMount", "")}, "cancel", 3),
         ({"initializing": True}, "cancel", 2),
         ({"initializing": True}, "suspend", 10),
         ({}, "cancel", 10),
     ],
 )
 def test_a_pod_that_may_have_started_unseen_is_given_time_before_it_is_removed(seen, change, seconds):
-    job = Job().step(**seen).edit(**{change: True})
+    job = Job().step(**seen).step(7).edit(**{change: True})
     if seconds:
         assert (job.decision.remove, job.decision.wake) == ((), job.now + seconds)
     assert job.step(seconds).decision.remove == (job.attempt.name,)

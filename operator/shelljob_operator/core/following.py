@@ -96,7 +96,9 @@ def _stopping(draft: Draft, record: AttemptStatus, attempt: Attempt, cause: Reas
         since = max(since, attempt.start_time)
     else:
         draft.say(Phase.STOPPING, cause, "its pod is being stopped, and the script has not been seen to start")
-        if attempt.obstacle or not attempt.placed:
+        if attempt.obstacle:  # a new one may be passing, or over already
+            since = min(since, draft.status.blocked_since or since)
+        if not attempt.placed:
             patience = 0
         elif attempt.initializing and cause is not Reason.SUSPENDED:
             patience = _INIT_PATIENCE_SECONDS

@@ -149,9 +149,11 @@ class _Round:
         self.look_again = self.driver.clock() + max(patience - age, min(max(1, age / 4), 30))
         if age < patience:
             return None
-        selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning,reason!=FailedScheduling"
+        selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
         events = await self.client.items(EVENTS, self.namespace, fieldSelector=selector)
-        return max(events, key=version_of, default=None)
+        return max(
+            (one for one in events if one.get("reason") in attempts.BLOCKING_WARNINGS), key=version_of, default=None
+        )
 
     async def _config_map(self, name: str) -> dict[str, str | None] | None:
         found = await self.client.get(CONFIG_MAPS, self.namespace, name)

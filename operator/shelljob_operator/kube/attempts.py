@@ -17,10 +17,20 @@ _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
 _CUT_OFF = "the kubelet broke off the start of its container"
 _START_ERRORS = ("StartError", "ContainerCannotRun")
 _UNKNOWN = "ContainerStatusUnknown"
+# Other warnings, such as DNSConfigForming or VolumePermissionChangeInProgress, come with a pod that goes on to start.
+BLOCKING_WARNINGS = (
+    "FailedAttachVolume",
+    "FailedMount",
+    "FailedMapVolume",
+    "FailedPrepareDynamicResources",
+    "FailedCreatePodContainer",
+    "FailedCreatePodSandBox",
+    "NetworkNotReady",
+)
 
 
 def read(pod: Json, warning: Json | None = None) -> Attempt:
-    """`warning` is the latest warning Event about a pod that `is_silent`."""
+    """`warning` is the latest Event of `BLOCKING_WARNINGS` about a pod that `is_silent`."""
     metadata, status = pod["metadata"], pod.get("status", {})
     container: Json = next((one for one in status.get("containerStatuses", []) if one["name"] == names.CONTAINER), {})
     state = container.get("state", {})
