@@ -1,6 +1,7 @@
 """The command line, and inputs of the usual size and of ten times it."""
 
 import compileall
+import sys
 from functools import partial
 
 from benchmarks.figures import at_most, in_turn, timed, within
@@ -13,13 +14,14 @@ from tests.support import ROOT, SHELLJOB, until
 def cli():
     for folder in ("operator", "sidecar"):
         compileall.compile_dir(ROOT / folder, quiet=1)  # as in an installed copy
-    local, helped, kubectl_help = in_turn(
+    local, bare, helped, kubectl_help = in_turn(
         15,
         partial(timed, command, SHELLJOB, "run", "--local", "-", stdin=""),
+        partial(timed, command, sys.executable, "-c", "import click, yaml, pydantic.main"),
         partial(timed, command, SHELLJOB, "--help"),
         partial(timed, kubectl, "--help"),
     )
-    yield at_most("`run --local` of an empty script", local, 0.3)
+    yield at_most("`run --local` of an empty script", local, 0.3, "importing click, PyYAML and pydantic", bare)
     yield at_most("`shelljob --help`", helped, 0.15, "kubectl", kubectl_help)
     with namespace() as ns:
 
@@ -69,7 +71,7 @@ def sizes():
         time_to_complete(ns, retried)
         for verb in ("logs", "describe"):
             measures = [partial(timed, ns.shelljob, verb, body["metadata"]["name"]) for _, body in retried]
-            yield within(f"`{verb}` after 20 attempts", *named("2", in_turn(5, *measures)), 12)
+            yield within(f"`{verb}` after 20 attempts", *named("2", in_turn(3, *measures)), 12)
     yield within(
         "`cancel -l` of 500 jobs", *named("50", in_turn(1, partial(cancel_all, 500), partial(cancel_all, 50))), 12
     )

@@ -42,17 +42,19 @@ def sixty():
         with namespace() as ns:
             return time_to_complete(ns, [make() for _ in range(60)])
 
-    default, own, native, bare = in_turn(2, *(partial(measure, make) for make in (*KINDS, bare_pod)))
+    default, own, native = in_turn(2, *(partial(measure, make) for make in KINDS))
     yield sooner("60 at once on the node: default image", default, "Job", native, 2)
     yield sooner("The same in a user's image", own, "Job", native, 1.2)
-    yield within("The default image again", default, "bare pods, to their containers' end", bare)
+    yield within(
+        "The default image again", default, "bare pods, to their containers' end", samples([measure(bare_pod)])
+    )
 
 
 def rate(make, count, tidy_rates=None):
     with namespace() as ns, stub_kubelet(ns):
         workloads, start = [make(pod=UNSCHEDULED) for _ in range(count)], time.perf_counter()
         seconds = time_to_complete(ns, workloads)
-        if tidy_rates is not None:
+        if tidy_rates == []:  # once only, as it takes as long again
             await_settled(ns)
             until(
                 lambda: api("GET", EVENTS.path(ns.name), limit=1)["metadata"].get("remainingItemCount", 0) + 1 >= count,

@@ -88,7 +88,7 @@ def logs():
             time_to_complete(ns, [make(ns, script)])
             return clocked(ns, "logs")[0]
 
-    supervised, plain = in_turn(3, partial(measure, job), partial(measure, native_sharing))
+    supervised, plain = in_turn(2, partial(measure, job), partial(measure, native_sharing))
     yield within("Writing 1 GB of logs", supervised, "Job", plain, 1.1)
 
 

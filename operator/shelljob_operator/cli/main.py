@@ -67,7 +67,9 @@ def main() -> None:
       shelljob run backup.sh --image postgres:17 on the cluster
       kubectl get shelljobs                      to list them
     """
-    atexit.register(gc.freeze)  # collecting every imported module on the way out is a tenth of a short command
+    # Looking for garbage among the imports, as they load and on the way out, would be a sixth of a short command.
+    gc.set_threshold(250_000)
+    atexit.register(gc.freeze)
 
 
 @main.command(short_help="Run a script or a manifest, and exit with its code.")
