@@ -11,7 +11,7 @@ from shelljob_operator.daemon.cache import Cache
 from shelljob_operator.daemon.queue import Key
 from shelljob_operator.daemon.recorder import Recorder
 from shelljob_operator.daemon.watches import Router
-from shelljob_operator.kube.resources import JOBS, PODS
+from shelljob_operator.kube.resources import JOBS, PODS, ApiError
 from tests.support import manifest
 from tests.unit.model.control_plane import ControlPlane
 from tests.unit.model.node import Node
@@ -65,6 +65,25 @@ def test_an_event_gives_way_to_waiting_work_but_not_for_ever(patience, looks_lef
         recorder.record(JOBS, manifest("job", {"namespace": "ns", "uid": "1"}), [Notice("Completed", "")])
         posting = asyncio.create_task(recorder.post_forever())
         assert (await asyncio.wait_for(posted.get(), 20), len(looks)) == ("Completed", looks_left)
+        posting.cancel()
+
+    asyncio.run(scenario())
+
+
+def test_the_events_of_a_namespace_that_is_gone_do_not_hold_up_others():
+    async def scenario():
+        tried = asyncio.Queue()
+
+        async def create(_, event):
+            tried.put_nowait(namespace := event["metadata"]["namespace"])
+            if namespace == "gone":
+                raise ApiError(404, "NotFound", "no such namespace")
+
+        recorder = Recorder(Mock(create=create), lambda: False)
+        for namespace in ("gone", "first", "gone", "gone", "second"):
+            recorder.record(JOBS, manifest("job", {"namespace": namespace, "uid": "1"}), [Notice("Completed", "")])
+        posting = asyncio.create_task(recorder.post_forever())
+        assert [await asyncio.wait_for(tried.get(), 20) for _ in range(3)] == ["gone", "first", "second"]
         posting.cancel()
 
     asyncio.run(scenario())

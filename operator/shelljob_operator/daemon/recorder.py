@@ -51,5 +51,16 @@ class Recorder:
             latest, event = await self._backlog.get()
             while self._work_waits() and time.monotonic() < latest:  # in a burst the API server is the limit
                 await asyncio.sleep(0.1)
-            with suppress(ApiError, NotLeading):
-                await self._client.create(EVENTS, event)
+            try:
+                with suppress(NotLeading):
+                    await self._client.create(EVENTS, event)
+            except ApiError as error:
+                if error.status == 404:
+                    self._forget(event["metadata"]["namespace"])
+
+    def _forget(self, namespace: str) -> None:
+        """The API server takes 50 ms to say that a namespace is gone, which would hold up the others' Events."""
+        for _ in range(self._backlog.qsize()):
+            latest, event = self._backlog.get_nowait()
+            if event["metadata"]["namespace"] != namespace:
+                self._backlog.put_nowait((latest, event))
