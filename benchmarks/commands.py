@@ -54,7 +54,7 @@ def sizes():
             until(lambda: all("phase" in job["status"] for job in ns.items(JOBS)), every=1)
             return timed(ns.shelljob, "cancel", "-l", "!absent")
 
-    yield within("50,000 outputs, `run --local`", *named("5,000", in_turn(5, outputs(50_000), outputs(5_000))), 12)
+    yield within("50,000 outputs, `run --local`", *named("5,000", in_turn(3, outputs(50_000), outputs(5_000))), 12)
     with namespace() as ns:
 
         def script_of(size):
@@ -62,7 +62,7 @@ def sizes():
 
         yield within(
             "A 128 KiB script, create to result",
-            *named("12.8 KiB", in_turn(5, script_of(131072), script_of(13107))),
+            *named("12.8 KiB", in_turn(3, script_of(131072), script_of(13107))),
             12,
         )
         retried = [

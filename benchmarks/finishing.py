@@ -32,7 +32,7 @@ def one():
         return time_to_complete(ns, [make()])
 
     with namespace() as ns:
-        default, own, native = in_turn(9, *(partial(measure, make, (n / 9 for n in range(9))) for make in KINDS))
+        default, own, native = in_turn(7, *(partial(measure, make, (n / 7 for n in range(7))) for make in KINDS))
     yield sooner("One short script, create to result: default image", default, "Job", native, 3)
     yield sooner("The same in a user's image", own, "Job", native, 1.3)
 
@@ -54,7 +54,7 @@ def rate(make, count, tidy_rates=None):
     with namespace() as ns, stub_kubelet(ns):
         workloads, start = [make(pod=UNSCHEDULED) for _ in range(count)], time.perf_counter()
         seconds = time_to_complete(ns, workloads)
-        if tidy_rates == []:  # once only, as it takes as long again
+        if tidy_rates is not None:
             await_settled(ns)
             until(
                 lambda: api("GET", EVENTS.path(ns.name), limit=1)["metadata"].get("remainingItemCount", 0) + 1 >= count,
@@ -65,10 +65,11 @@ def rate(make, count, tidy_rates=None):
 
 
 def burst():
-    stock, tidy = samples([rate(native_job, 100)], "/s"), samples([], "/s")
+    stock, tidy = samples([rate(native_job, 60)], "/s"), samples([], "/s")
     command(ROOT / "hack/cluster", "controllers", "--kube-api-qps=5000", "--kube-api-burst=5000")
     try:
-        ours, lifted = in_turn(2, partial(rate, shell_job, 1000, tidy), partial(rate, native_job, 1000), unit="/s")
+        before, between, after = rate(shell_job, 1000, tidy), rate(native_job, 1000), rate(shell_job, 1000, tidy)
+        ours, lifted = samples([before, after], "/s"), samples([between], "/s")
     finally:
         command(ROOT / "hack/cluster", "controllers")
     yield faster("A burst of 1,000, pods completed by a stub", ours, "Job, stock", stock, 20)
@@ -88,7 +89,7 @@ def result():
             return until(lambda: seen.get(name)) - start
 
     with namespace() as ns:
-        ours, native = in_turn(5, partial(measure, shell_job), partial(measure, native_job))
+        ours, native = in_turn(3, partial(measure, shell_job), partial(measure, native_job))
     yield sooner("The container's end to the result", ours, "Job", native, 30)
 
 

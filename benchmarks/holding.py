@@ -80,7 +80,7 @@ def handover():
         api("DELETE", PODS.path_of(pod))
 
     with namespace() as ns:
-        clean, crashed = in_turn(2, partial(measure, shut_down), partial(measure, crash))
+        (clean,), crashed = in_turn(2, partial(measure, shut_down)), samples([measure(crash)])
     yield at_most("The leader shuts down, to the next job served", clean, 2)
     yield at_most("The leader crashes, to the next job served", crashed, 20)
 

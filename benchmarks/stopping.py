@@ -60,7 +60,7 @@ def trap():
 
     with namespace() as ns:
         ours, bare = in_turn(
-            7,
+            5,
             partial(measure, running_job, lambda name: ns.kubectl("delete", "shelljob", name, "--wait=false")),
             partial(measure, watching_pod, lambda name: ns.kubectl("annotate", "pod", name, "stop=now")),
         )

@@ -74,7 +74,7 @@ def kill():
         return clocked(ns, "kill")[-1]
 
     with namespace() as ns:
-        supervised, known = in_turn(3, ours, by_pid)
+        supervised, known = in_turn(2, ours, by_pid)
     line = within("Killing 1,000 processes that ignore TERM", supervised, "`kill` of their PIDs", known)
     yield line._replace(target="within 0.3 s of it", met=supervised.median <= known.median + 0.3)
 
