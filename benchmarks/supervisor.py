@@ -8,14 +8,15 @@ from benchmarks.figures import Line, at_most, in_turn, samples, within
 from benchmarks.workloads import create, namespace, native_sharing, time_to_complete, unique
 from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS
-from shelljob_sidecar import layout
+from shelljob_sidecar import layout, parcel
 from tests.cluster.harness import BLOCK, DEBIAN
 from tests.support import manifest
+from tests.unit.decisions import Job
 
 TIMER = """clock() { local start=$EPOCHREALTIME; "${@:2}" || true; echo "$start $EPOCHREALTIME" >> "/shared/$1"; }\n"""
 PYTHON = f'python="{layout.PYTHON} -ISXutf8"'
 START_UP = """
-mkdir -p root/state && cp -rL /shelljob/inbox root && echo true > root/inbox/script
+mkdir -p root/state && cp -rL /shelljob/inbox root && export "$PARCEL"
 for round in $(seq 101); do
   clock bare $python -c pass
   clock supervisor $python -c "from shelljob_sidecar.main import main; main('root', 'report')"
@@ -43,7 +44,9 @@ def overhead():
     with namespace() as ns:
         if tini := shutil.which("tini-static"):
             shutil.copy(tini, ns.shared)
-        time_to_complete(ns, [job(ns, TIMER + PYTHON + START_UP)])
+        start = Job(script="true").starts[0]
+        (packed,) = map("=".join, parcel.pack(start.plan, start.programs).items())
+        time_to_complete(ns, [job(ns, TIMER + PYTHON + START_UP, env=[{"name": "PARCEL", "value": packed}])])
         bare, supervised = clocked(ns, "bare"), clocked(ns, "supervisor")
         wake_ups, resident = map(int, ns.ledger("idle")[0].split())
         yield within("The supervisor around `true`", supervised, "`python -I -S`", bare, 5)

@@ -5,13 +5,10 @@ Pods outlive an operator upgrade, so a later operator must write a control that 
 
 import json
 from enum import StrEnum
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from . import bounds
 from .verdict import KILLED, RECLAIMS, Policy, Reason
-
-VERSION = 2  # of the plan and the report
-READABLE_VERSIONS = (1, 2)
 
 KILL_SCRIPT_SECONDS = 5
 KILL_SECONDS = 5  # SIGKILL is not instant: freeing a large address space takes seconds
@@ -60,21 +57,14 @@ class Plan(NamedTuple):
     outputs: dict[str, str]
     outcome: Outcome | None
     programs: dict[str, str]  # by process name: a signal without its "SIG", or "None"
-    files: dict[str, int]  # by path: its size in bytes
+    files: dict[str, str]  # the texts, by path
     keep_tail: bool
     secret_paths: dict[str, str]  # a mounted file or folder: what the name of a secret file there contains
     script_path: str | None = None  # without a cluster: the file that the script was read from
 
-    def dumps(self) -> str:
-        return json.dumps({"version": VERSION, **self._asdict()}, ensure_ascii=False, separators=(",", ":"))
-
     @classmethod
-    def loads(cls, text: str) -> Self:
-        fields = json.loads(text)
-        if (version := fields.pop("version")) not in READABLE_VERSIONS:
-            raise ValueError(f"the plan has version {version} and this supervisor reads {VERSION}: check the image")
-        if version == 1:
-            fields |= {"programs": {}, "files": {}, "keep_tail": False, "secret_paths": {}}
+    def of(cls, fields: dict[str, Any]) -> Self:
+        """Makes a plan of its fields as JSON has them."""
         fields["policy"] = Policy(*fields["policy"])
         fields["start_hook_result"] = HookResult(fields["start_hook_result"])
         if outcome := fields["outcome"]:

@@ -6,19 +6,20 @@ PYTHON = f"{ROOT}/runtime/bin/launch"  # not named for what it is, or a script's
 SUPERVISOR = f"{ROOT}/supervisor"
 REPORT = "/dev/termination-log"
 
-# From the operator, read-only. Each file is the pod annotation `shelljob.dev/<name>`.
+# From the operator, read-only. The file is the pod annotation `shelljob.dev/control`.
 INBOX = f"{ROOT}/inbox"
-PLAN = "plan"
 CONTROL = "control"
+
+# The scripts that a pod may be given, and the names of their files.
 SCRIPT = "script"
 START_HOOK = "start-hook"
 END_HOOK = "end-hook"
 HANDLER = "handler"
 KILL_SCRIPT = "kill-script"
-FILES = "files"  # their texts, end to end; in the state, the folder of the files and the scripts
 
 # Shared by the supervisor, the script and the in-pod command.
 STATE = f"{ROOT}/state"
+FILES = "files"  # the folder of the files and the scripts
 INTERRUPT = "interrupt"
 OUTPUTS = "outputs"
 DONE = "done"
@@ -28,5 +29,6 @@ CALLBACKS = "callbacks-"  # followed by the token of the hook that is running
 
 # Variables.
 FILES_VARIABLE = "SHELLJOB_FILES"
+PARCEL_PREFIX = "SHELLJOB_PARCEL_"  # the plan and the scripts, for the supervisor alone
 SECRET_PREFIX = "SHELLJOB_SECRET_"  # a second copy of each value from a Secret, for the supervisor alone
 HIDDEN_FROM_LOADER = "LD-"  # what launch.c makes of "LD_"

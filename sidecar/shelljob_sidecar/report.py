@@ -8,9 +8,11 @@ import json
 from typing import Any, NamedTuple, Self
 
 from . import bounds, outputs
-from .contract import READABLE_VERSIONS, VERSION, HookResult
+from .contract import HookResult
 from .verdict import Reason
 
+VERSION = 2
+READABLE_VERSIONS = (1, 2)
 REPORT_START = '{"version":'
 CALLBACKS = ("trigger", "disable", "enable")
 REPORT_BYTES = 4096  # as much as a kubelet reads

@@ -1,7 +1,6 @@
 """What a pod may run: the script or command, the hooks, the handler and the kill script, and the files beside them."""
 
 import os
-from contextlib import suppress
 
 from . import layout, storage, texts
 from .contract import Plan
@@ -9,24 +8,18 @@ from .failing_line import Failure, Tracer
 from .shells import Shells
 from .spawn import CannotStart, launch_of_command, spawn
 
-_NAMES = (layout.SCRIPT, layout.START_HOOK, layout.END_HOOK, layout.HANDLER, layout.KILL_SCRIPT)
-
 
 class Scripts:
-    def __init__(self, plan: Plan, inbox: str, command: list[str], environment: dict[str, str], commands: str) -> None:
+    def __init__(
+        self, plan: Plan, programs: dict[str, str], command: list[str], environment: dict[str, str], commands: str
+    ) -> None:
         self._original = plan.script_path
         self._command = command
         self._environment = environment
         self._folder = environment[layout.FILES_VARIABLE]
         self._shells = Shells(plan, environment, commands)
-        self._texts = {}
-        for name in _NAMES:
-            with suppress(FileNotFoundError), open(f"{inbox}/{name}", "rb") as program:
-                self._texts[name] = texts.of_script(program.read())
-        self._files = {}
-        if plan.files:
-            with open(f"{inbox}/{layout.FILES}", "rb") as files:
-                self._files = {path: texts.of_file(path, files.read(size)) for path, size in plan.files.items()}
+        self._texts = {name: texts.of_script(text.encode()) for name, text in programs.items()}
+        self._files = {path: texts.of_file(path, text.encode()) for path, text in plan.files.items()}
         self._unlaid = dict(self._files)
         self._copy_beside_original: str | None = None
         self._started: dict[str, tuple[str, Tracer]] = {}

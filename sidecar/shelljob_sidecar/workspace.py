@@ -3,31 +3,32 @@
 import os
 import time
 
-from . import layout, outputs, storage
-from .contract import Control, Plan
+from . import layout, outputs, parcel, storage
+from .contract import Control
 from .log import log
 from .report import CALLBACKS
 from .scripts import Scripts
 from .spawn import container_environment
 
+_SUPERVISORS_OWN = (layout.PARCEL_PREFIX, layout.SECRET_PREFIX)
+
 
 class Workspace:
     def __init__(self, inbox: str, state: str, commands: str, command: list[str]) -> None:
-        with open(f"{inbox}/{layout.PLAN}", encoding="utf-8") as plan:
-            self.plan = Plan.loads(plan.read())
+        given = container_environment()
+        self.plan, programs = parcel.unpack(given)
         self._state = state
         self._inbox = inbox
-        given = container_environment()
-        self.secret_values = [given.pop(name) for name in list(given) if name.startswith(layout.SECRET_PREFIX)]
+        self.secret_values = [value for name, value in given.items() if name.startswith(layout.SECRET_PREFIX)]
         environment = {
-            **given,
+            **{name: value for name, value in given.items() if not name.startswith(_SUPERVISORS_OWN)},
             **self.plan.variables,
             "PATH": f"{given.get('PATH', os.defpath)}:{commands}",
             "SHELLJOB_OUTPUT": self._path(layout.OUTPUTS),
             "SHELLJOB_INTERRUPT_FILE": self._path(layout.INTERRUPT),
             layout.FILES_VARIABLE: self._path(layout.FILES),
         }
-        self.scripts = Scripts(self.plan, inbox, command, environment, commands)
+        self.scripts = Scripts(self.plan, programs, command, environment, commands)
         self._write(layout.OUTPUTS, outputs.render(self.plan.outputs))
         if self.plan.scheduled:
             self._write(layout.SCHEDULED, "")

@@ -1,8 +1,10 @@
 import shutil
+from contextlib import ExitStack
 
 import pytest
 
 from tests.local.runs import Run
+from tests.local.supervisors import Supervisor
 from tests.support import unavailable
 
 
@@ -17,6 +19,18 @@ def run(tmp_path):
     yield start
     for one in runs:
         one.clean_up()
+
+
+@pytest.fixture
+def supervise(tmp_path):
+    with ExitStack() as stack:
+
+        def start(script, **options):
+            supervisor = Supervisor(tmp_path, script, **options)
+            stack.callback(supervisor.clean_up)
+            return supervisor
+
+        yield start
 
 
 @pytest.fixture(params=["bash", "dash", "busybox sh"])

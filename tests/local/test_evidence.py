@@ -5,77 +5,12 @@ import pty
 import socket
 import subprocess
 import sys
-from contextlib import ExitStack
 
 import psutil
 import pytest
 
-from shelljob_operator.api.job import ShellJob
-from shelljob_operator.core.job import plans
-from shelljob_operator.local.process import sidecar_command
-from shelljob_sidecar.report import Report
 from tests.local.runs import BLOCK
-from tests.support import manifest, until
-from tests.unit.decisions import stored
-
-
-class Supervisor:
-    def __init__(self, root, script, *, end=None, secrets=(), stdout=None, stderr=None, plan=None, **spec):
-        self.root = root
-        job = ShellJob.load(stored(manifest(script=script, **spec)))
-        start = plans.next_attempt(job, job.status, 0)
-        files = {
-            "plan": start.plan._replace(**plan or {}).dumps(),
-            **start.programs,
-            **({"end-hook": end} if end else {}),
-        }
-        for folder in ("inbox", "state"):
-            (root / folder).mkdir()
-        for name, text in files.items():
-            (root / "inbox" / name).write_text(text)
-        with (root / "stdout").open("wb") as out, (root / "stderr").open("wb") as err:
-            self.process = subprocess.Popen(
-                sidecar_command("main", str(root), str(root / "report")),
-                cwd=root,
-                env=os.environ | {f"SHELLJOB_SECRET_{index}": value for index, value in enumerate(secrets)},
-                stdout=stdout or out,
-                stderr=stderr or err,
-            )
-
-    def await_ready(self):
-        until((self.root / "ready").exists, every=0.005)
-        return self
-
-    def report(self):
-        """As a kubelet would read it now."""
-        file = self.root / "report"
-        return Report.loads(file.read_bytes()[-4096:].decode(errors="replace")) if file.exists() else None
-
-    def await_tail(self, tail):
-        until(lambda: (self.report() or Report()).log_tail == tail, what=self.report, every=0.005)
-
-    def finish(self):
-        self.process.wait(60)
-        return self.report()
-
-    def clean_up(self):
-        if self.process.poll() is None:
-            for process in psutil.Process(self.process.pid).children(recursive=True):
-                process.kill()
-            self.process.kill()
-            self.process.wait()
-
-
-@pytest.fixture
-def supervise(tmp_path):
-    with ExitStack() as stack:
-
-        def start(script, **options):
-            supervisor = Supervisor(tmp_path, script, **options)
-            stack.callback(supervisor.clean_up)
-            return supervisor
-
-        yield start
+from tests.support import until
 
 
 @pytest.mark.parametrize(
@@ -148,7 +83,7 @@ def test_the_timeout_is_named(supervise):
     ],
 )
 def test_what_the_script_writes_to_the_termination_log_is_the_message(supervise, script, message):
-    report = supervise(f"{script}; exit 4", secrets=["hunter2"]).finish()
+    report = supervise(f"{script}; exit 4", secrets={"PASSWORD": "hunter2"}).finish()
     assert (report.own_code, report.message) == (4, message)
 
 
@@ -176,7 +111,7 @@ def test_secrets_are_masked_in_the_tail_and_the_message_but_not_in_the_log(super
     script = """printf hun; sleep 0.05; printf 'ter2\\n'; cat mounted/key; echo; sleep 0.05
         echo second-token > new; mv new mounted/key; cat mounted/key; env | grep -c SHELLJOB_SECRET || true
         false hunter2"""
-    report = supervise(script, secrets=["hunter2"], plan={"secret_paths": {"mounted": ""}}).finish()
+    report = supervise(script, secrets={"PASSWORD": "hunter2"}, plan={"secret_paths": {"mounted": ""}}).finish()
     assert (report.log_tail, report.message) == ("***\n***\n***\n0", "line 3: false *** exited with code 1")
     assert (tmp_path / "stdout").read_text() == "hunter2\nfirst-token\nsecond-token\n0\n"
 
@@ -250,16 +185,8 @@ def test_an_idle_supervisor_never_wakes(supervise):
     until(slept_through, 20)
 
 
-def test_a_pod_that_comes_too_late_starts_nothing(tmp_path, supervise, monkeypatch):
-    attempt = plans.next_attempt
-
-    def late(*args):
-        start = attempt(*args)
-        start.programs["control"] = start.control._replace(start_by=1).dumps()
-        return start
-
-    monkeypatch.setattr(plans, "next_attempt", late)
-    supervisor = supervise("touch ready", end="touch ready")
+def test_a_pod_that_comes_too_late_starts_nothing(tmp_path, supervise):
+    supervisor = supervise("touch ready", end="touch ready", control={"start_by": 1})
     assert (supervisor.finish()[:3], supervisor.process.returncode) == ((False, "Withdrawn", False), 1)
     assert not (tmp_path / "ready").exists()
 

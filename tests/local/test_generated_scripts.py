@@ -11,14 +11,10 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from shelljob_operator.api.job import ShellJob
-from shelljob_operator.core.job.decision import Facts
-from shelljob_operator.core.job.machine import decide
-from shelljob_operator.local.process import sidecar_command
-from shelljob_sidecar import layout
 from shelljob_sidecar.report import Report
 from tests.local.script_generator import LAST_ROW, Script
-from tests.support import manifest, until
+from tests.local.supervisors import Supervisor
+from tests.support import until
 
 SEEDS = range(int(os.environ.get("GENERATED_SCRIPTS", 24)))
 
@@ -38,18 +34,8 @@ def processes_in(folder):
 
 @contextmanager
 def supervised(folder, script):
-    """The supervisor alone, since the command line would cost more than the script."""
-    metadata = {"uid": "generated", "creationTimestamp": "2027-01-01T00:00:00Z"}
-    job = ShellJob.load(manifest(metadata=metadata, script=script.text, graceTimeout=20))
-    start = decide(job, [], time.time(), Facts({})).start
     root = folder.with_suffix(".root")
-    for name in ("inbox", "state", "bin"):
-        (root / name).mkdir(parents=True)
-    for name, text in {layout.PLAN: start.plan.dumps(), **start.programs}.items():
-        (root / "inbox" / name).write_text(text)
-    command = sidecar_command("main", str(root), str(root / "report"))
-    with (root / "stdout").open("ab") as stdout, (root / "stderr").open("ab") as stderr:
-        process = subprocess.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr)
+    process = Supervisor(root, script.text, folder=folder, graceTimeout=20).process
     try:
         yield process, root
         assert processes_in(folder) == []

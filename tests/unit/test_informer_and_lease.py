@@ -9,11 +9,12 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from shelljob_operator.daemon.runtime.cache import Cache
+from shelljob_operator.daemon.runtime import informer
+from shelljob_operator.daemon.runtime.cache import Cache, name_of
 from shelljob_operator.daemon.runtime.informer import Informer
 from shelljob_operator.daemon.runtime.lease import Lease, NotLeading
 from shelljob_operator.kube.client import Client
-from shelljob_operator.kube.resources import JOBS
+from shelljob_operator.kube.resources import JOBS, ApiError
 
 
 @pytest.fixture
@@ -66,6 +67,32 @@ def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(se
         assert (set(changes), watching.is_stuck()) == ({("changed", True), ("deleted", False)}, True)
         jobs.watched_version = 7
         assert not watching.is_stuck()
+
+    asyncio.run(scenario())
+
+
+def test_a_watch_on_metadata_tells_of_deletions_also_between_two_watches(serving, monkeypatch):
+    monkeypatch.setattr(informer, "_HEAD_START_SECONDS", 0)
+    lists, known = [["kept", "watched", "missed"], ["kept"]], set()
+
+    def job(name):
+        return {"metadata": {"namespace": "ns", "name": name, "resourceVersion": "1"}}
+
+    async def handler(request):
+        if "watch" not in request.query:
+            return web.json_response({"items": list(map(job, lists.pop(0))), "metadata": {"resourceVersion": "1"}})
+        events = [{"type": "DELETED", "object": job("watched")}] if lists else []
+        events.append({"type": "ERROR", "object": {"code": 410, "message": "too old"}})
+        return web.Response(text="".join(f"{json.dumps(event)}\n" for event in events))
+
+    async def scenario():
+        async with serving(handler) as client:
+            watching = Informer(client, Cache(), [])
+            watching.follow_metadata(JOBS, None, lambda body: known.add(name_of(body)), known.discard)
+            for left in ({"kept", "missed"}, {"kept"}):
+                with pytest.raises(ApiError):
+                    await watching._own_watches[0](None)
+                assert {name for _, name in known} == left
 
     asyncio.run(scenario())
 

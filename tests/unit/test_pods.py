@@ -1,11 +1,14 @@
 """Pods as they are built."""
 
+import json
+import random
 from dataclasses import replace
 
 import pytest
 
 from shelljob_operator.core.job.attempt import Exit
 from shelljob_operator.kube import pods, runtime
+from shelljob_sidecar import parcel
 from shelljob_sidecar.verdict import Reason
 from tests.unit.decisions import Job
 
@@ -37,9 +40,9 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
     first, finishing = (pods.build(job.job, start, SIDECAR) for start in job.starts)
     assert first["spec"]["initContainers"][-1]["resources"] == {"limits": {"cpu": 1}}
     (container,) = finishing["spec"]["containers"]
-    assert (container["image"], container["env"], container["resources"]) == (
+    assert (container["image"], container["env"][0], container["resources"]) == (
         "mine",
-        [{"name": "A"}],
+        {"name": "A"},
         {"limits": {"cpu": 1}},
     )
     assert [one["name"] for one in finishing["spec"]["initContainers"]] == ["proxy", runtime.INIT_CONTAINER]
@@ -55,6 +58,16 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
 def test_a_pod_gets_a_token_only_if_it_asks(spec, mounted):
     job = Job(pod={"spec": spec})
     assert pods.build(job.job, job.starts[0], SIDECAR)["spec"].get("automountServiceAccountToken") is mounted
+
+
+def test_texts_travel_in_variables_that_linux_and_the_kubelet_leave_whole():
+    files = {"noise": "".join(map(chr, random.Random(1).choices(range(1, 128), k=250 * 1024))), "$(A)": "$$ 🐚"}
+    pod = build(script="echo $(HOME) $$", files=files)
+    variables = {one["name"]: one["value"] for one in pod["spec"]["containers"][0]["env"]}
+    assert len(json.dumps(pod["metadata"]["annotations"])) < 1024
+    assert (max(map(len, variables.values())), "$" in "".join(variables.values())) == (65536, False)
+    plan, programs = parcel.unpack(variables | {f"SHELLJOB_PARCEL_{len(variables)}": "from a ConfigMap"})
+    assert (plan.files, programs) == (files, {"script": "echo $(HOME) $$"})
 
 
 def test_the_termination_grace_covers_the_whole_stop():

@@ -18,7 +18,7 @@ from shelljob_operator.core import revision
 from shelljob_operator.core.job.machine import decide
 from shelljob_operator.daemon.controllers.job.settled import mark
 from shelljob_operator.kube import attempts
-from shelljob_sidecar.contract import Control, Plan
+from shelljob_sidecar.contract import Control
 
 FORMATS = sorted(Path(__file__).with_name("stored").iterdir())
 OBJECTS = [file for folder in FORMATS for file in sorted(folder.iterdir()) if not file.name.startswith("pod")]
@@ -73,7 +73,6 @@ def test_a_running_pod_is_taken_up_and_can_be_told_to_stop(stored):
     told = decide(ShellJob.load(body), [attempt], now).tell.control.dumps()
     assert json.loads(told) == json.loads(stored("pod-ended")["metadata"]["annotations"]["shelljob.dev/control"])
     assert Control.loads(told).cause == "Cancelled"
-    assert Plan.loads(pod["metadata"]["annotations"]["shelljob.dev/plan"]).policy.transient_codes == [75]
 
 
 def test_a_report_leads_to_the_result_that_it_led_to_then(stored):

@@ -1,4 +1,4 @@
-"""How big a job may be. Its texts travel in a pod's annotations, and the operator holds every unfinished job."""
+"""How big a job may be. Its texts travel in each of its pods, and the operator holds every unfinished job."""
 
 import json
 from collections.abc import Iterable

@@ -16,6 +16,7 @@ ATTEMPT_LABEL = f"{GROUP}/attempt"
 FINISHING_LABEL = f"{GROUP}/finishing"
 HELD_LABEL = f"{GROUP}/held"  # comes and goes with a pod's finalizer: the operator watches only these pods
 SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job, which the operator then no longer keeps in memory
+ROOM_LABEL = f"{GROUP}/room"  # on a finished pod: its node, and how much it adds to what that node lists
 SCHEDULE_LABEL = f"{GROUP}/schedule"
 TASK_LABEL = f"{GROUP}/task"
 ALERT_LABEL = f"{GROUP}/alert"

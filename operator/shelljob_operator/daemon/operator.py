@@ -12,7 +12,9 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ..kube.client import Client
 from ..kube.pods import Sidecar
+from ..kube.resources import PODS
 from .controllers.context import Context
+from .controllers.finished_pods import FinishedPodController
 from .controllers.kinds import CONTROLLERS
 from .metrics import Metrics
 from .pod_maker import PodMaker
@@ -50,6 +52,7 @@ class Operator:
         pod_maker = PodMaker(client, options.sidecar)
         context = Context(client, cache, self._informer, self._queue, recorder, metrics, pod_maker, term=identity)
         self._controllers = {one.kind.resource.kind: one(context) for one in CONTROLLERS}
+        self._finished_pods = FinishedPodController(context)
         self._asked_to_stop = asyncio.Event()
         client.before_write = self._lease.check
         client.on_error = lease_client.on_error = metrics.api_error
@@ -58,7 +61,8 @@ class Operator:
         metrics.leader.set_function(lambda: self._lease.leading)
 
     async def _reconcile(self, key: Key, doubtful: bool) -> float | None:
-        return await self._controllers[key.kind].reconcile(key.namespace, key.name, doubtful)
+        controller = self._finished_pods if key.kind == PODS.kind else self._controllers[key.kind]
+        return await controller.reconcile(key.namespace, key.name, doubtful)
 
     async def run(self) -> bool:
         """Returns True when asked to stop, and False when the lead is lost."""

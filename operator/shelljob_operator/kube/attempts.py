@@ -10,7 +10,8 @@ from ..api.base import Json, time_of
 from ..core.job.attempt import Attempt, Obstacle
 from . import exits, runtime
 from .exits import condition, container_status
-from .pods import CONTROL_ANNOTATION, VOLUMES
+from .pods import VOLUMES
+from .supervision import CONTROL_ANNOTATION
 
 _ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
 # Much else is "not found" for a moment, such as a CSI driver on a new node, or for the registry, such as an image.

@@ -2,7 +2,6 @@
 
 import math
 
-from shelljob_sidecar import layout
 from shelljob_sidecar.contract import Control
 from shelljob_sidecar.verdict import Reason, judge
 
@@ -10,12 +9,12 @@ from ..api import names
 from ..api.base import Json
 from ..api.job import ShellJob
 from ..core.job.attempt import Start
-from . import init_output, runtime, supervision
+from . import init_output, node_room, runtime, supervision
 from .resources import JOBS, owner_reference
 from .runtime import Delivery
 from .runtime import Sidecar as Sidecar
+from .supervision import CONTROL_ANNOTATION
 
-CONTROL_ANNOTATION = f"{names.GROUP}/{layout.CONTROL}"
 VOLUMES = (runtime.VOLUME, *supervision.VOLUMES)
 _IMAGE_USER = 65532
 _PLAIN_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -69,7 +68,7 @@ def release(pod: Json) -> Json:
     return {
         "metadata": {
             "uid": pod["metadata"]["uid"],
-            "labels": {names.HELD_LABEL: None},
+            "labels": {names.HELD_LABEL: None, **node_room.label(pod)},
             "$deleteFromPrimitiveList/finalizers": [names.POD_FINALIZER],
         }
     }

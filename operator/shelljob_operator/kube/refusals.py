@@ -37,8 +37,4 @@ def of_pod(error: ApiError) -> Obstacle | None:
     if not (obstacle and obstacle.invalid):
         return obstacle
     paths = r"(?<![\w.])(spec\.containers\[(?P<index>\d+)\]\.|spec\.|metadata\.)"
-    if "metadata.annotations: Too long" in obstacle.message:  # the texts travel there, with the plan
-        return replace(
-            obstacle, message="its texts and pod annotations are too big; put the bulk in the image, or mount a volume"
-        )
     return replace(obstacle, message=re.sub(paths, translate, obstacle.message))

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shelljob_sidecar import layout
+from shelljob_sidecar import layout, parcel
 
 from ..api import names
 from ..api.base import Json
@@ -10,6 +10,7 @@ from ..api.job import ShellJob
 from ..core.job.attempt import Start
 from . import secrets
 
+CONTROL_ANNOTATION = f"{names.GROUP}/{layout.CONTROL}"
 VOLUMES = INBOX, STATE = ("shelljob-inbox", "shelljob-state")
 
 
@@ -24,26 +25,20 @@ def of(job: ShellJob, start: Start) -> Supervision:
     plan = start.plan._replace(secret_paths=secrets.paths(spec))
     command = [*spec.command, *spec.args] if spec.command and not start.finishing_try else None
     folder = [{"name": layout.FILES_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}"}] if command else []
-    files = {layout.PLAN: plan.dumps(), layout.CONTROL: start.control.dumps(), **start.programs}
+    packed = [{"name": name, "value": value} for name, value in parcel.pack(plan, start.programs).items()]
     mark = f"open('{layout.STATE}/{layout.RECLAIMED}', 'wb')"
     container = {
         "command": [layout.SUPERVISOR],
         "args": command,  # here, so that it is the kubelet that expands $(VAR)
         "lifecycle": {"preStop": {"exec": {"command": [layout.PYTHON, "-ISXutf8", "-c", mark]}}},
-        "env": [*(spec.env or ()), *folder, *secrets.second_env(spec)] or None,
+        "env": [*(spec.env or ()), *folder, *secrets.second_env(spec), *packed],
         "envFrom": [*(spec.env_from or ()), *secrets.second_env_from(spec)] or None,
         "volumeMounts": [
             {"name": INBOX, "mountPath": layout.INBOX, "readOnly": True},
             {"name": STATE, "mountPath": layout.STATE},
         ],
     }
-    annotations = {f"{names.GROUP}/{name}": text for name, text in files.items()}
-    return Supervision(container, [{"name": STATE, "emptyDir": {}}, _inbox(files)], annotations)
-
-
-def _inbox(files: dict[str, str]) -> Json:
-    """Annotations, unlike arguments and variables, arrive byte for byte, and a change reaches a running pod."""
-    items = [
-        {"path": name, "fieldRef": {"fieldPath": f"metadata.annotations['{names.GROUP}/{name}']"}} for name in files
-    ]
-    return {"name": INBOX, "downwardAPI": {"items": items}}
+    # A change to an annotation, unlike one to a variable, reaches a running pod.
+    control = {"path": layout.CONTROL, "fieldRef": {"fieldPath": f"metadata.annotations['{CONTROL_ANNOTATION}']"}}
+    volumes: list[Json] = [{"name": STATE, "emptyDir": {}}, {"name": INBOX, "downwardAPI": {"items": [control]}}]
+    return Supervision(container, volumes, {CONTROL_ANNOTATION: start.control.dumps()})

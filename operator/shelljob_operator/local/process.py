@@ -10,7 +10,7 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from shelljob_sidecar import layout
+from shelljob_sidecar import layout, parcel
 from shelljob_sidecar.contract import Control
 from shelljob_sidecar.events import signal_when_parent_dies
 from shelljob_sidecar.reaper import Reaper
@@ -38,14 +38,12 @@ class Process:
         for folder in (self._inbox, state, commands):
             folder.mkdir(parents=True)
         self._report.touch()
-        for name, text in {layout.PLAN: start.plan.dumps(), **start.programs}.items():
-            (self._inbox / name).write_text(text, encoding="utf-8", newline="")
         self.tell(start.control)
         helper = commands / "shelljob"
         helper.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("helper", str(state)))} "$@"\n')
         helper.chmod(0o755)
         self._started = round(time.time(), 3)
-        environment = environment_of(spec)
+        environment = environment_of(spec) | parcel.pack(start.plan, start.programs)
         self._process = subprocess.Popen(
             [*sidecar_command("main", str(root), str(self._report)), *command_of(spec, state / layout.FILES)],
             # First on the PATH, or the command line of the same name would hide it.

@@ -4,7 +4,7 @@ from shelljob_operator.kube.resources import JOBS, PODS
 from tests.unit.model.jobs import Jobs, any_retry
 from tests.unit.model.promises import is_finished, status
 from tests.unit.model.search import event
-from tests.unit.model.server import annotation, is_deleted, name, uid
+from tests.unit.model.server import annotation, is_deleted, name, parcel_of, uid
 
 _BLACKOUT = {"schedule": "1-59/3 * * * *", "duration": "60s"}
 _CLAIMS = ({"a": 1}, {"a": 1}, {"a": 2}, {"a": 2}, {"a": 3}, {"b": 1}, {"a": 1, "b": 1}, {"b": 2, "a": 2}, {})
@@ -86,7 +86,7 @@ class TakingTurns(Jobs):
             result = status(other)["phase"] if is_finished(other) else "Cancelled" if is_deleted(other) else None
             assert result, f"{name(job)} starts before {name(other)} has ended"
             assert dependency["result"] in ("Any", result), f"{name(job)} starts though {name(other)} is {result}"
-        if job["spec"].get("blackouts") and annotation(pod, "script") and not status(job).get("begun"):
+        if job["spec"].get("blackouts") and "script" in parcel_of(pod)[1] and not status(job).get("begun"):
             assert self.server.now // 60 % 3 != 1 or '"cause"' in annotation(pod, "control"), "a start in a blackout"
 
     def begin(self, chance):

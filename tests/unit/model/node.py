@@ -4,10 +4,10 @@ from collections import defaultdict
 
 from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import PODS
-from shelljob_sidecar.contract import Control, HookResult, Plan
+from shelljob_sidecar.contract import Control, HookResult
 from shelljob_sidecar.report import HookRun, Report
 from shelljob_sidecar.verdict import Reason, judge
-from tests.unit.model.server import annotation, is_deleted, name, uid
+from tests.unit.model.server import annotation, is_deleted, name, parcel_of, uid
 
 ENDINGS = ("succeeds", "fails", "transient", "killed", "forges", "killed in the end hook")
 TRANSIENT = 75
@@ -24,7 +24,7 @@ class Nodes:
         # By job: "start", then how each script ended, and "hook" for each end hook that completed.
         self.ledgers = defaultdict(list)
         self.observers = []  # each is shown every pod in which something is about to run
-        self._deadlines, self._as_made = {}, {}
+        self._deadlines = {}
         server.observers.append(self._follow)
 
     def _follow(self, change):
@@ -32,7 +32,6 @@ class Nodes:
         if change.resource != PODS:
             return
         if not change.old:
-            self._as_made[uid(pod)] = pod
             self.job_of[uid(pod)] = next((one["uid"] for one in pod["metadata"].get("ownerReferences", [])), None)
         if uid(pod) in self.alive:
             self.alive[uid(pod)] = pod
@@ -119,7 +118,7 @@ class Nodes:
             self._set(pod, "Running", {"running": {"startedAt": time_text(self.server.now)}})
 
     def _plan(self, pod):
-        return Plan.loads(annotation(self._as_made[uid(pod)], "plan"))
+        return parcel_of(pod)[0]
 
     def _is_attempt(self, pod):
         return self._plan(pod).outcome is None
@@ -150,7 +149,7 @@ class Nodes:
         plan = self._plan(pod)
         report = report._replace(final=judge(report.reason, report.own_code, plan.policy).ends_the_run)
         code = 0 if report.reason is Reason.COMPLETED else 1
-        if report.final and (report.started or plan.begun) and annotation(pod, "end-hook"):
+        if report.final and (report.started or plan.begun) and "end-hook" in parcel_of(pod)[1]:
             if not report.started:
                 self._start(pod)
             self._run_end_hook(pod, report, code, ending == "killed in the end hook")

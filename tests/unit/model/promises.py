@@ -3,7 +3,7 @@
 from collections import Counter
 
 from shelljob_operator.kube.resources import JOBS, PODS
-from tests.unit.model.server import annotation, is_deleted, name, uid
+from tests.unit.model.server import is_deleted, name, parcel_of, uid
 
 
 def status(job):
@@ -42,7 +42,7 @@ class JobPromises:
         assert name(pod) not in self._ran, f"{name(pod)} runs twice"
         self._ran.add(name(pod))
         assert uid(job) not in map(self.nodes.job_of.get, self.nodes.alive), f"two pods of {name(job)} overlap"
-        if annotation(pod, "script") is None:
+        if "script" not in parcel_of(pod)[1]:
             return
         assert not is_finished(job), f"{name(job)} starts after its result"
         before, retry = Counter(self.nodes.ledgers[uid(job)]), job["spec"].get("retry", {})

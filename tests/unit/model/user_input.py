@@ -46,7 +46,7 @@ _LABEL_VALUES = one_of("", "true", "0", "Manual", "Backfill", "After", "Alert", 
 _OURS = sorted(
     {value for value in vars(names).values() if isinstance(value, str) and value.startswith("shelljob.dev/")}
 )
-_KEYS = one_of(*_OURS, "shelljob.dev/control", "shelljob.dev/plan")
+_KEYS = one_of(*_OURS, "shelljob.dev/control")
 # Those with a grammar get near misses too.
 _ANNOTATIONS = st.one_of(
     st.dictionaries(_KEYS, _TEXTS | st.none(), min_size=1, max_size=4),

@@ -56,7 +56,7 @@ def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
         number=number,
         finishing_try=0,
         plan=_plan(job, status, number),
-        programs={name: text for name, text in programs.items() if text is not None} | _files_as_one(job, status),
+        programs={name: text for name, text in programs.items() if text is not None},
         control=Control(grace=spec.grace_timeout, heartbeat=now if spec.interrupt.operator_timeout else None),
         longest_stop=longest_stop_of(job, status, spec.grace_timeout),
     )
@@ -76,20 +76,10 @@ def finishing_try(job: ShellJob, status: JobStatus, number: int) -> Start:
         plan=plan._replace(
             outcome=outcome, outputs=status.outputs or {}, args=[], operator_timeout=None, keep_tail=False
         ),
-        programs={layout.END_HOOK: status.pinned.end_of_run} | _files_as_one(job, status),
+        programs={layout.END_HOOK: status.pinned.end_of_run},
         control=Control(grace=job.spec.grace_timeout),
         longest_stop=longest_stop_of(job, status, job.spec.grace_timeout),
     )
-
-
-def _files(job: ShellJob, status: JobStatus) -> dict[str, str]:
-    return ((status.pinned and status.pinned.files) or {}) | job.spec.files
-
-
-def _files_as_one(job: ShellJob, status: JobStatus) -> dict[str, str]:
-    """The plan has their sizes. Unlike JSON, this makes no text longer."""
-    files = _files(job, status)
-    return {layout.FILES: "".join(files.values())} if files else {}
 
 
 def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
@@ -127,7 +117,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         outputs={},
         outcome=None,
         programs={name: signal.removeprefix("SIG") for name, signal in spec.interrupt.programs.items()},
-        files={path: len(text.encode()) for path, text in _files(job, status).items()},
+        files=((status.pinned and status.pinned.files) or {}) | spec.files,
         keep_tail=spec.keep_log_tail,
         secret_paths={},  # a driver's business
     )

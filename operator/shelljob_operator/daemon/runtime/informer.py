@@ -50,19 +50,41 @@ class Informer:
         self._own_watches: list[Callable[[str | None], Awaitable[None]]] = []
         self.gaps: dict[tuple[Store, str | None], int] = {}  # what cannot be listed, with the HTTP status
 
-    def follow_metadata(self, resource: Resource, selector: str | None, on_seen: Callable[[Json], None]) -> None:
-        """For objects that are not worth keeping. kopf cannot watch metadata alone."""
+    def follow_metadata(
+        self,
+        resource: Resource,
+        selector: str | None,
+        on_seen: Callable[[Json], None],
+        on_gone: Callable[[Name], None] | None = None,
+    ) -> None:
+        """Watches the metadata alone, which kopf cannot, of objects that are not worth keeping.
+
+        A deletion between two watches is told to nobody, so before a new list every object counts as gone.
+        """
+        seen_in: dict[str | None, set[Name]] = {}
 
         async def follow(namespace: str | None) -> None:
             query: Json = {"metadata_only": True, "labelSelector": selector}
             await asyncio.sleep(_HEAD_START_SECONDS)
+            seen = seen_in.setdefault(namespace, set())
+            while on_gone and seen:
+                on_gone(seen.pop())
+
+            def show(body: Json) -> None:
+                if on_gone:
+                    seen.add(name_of(body))
+                on_seen(body)
+
             async for page in self._client.pages(resource, namespace, resourceVersion=_CACHED, **query):
                 version = page["metadata"]["resourceVersion"]
                 for body in page["items"]:
-                    on_seen(body)
+                    show(body)
             async for kind, body in self._client.watch(resource, namespace, version, **query):
                 if kind != "DELETED":
-                    on_seen(body)
+                    show(body)
+                elif on_gone:
+                    seen.discard(name_of(body))
+                    on_gone(name_of(body))
 
         self._own_watches.append(follow)
 

@@ -1,0 +1,74 @@
+"""A bare supervisor, for tests that need no driver or would spend most of their time in one."""
+
+import os
+import subprocess
+
+import psutil
+
+from shelljob_operator.api.job import ShellJob
+from shelljob_operator.core.job import plans
+from shelljob_operator.local.process import sidecar_command
+from shelljob_sidecar import layout, parcel
+from shelljob_sidecar.report import Report
+from tests.support import manifest, until
+from tests.unit.decisions import stored
+
+
+class Supervisor:
+    """Its script runs in `folder`, or else in `root`. `secrets` are variables, as if from a Secret."""
+
+    def __init__(
+        self,
+        root,
+        script,
+        *,
+        folder=None,
+        end=None,
+        secrets=None,
+        stdout=None,
+        stderr=None,
+        plan=None,
+        control=None,
+        **spec,
+    ):
+        self.root = root
+        job = ShellJob.load(stored(manifest(script=script, **spec)))
+        start = plans.next_attempt(job, job.status, 0)
+        programs = start.programs | ({layout.END_HOOK: end} if end else {})
+        copies = {f"{layout.SECRET_PREFIX}0--{name}": value for name, value in (secrets or {}).items()}
+        variables = (secrets or {}) | copies | parcel.pack(start.plan._replace(**plan or {}), programs)
+        for name in ("inbox", "state"):
+            (root / name).mkdir(parents=True)
+        (root / "inbox" / layout.CONTROL).write_text(start.control._replace(**control or {}).dumps())
+        with (root / "stdout").open("ab") as out, (root / "stderr").open("ab") as err:
+            self.process = subprocess.Popen(
+                sidecar_command("main", str(root), str(root / "report")),
+                cwd=folder or root,
+                env=os.environ | variables,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout or out,
+                stderr=stderr or err,
+            )
+
+    def await_ready(self):
+        until((self.root / "ready").exists, every=0.005)
+        return self
+
+    def report(self):
+        """As a kubelet would read it now."""
+        file = self.root / "report"
+        return Report.loads(file.read_bytes()[-4096:].decode(errors="replace")) if file.exists() else None
+
+    def await_tail(self, tail):
+        until(lambda: (self.report() or Report()).log_tail == tail, what=self.report, every=0.005)
+
+    def finish(self):
+        self.process.wait(60)
+        return self.report()
+
+    def clean_up(self):
+        if self.process.poll() is None:
+            for process in psutil.Process(self.process.pid).children(recursive=True):
+                process.kill()
+            self.process.kill()
+            self.process.wait()
