@@ -9,8 +9,8 @@ ROWS = {
     row.__name__: row
     for row in (
         *(finishing.one, finishing.sixty, finishing.result, finishing.writes, stopping.trap, stopping.gone),
-        *(supervisor.overhead, supervisor.kill, supervisor.logs, supervisor.image, commands.cli, commands.sizes),
-        *(commands.history, converting.convert, turns.chain, turns.items, abuse.abuse),
+        *(supervisor.overhead, supervisor.masking, supervisor.kill, supervisor.logs, supervisor.image),
+        *(commands.cli, commands.sizes, commands.history, converting.convert, turns.chain, turns.items, abuse.abuse),
         *(alerting.first_message, alerting.thousand_failures),
         *(holding.handover, holding.schedules, stopping.trap_in_burst, finishing.burst, turns.ten_thousand),
     )

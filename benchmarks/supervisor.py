@@ -1,5 +1,6 @@
 """What the supervisor costs, measured inside a pod."""
 
+import base64
 import os
 import shutil
 from functools import partial
@@ -9,7 +10,7 @@ from benchmarks.workloads import create, namespace, native_sharing, time_to_comp
 from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS
 from shelljob_sidecar import layout, parcel
-from tests.cluster.harness import BLOCK, DEBIAN
+from tests.cluster.harness import BLOCK, DEBIAN, api
 from tests.support import manifest
 from tests.unit.decisions import Job
 
@@ -55,9 +56,31 @@ def overhead():
             if tini
             else Line("The same", supervised, "tini: not installed")
         )
-        yield at_most("The supervisor's resident memory", samples([resident * 1024 / 1e6], "MB"), 14)
+        yield at_most("The supervisor's resident memory", samples([resident * 1024 / 1e6], "MB"), 15)
         yield at_most("Its wake-ups in 5 idle seconds", samples([wake_ups], ""), 0)
         yield within("The in-pod `shelljob output`", clocked(ns, "helper"), "`python -I -S`", bare, 3)
+
+
+def masking():
+    """Its peak, as it searches the tail of a chatty script for a Secret of the largest size."""
+    noise = base64.b64encode(os.urandom(780_000)).decode()
+    kinds = {
+        "one key": noise,
+        "30,000 credentials": "".join(f"KEY_{at // 20}={noise[at : at + 20]}\n" for at in range(0, 600_000, 20)),
+    }
+    script = "for n in $(seq 40); do head -c 3000 /dev/urandom | base64 -w 900; sleep 0.05; done; sleep 2\n"
+    script += "awk '/VmHWM/ { print $2 }' /proc/$PPID/status > /shared/peak"
+    mounted = {
+        "volumeMounts": [{"name": "keys", "mountPath": "/keys"}],
+        "pod": {"volumes": [{"name": "keys", "secret": {"secretName": "keys"}}]},
+    }
+    for kind, text in kinds.items():
+        with namespace() as ns:
+            secret = {"metadata": {"name": "keys"}, "stringData": {"tls.key": text}}
+            api("POST", f"/api/v1/namespaces/{ns.name}/secrets", secret)
+            time_to_complete(ns, [job(ns, script, **mounted)])
+            peak = samples([int(ns.ledger("peak")[0]) * 1024 / 1e6], "MB")
+        yield at_most(f"The supervisor's peak memory with a Secret of 1 MiB: {kind}", peak, 25)
 
 
 def kill():

@@ -3,6 +3,8 @@
 #   kubectl create secret generic database --from-literal=PGHOST=... --from-literal=PGUSER=... \
 #     --from-literal=PGPASSWORD=... --from-literal=PGDATABASE=...
 #   shelljob trigger dump --follow
+#
+# PGOPTIONS has the server end a stopped client's query. Leave it out behind PgBouncer, and before PostgreSQL 14.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -30,6 +32,8 @@ spec:
   jobTemplate:
     spec:
       image: postgres:17
+      env:
+        - {name: PGOPTIONS, value: -c client_connection_check_interval=1s}
       envFrom:
         - secretRef: {name: database}
       script: |
@@ -60,6 +64,8 @@ spec:
   jobTemplate:
     spec:
       image: postgres:17
+      env:
+        - {name: PGOPTIONS, value: -c client_connection_check_interval=1s}
       envFrom:
         - secretRef: {name: database}
       script: |
@@ -88,6 +94,8 @@ spec:
   jobTemplate:
     spec:
       image: postgres:17
+      env:
+        - {name: PGOPTIONS, value: -c client_connection_check_interval=1s}
       envFrom:
         - secretRef: {name: database}
       command: [psql, -c, vacuum analyze]

@@ -14,12 +14,13 @@ sys.modules |= {name: type(sys)(name) for name in EMPTY}
 # isort: off
 import shelljob_sidecar.helper
 import shelljob_sidecar.main
+import shelljob_sidecar.secret_search
 import shelljob_sidecar.signalling
 import shelljob_sidecar.supervisor
 
-# The standard library imports these on first use: a codec, and what Counter.most_common needs.
+# The standard library imports these on first use: the codecs.
+import encodings.utf_16_be
 import encodings.utf_8_sig  # noqa: F401
-import heapq  # noqa: F401
 
 IN_USE = dict(sys.modules)  # before this file's own imports
 for name in EMPTY:

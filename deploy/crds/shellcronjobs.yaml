@@ -2466,10 +2466,11 @@ spec:
                           programs:
                             additionalProperties:
                               enum: [TERM, INT, HUP, QUIT, USR1, USR2, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2,
-                                None]
+                                None, Last]
                               type: string
-                            description: Under `Tree`, the signal for each process of that name, or `None` for a wrapper that
-                              forwards signals itself. It extends and overrides the built-in table.
+                            description: Under `Tree`, the signal for each process of that name; `None` for a wrapper that
+                              forwards signals itself; or `Last` for a helper that the clean-up needs. It extends and overrides
+                              the built-in table.
                             type: object
                           handler:
                             type: string

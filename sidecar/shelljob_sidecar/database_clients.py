@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import psutil
 
-from . import procfs
+from . import options, procfs
 from .procfs import GONE
 
 _SCRIPT_BYTES = 1 << 20  # of a longer one nothing is assumed
@@ -16,8 +16,6 @@ _ERRORS_STOP = re.compile(r"ON_ERROR_STOP=(1|on|true|yes)", re.IGNORECASE)
 _MORE_ON_THE_LINE = re.compile(r";[ \t]*(?!--)\S|\\i")  # an included file may have such a line
 _MORE_STATEMENTS = re.compile(r"(;|\\[gG])\s*\S|\\\.|^\s*(source|delimiter)\b", re.IGNORECASE | re.MULTILINE)
 _PSQL_VERSION = re.compile(r"/(?:postgresql|pgsql)[-/]?(\d+)")
-
-Options = list[tuple[str, str]]
 
 
 def ends_on_interrupt(client: psutil.Process) -> bool:
@@ -30,15 +28,17 @@ def ends_on_interrupt(client: psutil.Process) -> bool:
 
 def _psql_ends(client: psutil.Process) -> bool:
     """It goes on to its next -c or -f, and through the rest of a script's line. Under -1 it then commits."""
-    options = _options(client, "cdfvLoFPRThpU", {"command": "c", "file": "f", "set": "v", "variable": "v"})
-    sources = [(name, value) for name, value in options if name in ("c", "f")] or [("f", "-")]
+    given = options.parse(
+        client.cmdline()[1:], "cdfvLoFPRThpU", {"command": "c", "file": "f", "set": "v", "variable": "v"}
+    )
+    sources = [(name, value) for name, value in given if name in ("c", "f")] or [("f", "-")]
     if len(sources) > 1:
         return False
     name, path = sources[0]
     if name == "c":  # the server gets it whole, however many statements it has
         return True
-    errors_stop = any(name == "v" and _ERRORS_STOP.fullmatch(value) for name, value in options)
-    if any(name == "1" or name.startswith("single-t") for name, _ in options):
+    errors_stop = any(name == "v" and _ERRORS_STOP.fullmatch(value) for name, value in given)
+    if any(name == "1" or name.startswith("single-t") for name, _ in given):
         version = _PSQL_VERSION.search(client.exe())
         return errors_stop and bool(version and int(version[1]) >= 15)  # which rolls back
     return errors_stop or ((script := _script(client, path)) is not None and not _MORE_ON_THE_LINE.search(script))
@@ -46,27 +46,9 @@ def _psql_ends(client: psutil.Process) -> bool:
 
 def _mysql_ends(client: psutil.Process) -> bool:
     """It goes on if the signal comes between two statements, or if the one that is cut short reports no error."""
-    options = _options(client, "eDhPSup", {"execute": "e"})
-    script = " ".join(value for name, value in options if name == "e") or _script(client, "-")
+    given = options.parse(client.cmdline()[1:], "eDhPSup", {"execute": "e"})
+    script = " ".join(value for name, value in given if name == "e") or _script(client, "-")
     return script is not None and not _MORE_STATEMENTS.search(script)
-
-
-def _options(client: psutil.Process, with_value: str, long_names: dict[str, str]) -> Options:
-    """As getopt_long reads them, for a program of which we know only the options that matter."""
-    found: Options = []
-    words = iter(client.cmdline()[1:])
-    for word in words:
-        if word.startswith("--"):
-            name, equals, value = word[2:].partition("=")
-            short = next((short for long, short in long_names.items() if name and long.startswith(name)), None)
-            found.append((short, value if equals else next(words, "")) if short else (name, value))
-        elif word.startswith("-"):
-            for at, letter in enumerate(word[1:], start=2):
-                if letter in with_value:
-                    found.append((letter, word[at:] or next(words, "")))
-                    break
-                found.append((letter, ""))
-    return found
 
 
 def _script(client: psutil.Process, path: str) -> str | None:

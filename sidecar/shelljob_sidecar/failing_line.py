@@ -3,15 +3,16 @@
 import re
 from typing import NamedTuple
 
-from . import storage, texts
+from . import storage
+from .shell_code import ShellCode
 
 _MOST_BYTES = 1 << 20
 _COMPARED_LETTERS = 100
-# A script with one of these would notice a trap of ours, so it gets none.
-_LOOKS_AT_TRAPS = re.compile(rb"trap -p|\$\(trap\)|\$(?<!\$\$)-|SHELLOPTS")
-# As a word of its own, on any line: a trap's command may be long, and a function may set the trap.
-_NAMES_ERR = re.compile(rb"""[\s(=](["']?)ERR\1(?![^\s;&|)"'])|\btrap\b.*\berr\b""")
-_RUNS_JOBS = re.compile(rb"(?m)(?:^|[;&|(){`!]|\b(?:if|then|else|elif|do|while|until|builtin|command))[ \t]*jobs\b")
+# What bash and dash say, after the file and the line, of an error that ends the script whatever its options.
+_FATAL_ERROR = (
+    r"(?:line )?(\d+): .*(?:unbound variable|parameter (?:null or )?not set|(?i:syntax error|bad substitution))"
+)
+_ENDS_A_BLOCK = r"(?:done|fi|esac)\b|[})]"
 _NOTE = (
     '{ case $BASH_SUBSHELL$- in 0*e*) builtin printf "%s\\0" "$?" "$LINENO" "${PIPESTATUS[*]}" "${BASH_SOURCE[0]-}"'
     ' "$BASH_COMMAND" >> NOTES || :; esac; } 2>/dev/null'
@@ -36,24 +37,39 @@ class Failure(NamedTuple):
     file: str
     line: int
     text: str
-    code: int
+    code: int | None = None  # None if it is the script's own
 
 
 class Tracer:
     """For one run of one script."""
 
-    def __init__(self, script: bytes, files: dict[str, bytes], *, has_bash_env: bool) -> None:
+    def __init__(self, code: ShellCode) -> None:
+        self._code = code
         self._notes = storage.in_memory(b"")
         self.command = ""
-        shell_code = b"\n".join([script, *(text for path, text in files.items() if _name(path) in script)])
-        if _LOOKS_AT_TRAPS.search(shell_code) or _sets_error_trap(shell_code):
-            return
-        self.command = f"trap '{_NOTE.replace('NOTES', self._notes)}' ERR"
-        if not has_bash_env and _may_trace_functions(shell_code, files):
-            self.command += "; set -E"
+        if not code.would_notice_an_error_trap():
+            self.command = f"trap '{_NOTE.replace('NOTES', self._notes)}' ERR"
+            self.command += "; set -E" if code.allows_tracing_functions() else ""
 
-    def failure(self, path: str, script: bytes) -> Failure | None:
-        """The first one: an EXIT trap may fail after it. `script` is the text that was run from `path`."""
+    def failure(self, path: str, script: bytes, last_errors: list[str]) -> Failure | None:
+        """Returns where the script failed. `script` is the text that was run from `path`."""
+        return self._noted(path, script) or self._told_by_shell(path, script, last_errors)
+
+    def _told_by_shell(self, path: str, script: bytes, last_errors: list[str]) -> Failure | None:
+        """An unset variable sets off no ERR trap, and under `set -v` we have none, but the shell prints the line."""
+        statements = _statements(_text(script))
+        for error in reversed(last_errors):
+            if error.startswith(f"{path}: ") and (fatal := re.match(_FATAL_ERROR, error[len(path) + 2 :])):
+                found = [one for one in statements if one.spans(int(fatal[1])) and one.text]
+            elif self._code.echoes_itself() and (found := [one for one in statements if one.text == error.strip()]):
+                found = found if len(found) == 1 and not re.match(_ENDS_A_BLOCK, found[0].text) else []
+            else:
+                continue
+            return Failure(path, found[0].first_line, found[0].text) if found else None
+        return None
+
+    def _noted(self, path: str, script: bytes) -> Failure | None:
+        """Returns the first failure: an EXIT trap may fail after it."""
         try:
             code, line, codes, file, command, *_ = storage.read(self._notes, _MOST_BYTES).split(b"\0")
             failure = Failure(_text(file), int(line), _text(command), int(code))
@@ -64,30 +80,12 @@ class Tracer:
         if code not in codes.split():  # a loop's redirection failed, and bash tells of the command before
             return None
         source = script if failure.file == path else storage.read(failure.file, _MOST_BYTES)
-        return (_in_pipeline if b" " in codes else _alone)(failure, _statements(_text(source)))
+        statements = _statements(_text(source))
+        return (_in_pipeline if b" " in codes else _alone)(failure, statements) or _in_exit_trap(failure, statements)
 
 
 def _text(data: bytes) -> str:
     return data.decode(errors="replace")
-
-
-def _name(path: str) -> bytes:
-    return path.rpartition("/")[2].encode()
-
-
-def _sets_error_trap(shell_code: bytes) -> bool:
-    return b"trap" in shell_code and _NAMES_ERR.search(shell_code) is not None
-
-
-def _may_trace_functions(shell_code: bytes, files: dict[str, bytes]) -> bool:
-    """That takes -E, which would also spread the ERR trap of a file that we cannot see.
-
-    It also keeps a subshell from becoming its last command, and so changes which process `$!` is.
-    """
-    runs_jobs = b"jobs" in shell_code and _RUNS_JOBS.search(shell_code)
-    if b"$!" in shell_code or runs_jobs or not (b"()" in shell_code or b"function" in shell_code):
-        return False
-    return all(any(_name(path) in rest for path in files) for rest in texts.sourced(shell_code))
 
 
 def _statements(source: str) -> list[Statement]:
@@ -127,8 +125,19 @@ def _alone(failure: Failure, statements: list[Statement]) -> Failure | None:
     if statement.text.startswith(")") or (statement.has(command) and re.search(r";|&&|\|\|", statement.text)):
         return _shown(failure, statement, command)
     # After a function has returned, bash names the last command inside it.
-    calls = command.startswith("return") or _function_names(statements) & set(re.findall(r"[\w:-]+", statement.text))
+    called = set(re.findall(r"[\w:-]+", statement.text)) - _function_names([statement])
+    calls = command.startswith("return") or _function_names(statements) & called
     return _shown(failure, statement, statement.text) if calls or statement.has(command) else None
+
+
+def _in_exit_trap(failure: Failure, statements: list[Statement]) -> Failure | None:
+    """Names the script's one trap. Inside a trap, bash tells of the command that ran before it."""
+    traps = [one for one in statements if re.search(r"(?:^|[;&|({] *)trap +(?!- )", one.text)]
+    ran_before = any(one.has(failure.text) for one in statements)
+    if len(traps) != 1 or not ran_before or any(re.search(r"\beval\b", one.text) for one in statements):
+        return None
+    found = re.search(r"trap .* (?:EXIT|0)\b(?: +\w+)*", traps[0].text)
+    return failure._replace(line=traps[0].first_line, text=found[0]) if found else None
 
 
 def _function_names(statements: list[Statement]) -> set[str]:

@@ -1,7 +1,7 @@
 """Ends of the script's pipes that the supervisor holds during a stop.
 
 A reading end keeps a clean-up from dying of SIGPIPE when it prints. A writing end keeps a consumer from taking the
-death of its producer for the end of the data.
+death of its producer for the end of the data, or a shell from taking half of a `$(...)` for the whole.
 """
 
 import math
@@ -18,8 +18,9 @@ from .log_readers import is_saved, tees
 from .pipes import Plumbing
 from .procfs import GONE, Descriptor, Pipe
 
-_MOST = os.sysconf("SC_OPEN_MAX") // 3  # of each kind, so that the supervisor keeps descriptors for its own work
+_MOST = os.sysconf("SC_OPEN_MAX") // 4  # of each kind, so that the supervisor keeps descriptors for its own work
 _PIPE_BYTES = 65536
+_CUT_MARK = b"<interrupted>"
 
 
 class HeldPipes:
@@ -28,11 +29,12 @@ class HeldPipes:
         self._outputs: dict[Pipe | None, int] = {}
         self._readers: dict[int, list[Descriptor]] = {}  # of each output that we do not yet read ourselves
         self._inputs: dict[int, float] = {}  # until when
+        self._values: dict[int, list[Descriptor]] = {}  # with the writers whose end we wait for
         self._discarding: set[int] = set()
 
     @property
     def need_tending(self) -> bool:
-        return bool(self._readers or self._inputs)
+        return bool(self._readers or self._inputs or self._values)
 
     def hold_outputs(self, plumbing: Plumbing, signals: dict[psutil.Process, int]) -> None:
         """Anybody's standard error, and a shell's standard output. Any other writer must learn that its pipe broke."""
@@ -53,6 +55,16 @@ class HeldPipes:
                 is_deaf = not carries_errors and not all(_is_told(end.process, signals) for end in consumers)
                 self._hold_input(consumers[0], math.inf if is_deaf else seconds)
 
+    def hold_values(self, plumbing: Plumbing, signals: dict[psutil.Process, int]) -> None:
+        """Marks the end of each `$(...)` that is cut short, so that it names nothing if its shell goes on to use it."""
+        for shell in {end.process for readers in plumbing.reading.values() for end in readers}:
+            end = plumbing.awaited_value(shell)
+            if not (end and procfs.is_shell(shell) and len(self._values) < _MOST):
+                continue
+            if any(_is_told(one, signals) for one in plumbing.with_descendants(plumbing.writers(end.pipe))):
+                with suppress(*GONE):
+                    self._values[end.open(os.O_WRONLY)] = plumbing.writing[end.pipe]
+
     def hold_inputs_from(
         self, plumbing: Plumbing, producer: psutil.Process, seconds: float, but: set[psutil.Process]
     ) -> None:
@@ -70,6 +82,12 @@ class HeldPipes:
             if time.monotonic() >= until:
                 del self._inputs[held]
                 os.close(held)
+        for held, writers in list(self._values.items()):
+            if not any(end.is_open() for end in writers):
+                del self._values[held]
+                with suppress(OSError):  # the shell has gone, or has stopped reading
+                    os.write(held, _CUT_MARK)
+                os.close(held)
         for held, readers in list(self._readers.items()):
             if not any(end.is_open() for end in readers):  # until then, what comes is theirs
                 del self._readers[held]
@@ -86,7 +104,7 @@ class HeldPipes:
     def close(self) -> None:
         for held in self._discarding:
             self._events.forget(held)
-        for held in (*self._outputs.values(), *self._inputs):
+        for held in (*self._outputs.values(), *self._inputs, *self._values):
             os.close(held)
 
 

@@ -31,4 +31,5 @@ CALLBACKS = "callbacks-"  # followed by the token of the hook that is running
 FILES_VARIABLE = "SHELLJOB_FILES"
 PARCEL_PREFIX = "SHELLJOB_PARCEL_"  # the plan and the scripts, for the supervisor alone
 SECRET_PREFIX = "SHELLJOB_SECRET_"  # a second copy of each value from a Secret, for the supervisor alone
+SECRET_NAME_SEPARATOR = "--"  # in the name of that copy, before its key in the Secret and before its variable
 HIDDEN_FROM_LOADER = "LD-"  # what launch.c makes of "LD_"

@@ -2,7 +2,6 @@
 
 import os
 import select
-import signal
 from contextlib import suppress
 
 import psutil
@@ -17,7 +16,7 @@ def working(plumbing: Plumbing, *, closed_only: bool = False) -> set[psutil.Proc
     return plumbing.with_followers(
         end.process
         for end in _fed_by_script(plumbing, closed_only)
-        if end.is_named_pipe() or not _is_in_background(end.process)
+        if end.is_named_pipe() or not procfs.is_in_background(end.process)
     )
 
 
@@ -58,13 +57,6 @@ def _is_daemon(plumbing: Plumbing, process: psutil.Process) -> bool:
         if os.getsid(process.pid) == process.pid:
             return True
     return any(end.number == 2 and not plumbing.readers(end.pipe) for end in plumbing.descriptors[process])
-
-
-def _is_in_background(process: psutil.Process) -> bool:
-    """A shell starts `cmd &` with INT and QUIT ignored. A program may take INT back, and bash ignores QUIT anyway."""
-    return procfs.ignores(process, signal.SIGQUIT) and (
-        procfs.ignores(process, signal.SIGINT) or not procfs.is_shell(process)
-    )
 
 
 def _has_data(end: Descriptor) -> bool:

@@ -10,13 +10,11 @@ import psutil
 
 from . import procfs
 from .pipes import Plumbing
-from .procfs import Descriptor, Pipe
-
-_SAVED = range(10, 32)  # where a shell keeps what it has redirected for one command; `>(...)` is opened above
+from .procfs import SAVED, Descriptor, Pipe
 
 
 def log_readers(plumbing: Plumbing, script: int | None) -> set[psutil.Process]:
-    """With all that they start and feed. The `script` counts as a shell even after it has become another program."""
+    """Returns them with all that they start and feed. `script` is the shell that we started, whatever it has become."""
     logs = {
         pipe
         for pipe, ends in plumbing.writing.items()
@@ -34,7 +32,7 @@ def tees(plumbing: Plumbing) -> set[psutil.Process]:
 
 def is_saved(end: Descriptor) -> bool:
     """Whether a shell will make this its standard output or error again, when the present command is over."""
-    return end.writes and end.number in _SAVED and bool(end.flags & os.O_CLOEXEC)
+    return end.writes and end.number in SAVED and bool(end.flags & os.O_CLOEXEC)
 
 
 def _is_captured(plumbing: Plumbing, pipe: Pipe) -> bool:
@@ -43,10 +41,10 @@ def _is_captured(plumbing: Plumbing, pipe: Pipe) -> bool:
 
 
 def _logs_to(plumbing: Plumbing, writer: psutil.Process, pipe: Pipe, is_script: bool) -> bool:
-    if not (is_script or procfs.is_shell(writer)):
+    if not ((is_shell := procfs.is_shell(writer)) or is_script):
         return False
     ends = [end for end in plumbing.descriptors[writer] if end.pipe == pipe]
-    standard = [end for end in ends if end.number in (1, 2) or is_saved(end)]
+    standard = [end for end in ends if end.number in (1, 2) or (is_shell and is_saved(end))]
     others = [end for end in ends if end not in standard]
     # Two copies are `2>&1`, though one command may have sent its own errors elsewhere.
     if any(end.number == 2 for end in standard) or (len(standard) > 1 and not others):
@@ -54,7 +52,12 @@ def _logs_to(plumbing: Plumbing, writer: psutil.Process, pipe: Pipe, is_script: 
     # A member of a pipeline was given its output. A shell that runs `exec > ...` has started the reader itself.
     if not standard or not (is_script or plumbing.readers(pipe) & plumbing.with_descendants([writer])):
         return False
-    if any(end.number >= _SAVED.stop for end in others):  # work > >(...)
+    if any(end.number >= SAVED.stop for end in others):  # work > >(...)
         return False
-    will_go_back = any(is_saved(end) and end.pipe != pipe for end in plumbing.descriptors[writer])
-    return not (will_go_back and (others or ends[0].is_named_pipe()))  # work >&3, or work > fifo
+    return not (is_shell and _output_will_go_back(plumbing, writer, pipe))  # { work; } > >(...), work >&3, work > fifo
+
+
+def _output_will_go_back(plumbing: Plumbing, shell: psutil.Process, pipe: Pipe) -> bool:
+    """Nothing says which descriptor a saved one was. So any counts, but for the job's own standard error."""
+    errors = {procfs.file_at("/proc/self/fd/2")} - {procfs.file_at("/proc/self/fd/1")}
+    return any(is_saved(end) and end.pipe != pipe and end.file not in errors for end in plumbing.descriptors[shell])

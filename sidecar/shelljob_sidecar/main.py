@@ -28,7 +28,7 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
     workspace = Workspace(inbox, state, commands, take_arguments())
     plan = workspace.plan
     monitor = Monitor(events, plan, inbox, state)
-    evidence = Evidence(report, Secrets(workspace.secret_values, plan.secret_paths))
+    evidence = Evidence(report, Secrets(workspace.secret_values, workspace.scripts.public_texts))
     events.after_writes(report, evidence.record)  # the script's `>` has emptied the file
     relay = Relay(evidence if plan.keep_tail else None)
     try:

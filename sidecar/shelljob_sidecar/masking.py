@@ -1,83 +1,86 @@
 """Keeps the values of Secrets out of what goes into the status."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from . import storage
+from .report import without_escapes
+from .secret_values import SecretValues
 
-# Values are sought line by line and in pieces, so a text that lacks its start hides them all but in this many bytes.
-PIECE_BYTES = 64
-_SHORT_BYTES = 4  # anything shorter is masked only as a whole word, or it would blot out every line
-_SECRET_BYTES = 1 << 20  # the most that a Secret holds
+if TYPE_CHECKING:
+    from .secret_search import SecretSearch, Span
+
 _MASK = b"***"
+_WORD = rb"""[^\s'"`,;:=()<>\[\]{}]+"""
+_UNSURE_BYTES = 64  # after a cut: the longest piece of a value that could go unrecognised
 
 
 class Secrets:
-    def __init__(self, values: list[str], paths: dict[str, str]) -> None:
-        """`paths` are files or folders, each with what the name of a secret file there must contain."""
-        self._paths = paths
-        self._pieces = {piece for value in values for piece in _pieces(os.fsencode(value))}
-        self._read_at: dict[str, int | None] | None = None
+    def __init__(self, values: SecretValues, public_texts: Iterable[bytes] = ()) -> None:
+        """`public_texts` are the job's own scripts, which anyone who can read its status can read too."""
+        self._values = values
+        self._public_texts = list(public_texts)
+        self._search: SecretSearch | None = None
 
-    def mask(self, data: bytes, *, skip: int = 0, unfinished: bool = False) -> bytes:
-        """The first `skip` bytes are searched but left out. If `unfinished`, the rest of a value may be yet to come."""
-        self._read_changed_files()
-        spans = [span for piece in self._pieces if piece in data for span in _spans(data, piece)]
-        if unfinished:
-            spans += _begun_at_end(data, self._pieces)
-        parts: list[bytes] = []
-        position = skip
-        for start, end in sorted(spans):
-            if end > position and (start > position or not parts):
-                parts += [data[position:start], _MASK]
-            position = max(position, end)
-        return b"".join([*parts, data[position:]])
+    def mask(self, lines: list[bytes], *, cut: Iterable[int] = (), unfinished: Iterable[int] = ()) -> list[bytes]:
+        """Masks lines that have no terminal escapes. Those at `cut` lack their start, and at `unfinished` their end."""
+        if not (search := self._current_search()):
+            return lines
+        text = b"\n".join(lines)
+        hidden = self._hidden_in(text, search.spans(text))
+        starts = [0]
+        for line in lines:
+            starts.append(starts[-1] + len(line) + 1)
+        for index in cut:
+            _hide(hidden, starts[index], min(starts[index] + _UNSURE_BYTES, starts[index + 1] - 1))
+        for index in unfinished:
+            end = starts[index + 1] - 1
+            _hide(hidden, end - search.size_of_beginning(lines[index]), end)
+        return [_masked(line, hidden[start : start + len(line)]) for line, start in zip(lines, starts, strict=False)]
 
-    def mask_text(self, text: str) -> str:
-        return self.mask(os.fsencode(text)).decode(errors="replace")
+    def mask_text(self, text: str, *, unfinished: bool = False) -> str:
+        (masked,) = self.mask([without_escapes(os.fsencode(text))], unfinished=[0] if unfinished else [])
+        return masked.decode(errors="replace")
 
-    def _read_changed_files(self) -> None:
-        """The kubelet renews a mounted Secret or token by a rename in its folder. Old values stay masked."""
-        if self._read_at is not None and all(_changed_at(path) == time for path, time in self._read_at.items()):
-            return
-        self._read_at = {}
-        for root, name_part in self._paths.items():
-            self._read_at[root] = _changed_at(root)
-            files = [root] if os.path.isfile(root) else []
-            for folder, folders, names in os.walk(root, followlinks=True):
-                self._read_at[folder] = _changed_at(folder)
-                folders[:] = [name for name in folders if not name.startswith("..")]  # the same files again
-                files += [f"{folder}/{name}" for name in names if name_part in name]
-            for file in files:
-                self._pieces.update(_pieces(storage.read(file, _SECRET_BYTES)))
+    def mask_output(self, value: str) -> str:
+        """Returns the value unchanged unless it holds a whole credential."""
+        if not (search := self._current_search()):
+            return value
+        text = without_escapes(value.encode())
+        hidden = self._hidden_in(text, search.spans_of_whole_credentials(text))
+        return _masked(text, hidden).decode(errors="replace") if any(hidden) else value
 
+    def _current_search(self) -> "SecretSearch | None":
+        """None for a job that has no Secret, which so never pays for the search's import."""
+        if new := list(self._values.take_new()):
+            from .secret_search import SecretSearch
 
-def _changed_at(path: str) -> int | None:
-    with suppress(OSError):
-        return os.stat(path).st_mtime_ns
-    return None
+            self._search = self._search or SecretSearch()
+            self._search.add(new)
+        return self._search
 
+    def _hidden_in(self, text: bytes, spans: Iterable["Span"]) -> bytearray:
+        """Returns a flag for each byte. A mask inside a word of the script would give the value away, so none is."""
+        hidden = bytearray(len(text))
+        for start, end in spans:
+            _hide(hidden, start, end)
+        for word in re.finditer(_WORD, text) if any(hidden) else ():
+            flags = hidden[word.start() : word.end()]
+            if any(flags) and not all(flags) and word[0] in self._public_words:
+                hidden[word.start() : word.end()] = bytes(len(flags))
+        return hidden
 
-def _pieces(value: bytes) -> Iterator[bytes]:
-    lines = [line.strip() for line in value.strip().splitlines()]
-    for line in lines:
-        if len(lines) == 1 or len(line) >= _SHORT_BYTES or line.isalnum():  # not a brace of some JSON
-            yield from (line[at : at + PIECE_BYTES] for at in range(0, len(line) - PIECE_BYTES, PIECE_BYTES))
-            yield line[-PIECE_BYTES:]
-
-
-def _spans(data: bytes, piece: bytes) -> Iterator[tuple[int, int]]:
-    start = -1
-    while (start := data.find(piece, start + 1)) >= 0:
-        end = start + len(piece)
-        if len(piece) >= _SHORT_BYTES or not (data[start - 1 : start].isalnum() or data[end : end + 1].isalnum()):
-            yield start, end
+    @cached_property
+    def _public_words(self) -> set[bytes]:
+        return {word for text in self._public_texts for word in re.findall(_WORD, text)}
 
 
-def _begun_at_end(data: bytes, pieces: set[bytes]) -> Iterator[tuple[int, int]]:
-    end = data[-PIECE_BYTES:]
-    for piece in pieces:
-        if piece[:_SHORT_BYTES] in end:
-            sizes = range(_SHORT_BYTES, len(piece))
-            yield from ((len(data) - size, len(data)) for size in sizes if end.endswith(piece[:size]))
+def _hide(hidden: bytearray, start: int, end: int) -> None:
+    hidden[start:end] = b"\1" * (end - start)
+
+
+def _masked(text: bytes, hidden: bytearray) -> bytes:
+    parts = (_MASK if run[0][0] else text[run.start() : run.end()] for run in re.finditer(b"\0+|\1+", hidden))
+    return b"".join(parts)

@@ -1,5 +1,6 @@
 """Who is joined to whom, by birth and by pipes, at one moment."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -32,6 +33,15 @@ class Family:
             pending += children
         return found
 
+    def waiting_only_for(self, awaited: set[psutil.Process]) -> set[psutil.Process] | None:
+        """Returns all the other processes if they do nothing but wait for these, and otherwise None."""
+        others = set(self.processes) - awaited
+        for process in others:
+            children = self.children[process]
+            if not children or (awaited.intersection(children) and not procfs.waits_for_children(process)):
+                return None
+        return others
+
 
 class Plumbing(Family):
     def __init__(self, processes: list[psutil.Process], outside: frozenset[Pipe]) -> None:
@@ -56,6 +66,18 @@ class Plumbing(Family):
 
     def piped_input(self, process: psutil.Process) -> Descriptor | None:
         return next((end for end in self.descriptors[process] if end.number == 0 and not end.writes), None)
+
+    def awaited_value(self, shell: psutil.Process) -> Descriptor | None:
+        """Returns the pipe from which a shell reads a `$(...)`: one that it has made for itself and keeps to itself."""
+        return next(
+            (
+                end
+                for end in self.descriptors[shell]
+                if 2 < end.number < procfs.SAVED.stop and not end.flags & os.O_CLOEXEC
+                if self.readers(end.pipe) == {shell} and self.writers(end.pipe)
+            ),
+            None,
+        )
 
     def commands_of(self, parent: psutil.Process) -> list[psutil.Process]:
         """Its children, but for the `>(...)` that it inherited from the shell that became it."""

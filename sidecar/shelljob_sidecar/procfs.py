@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -9,12 +10,16 @@ from typing import NamedTuple
 
 import psutil
 
-GONE = (psutil.Error, OSError)
+from .spawn import names_a_shell
 
-_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"})
+GONE = (psutil.Error, OSError)
+SAVED = range(10, 32)  # where a shell keeps what it has redirected for one command; `>(...)` is opened above
+
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 _PR_GET_DUMPABLE, _PR_SET_DUMPABLE = 3, 4
 
-Pipe = tuple[int, int]  # its device and inode
+File = tuple[int, int]  # its device and inode
+Pipe = File
 
 
 class Descriptor(NamedTuple):
@@ -22,6 +27,7 @@ class Descriptor(NamedTuple):
     number: int
     pipe: Pipe | None
     flags: int
+    file: File
 
     @property
     def path(self) -> str:
@@ -38,7 +44,7 @@ class Descriptor(NamedTuple):
 
     def is_open(self) -> bool:
         with suppress(*GONE), as_owner_of(self.process):
-            return _pipe_at(self.path) == self.pipe
+            return file_at(self.path) == self.file
         return False
 
     def is_named_pipe(self) -> bool:
@@ -47,9 +53,9 @@ class Descriptor(NamedTuple):
         return False
 
 
-def _pipe_at(path: str) -> Pipe | None:
+def file_at(path: str) -> File:
     target = os.stat(path)
-    return (target.st_dev, target.st_ino) if stat.S_ISFIFO(target.st_mode) else None
+    return target.st_dev, target.st_ino
 
 
 def descriptors(process: psutil.Process, but: frozenset[Pipe] = frozenset()) -> list[Descriptor]:
@@ -58,11 +64,12 @@ def descriptors(process: psutil.Process, but: frozenset[Pipe] = frozenset()) -> 
     with suppress(*GONE), as_owner_of(process):
         for number in map(int, os.listdir(f"/proc/{process.pid}/fd")):
             with suppress(OSError):
-                pipe = _pipe_at(f"/proc/{process.pid}/fd/{number}")
-                pipe = None if pipe in but else pipe
-                if pipe or number >= 10:
+                target = os.stat(f"/proc/{process.pid}/fd/{number}")
+                file = target.st_dev, target.st_ino
+                pipe = file if stat.S_ISFIFO(target.st_mode) and file not in but else None
+                if pipe or number >= SAVED.start:
                     flags = int(_fields(f"/proc/{process.pid}/fdinfo/{number}")[b"flags"], 8)
-                    found.append(Descriptor(process, number, pipe, flags))
+                    found.append(Descriptor(process, number, pipe, flags, file))
     return found
 
 
@@ -112,6 +119,15 @@ def ignores(process: psutil.Process, number: int) -> bool:
     return _has_signal(process, number, b"SigIgn")
 
 
+def blocks(process: psutil.Process, number: int) -> bool:
+    """Whether its main thread does."""
+    return _has_signal(process, number, b"SigBlk", if_untold=True)
+
+
+def is_pending(process: psutil.Process, number: int) -> bool:
+    return _has_signal(process, number, b"SigPnd", b"ShdPnd")
+
+
 def may_outlive(process: psutil.Process, number: int) -> bool:
     """Whether it has a say in its own end. One that blocks the signal may be waiting for it."""
     return _has_signal(process, number, b"SigCgt", b"SigIgn", b"SigBlk", if_untold=True)
@@ -126,9 +142,31 @@ def name_of(process: psutil.Process) -> str:
 def is_shell(process: psutil.Process) -> bool:
     """By its command line, since a shell that runs a called script has that script's name."""
     with suppress(*GONE):
-        words = [os.path.basename(word).lstrip("-") for word in process.cmdline()[:2]]
-        return next((word for word in words if word != "busybox"), "") in _SHELLS
+        return names_a_shell(process.cmdline())
     return False
+
+
+def is_subshell(shell: psutil.Process) -> bool:
+    with suppress(OSError), open(f"/proc/{shell.pid}/stat", "rb") as file:
+        return bool(int(file.read().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    return False
+
+
+def is_in_background(process: psutil.Process) -> bool:
+    """A shell starts `cmd &` with INT and QUIT ignored. A program may take INT back, and bash ignores QUIT anyway."""
+    return ignores(process, signal.SIGQUIT) and (ignores(process, signal.SIGINT) or not is_shell(process))
+
+
+def is_alive(process: psutil.Process) -> bool:
+    with suppress(*GONE):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def wake_ups(process: psutil.Process) -> int:
+    with suppress(*GONE, NotImplementedError):  # a sandbox's /proc may not count them
+        return sum(process.num_ctx_switches())
+    return 0
 
 
 def is_busy(process: psutil.Process) -> bool:

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+from .tail import Source
+
 _CHUNK_BYTES = 1 << 16
 _LARGEST_PIPE_BYTES = 1 << 20
 _LONGEST_LOOK_SECONDS = 0.25
@@ -21,14 +23,19 @@ _SAVE_SHARE = 0.1  # of the time at most, however much there is to mask
 
 
 class Listener(Protocol):
-    def take(self, stream: int, data: bytes) -> None: ...
+    def take(self, source: Source, data: bytes) -> None: ...
 
     def save(self) -> None: ...
 
 
 class Stream:
-    def __init__(self, descriptors: list[int], listener: Listener) -> None:
-        """The descriptors, which lead to one file, lead into a pipe from now on."""
+    def __init__(self, descriptors: list[int], listener: Listener, output: "Stream | None") -> None:
+        """The descriptors, which lead to one file, lead into a pipe from now on.
+
+        For standard error, `output` is the stream of standard output.
+        """
+        self._output = output
+        self._chunks = 0
         self.error: OSError | None = None
         self._descriptors = descriptors
         self._listener = listener
@@ -68,9 +75,10 @@ class Stream:
             data = b""
             if await_input(1000 * max(0, save_time - time.monotonic()) if unsaved else None):
                 self._busy = unsaved = True
+                self._chunks += 1
                 if not (data := os.read(self._source, _CHUNK_BYTES)):
                     return
-                self._listener.take(self._source, data)
+                self._listener.take(Source(self._place(), self._descriptors == [2]), data)
             if (now := time.monotonic()) >= save_time:
                 spent = time.thread_time()
                 self._listener.save()
@@ -78,6 +86,12 @@ class Stream:
                 unsaved, save_time = False, max(save_time, now - _BURST_SECONDS) + pause
             self._pass_on(data)
             self._busy = False
+
+    def _place(self) -> int:
+        """An error comes after the output that is waiting to be read, whichever thread is the quicker."""
+        if not (output := self._output):
+            return self._chunks
+        return bool(not output._over and _waiter(output._source, select.POLLIN)(0)) + output._chunks
 
     def _pass_on(self, data: bytes) -> None:
         while data:
@@ -91,7 +105,10 @@ class Relay:
     def __init__(self, listener: Listener | None) -> None:
         """A terminal is not relayed, so it stays one. Streams that share a file share a pipe, and stay in order."""
         groups = [[1, 2]] if os.path.sameopenfile(1, 2) else [[1], [2]]
-        self._streams = [Stream(group, listener) for group in groups if listener and not os.isatty(group[0])]
+        self._streams: list[Stream] = []
+        for group in groups:
+            if listener and not os.isatty(group[0]):
+                self._streams.append(Stream(group, listener, output=self._streams[0] if self._streams else None))
 
     @property
     def loss(self) -> str | None:

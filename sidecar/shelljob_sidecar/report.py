@@ -5,6 +5,7 @@ the facts as JSON, the message, the end hook's message, the outputs, then the lo
 """
 
 import json
+import re
 from typing import Any, NamedTuple, Self
 
 from . import bounds, outputs
@@ -17,8 +18,11 @@ REPORT_START = '{"version":'
 CALLBACKS = ("trigger", "disable", "enable")
 REPORT_BYTES = 4096  # as much as a kubelet reads
 MESSAGE_BYTES = 600  # two messages, the facts and the outputs always fit
+NAMED_MASKED_OUTPUTS = 10
 TAIL_LINES = 20
 TAIL_BYTES = 1536
+# A control sequence; a title or a link; any other escape; and the shift that `tput sgr0` adds on some terminals.
+_TERMINAL_ESCAPE = rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x0e\x0f]"
 
 
 class HookRun(NamedTuple):
@@ -54,17 +58,24 @@ class Report(NamedTuple):
     outputs: dict[str, str] | None = None
     log_tail: str = ""  # masked, printable lines
     failed_line: int | None = None
+    masked_outputs: tuple[int, ...] = ()  # the places of the first few that held a credential
 
     def dumps(self) -> str:
+        text = self._before_tail()
+        tail = last_lines(self.log_tail, REPORT_BYTES - len(text.encode()) - 1)
+        return text + "".join(f"{line}\n" for line in reversed(tail.splitlines()))
+
+    def room_for_tail(self) -> int:
+        return REPORT_BYTES - len(self._before_tail().encode()) - 1
+
+    def _before_tail(self) -> str:
         facts = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
         messages = [one_line(facts.pop(name, "")) for name in ("message", "end_hook_message")]
         facts.pop("log_tail", None)
         if self.outputs is not None:
             facts["outputs"] = len(self.outputs)
         head = json.dumps({"version": VERSION, **facts}, separators=(",", ":"))
-        text = "\n".join([head, *messages, outputs.render(self.outputs or {})])
-        tail = last_lines(self.log_tail, REPORT_BYTES - len(text.encode()) - 1)
-        return text + "".join(f"{line}\n" for line in reversed(tail.splitlines()))
+        return "\n".join([head, *messages, outputs.render(self.outputs or {})])
 
     @classmethod
     def loads(cls, text: str) -> Self | None:
@@ -97,9 +108,15 @@ class Report(NamedTuple):
                 outputs=arrived if "outputs" in facts else None,
                 log_tail=last_lines("\n".join(reversed(tail))),
                 failed_line=bounds.count(facts["failed_line"]) if "failed_line" in facts else None,
+                masked_outputs=tuple(map(bounds.count, facts.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
             )
         except (ValueError, TypeError, KeyError, RecursionError):
             return None
+
+
+def without_escapes(data: bytes) -> bytes:
+    """Removes colours and other sequences for a terminal, which `grep --color` can put in the middle of a secret."""
+    return re.sub(_TERMINAL_ESCAPE, b"", data) if b"\x1b" in data else data
 
 
 def printable(text: str) -> str:

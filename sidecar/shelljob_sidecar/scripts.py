@@ -5,8 +5,9 @@ import os
 from . import layout, storage, texts
 from .contract import Plan
 from .failing_line import Failure, Tracer
+from .shell_code import ShellCode
 from .shells import Shells
-from .spawn import CannotStart, launch_of_command, spawn
+from .spawn import CannotStart, Launch, launch_of_command, spawn
 
 
 class Scripts:
@@ -22,7 +23,18 @@ class Scripts:
         self._files = {path: texts.of_file(path, text.encode()) for path, text in plan.files.items()}
         self._unlaid = dict(self._files)
         self._copy_beside_original: str | None = None
+        self._launches: dict[int, Launch] = {}
         self._started: dict[str, tuple[str, Tracer]] = {}
+
+    @property
+    def public_texts(self) -> list[bytes]:
+        """The scripts and the files named like one. Whoever can read the job can read them."""
+        return [*self._texts.values(), *(text for path, text in self._files.items() if texts.is_script(path, text))]
+
+    def is_public(self, line: str) -> bool:
+        """Whether a line stands in the job's own texts. Bash respaces a line, and joins those that are continued."""
+        wanted = texts.squeezed(line.removesuffix("...").encode())
+        return any(wanted in texts.squeezed(text) for text in (*self._texts.values(), *self._files.values()))
 
     def has(self, program: str) -> bool:
         return program in self._texts
@@ -32,19 +44,25 @@ class Scripts:
         if program == layout.SCRIPT and self._command:
             launch = launch_of_command(self._command, self._environment["PATH"].split(":"))
         else:
-            text = self._shells.keep_strict(self._texts[program])
+            code = ShellCode(self._texts[program], self._files, has_bash_env="BASH_ENV" in self._environment)
+            text = self._shells.keep_strict(self._texts[program], code)
             path = (program == layout.SCRIPT and self._in_real_folder(text)) or self._lay(program, text)
-            tracer = Tracer(text, self._files, has_bash_env="BASH_ENV" in self._environment)
+            tracer = Tracer(code)
             self._started[program] = path, tracer
-            launch = self._shells.launch(text, path, args, tracer.command)
-        return spawn(launch, self._environment | variables)
+            launch = self._shells.launch(text, code, path, args, tracer.command)
+        pid = spawn(launch, self._environment | variables)
+        self._launches[pid] = launch
+        return pid
 
-    def failure(self, program: str) -> Failure | None:
-        """Where -e ended it. The file is empty if that was in the program's own text."""
+    def launch_of(self, pid: int) -> Launch:
+        return self._launches[pid]
+
+    def failure(self, program: str, last_errors: list[str]) -> Failure | None:
+        """Returns where it failed. The file is empty if that was in the program's own text."""
         if program not in self._started:
             return None
         path, tracer = self._started[program]
-        failure = tracer.failure(path, self._texts[program])
+        failure = tracer.failure(path, self._texts[program], last_errors)
         return failure and failure._replace(file="" if failure.file == path else os.path.basename(failure.file))
 
     def clear_away(self) -> None:

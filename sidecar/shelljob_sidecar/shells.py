@@ -8,14 +8,15 @@ import os
 import re
 import signal
 
-from . import storage, texts
+from . import stop_traps, storage, texts
 from .contract import Plan
+from .shell_code import ShellCode
 from .spawn import CannotStart, Launch, find
+from .stop_traps import StopTraps
+from .texts import quoted
 
 _PLAIN_SHELLS = ("sh", "dash", "ash")
 _SURVIVABLE = ("INT", "QUIT")  # any other signal ends a shell at once; bash, but no other, by way of its EXIT trap
-# Bash arms its handlers for fatal signals once, and skips those that are trapped: a subshell would lose its EXIT trap.
-_ARM_BASH = "trap : EXIT; trap - EXIT"
 _SKIPS_BASH_ENV = re.compile(r"(^| )(--posix|-[a-zA-Z]*p|-[a-zA-Z]*o +(posix|privileged))")
 _TRY_PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"
 
@@ -23,41 +24,48 @@ _TRY_PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"
 class Shells:
     def __init__(self, plan: Plan, environment: dict[str, str], commands: str) -> None:
         self._plan = plan
+        self._signal = signal.Signals[f"SIG{plan.signal}"]
         self._environment = environment
         self._commands = commands
         self._search = [*environment["PATH"].split(":"), "/bin"]
 
-    def keep_strict(self, text: bytes) -> bytes:
+    def keep_strict(self, text: bytes, code: ShellCode) -> bytes:
         """Without a `#!`, a script that runs itself would get a bare /bin/sh. This keeps every line's number."""
         if text.startswith(b"#!") or not texts.runs_itself(text):
             return text
         bash = find("bash", self._search)
-        to_bash = [f'[ "${{BASH_VERSION-}}" ] || exec {_quoted(bash)} "$0" "$@"'] if bash else []
-        return os.fsencode("; ".join([*to_bash, "set -e", _TRY_PIPEFAIL, *self._stop_trap(text), ""])) + text
+        to_bash = [f'[ "${{BASH_VERSION-}}" ] || exec {quoted(bash)} "$0" "$@"'] if bash else []
+        traps = self._trap_commands(code, is_bash=bool(bash))
+        # From a file, as the shell that passes the script on to bash need not understand them.
+        read_traps = [f". {storage.in_memory(os.fsencode('; '.join(traps)))} 2>/dev/null || :"] if traps else []
+        return os.fsencode("; ".join([*to_bash, "set -e", _TRY_PIPEFAIL, *read_traps, ""])) + text
 
-    def launch(self, text: bytes, path: str, args: list[str], tracing: str) -> Launch:
+    def launch(self, text: bytes, code: ShellCode, path: str, args: list[str], tracing: str) -> Launch:
         """`path` holds the text. `tracing` is a command for bash alone."""
         strict = not text.startswith(b"#!")
         executable, words = self._default_shell() if strict else self._named_interpreter(text)
         name, *options = words[1:] if os.path.basename(words[0]) == "busybox" and words[1:] else words
         name = os.path.basename(name)
-        login = any(map(_asks_for_login, options))
-        prelude = [self._keep_commands()] if login else []
-        if name == "bash" or (name == "sh" and os.path.basename(os.path.realpath(executable)) == "bash"):
-            if _SKIPS_BASH_ENV.search(" ".join(options)):  # unread, ours would stay set for its children
-                return Launch(executable, [*words, path, *args], {})
-            if strict or self._plan.signal in _SURVIVABLE:
-                prelude += self._stop_trap(text, arm=not login)  # a profile may have an EXIT trap
-            if name == "sh":  # under that name it would read no prelude
-                words, prelude = ["bash", *words[1:]], [*prelude, "set -o posix"]
-            prelude += [_TRY_PIPEFAIL] if strict and name == "sh" else []
-            variables = self._bash_prelude([*prelude, tracing], then_theirs=name == "bash")
-            return Launch(executable, [*words, path, *args], variables)
-        prelude += [_TRY_PIPEFAIL] if strict else []
-        prelude += self._stop_trap(text, arm=False)
-        if name in _PLAIN_SHELLS and prelude:  # these have no hook, and cannot tell being sourced from being run
+        is_bash = name == "bash" or (name == "sh" and os.path.basename(os.path.realpath(executable)) == "bash")
+        # Unread, our BASH_ENV would stay set for its children.
+        if _SKIPS_BASH_ENV.search(" ".join(options)) if is_bash else name not in _PLAIN_SHELLS:
+            return Launch(executable, [*words, path, *args], {})
+        trap_commands = self._trap_commands(code, is_bash=is_bash)
+        prelude = [
+            *([self._keep_commands()] if any(map(_asks_for_login, options)) else []),
+            *(["set -o posix"] if is_bash and name == "sh" else []),
+            *([_TRY_PIPEFAIL] if strict and name != "bash" else []),
+            *([tracing] if is_bash else []),
+            *trap_commands,
+        ]
+        variables = self._bash_prelude(prelude, then_theirs=name == "bash") if is_bash else {}
+        if is_bash and name == "sh":  # under that name it would read no prelude
+            words = ["bash", *words[1:]]
+        elif prelude and not is_bash:  # these have no hook, and cannot tell being sourced from being run
             words = [*(word for word in words if word not in ("-", "--")), "-c", "; ".join([*prelude, '. "$0"'])]
-        return Launch(executable, [*words, path, *args], {})
+        waits = strict and self._plan.whole_tree
+        traps = StopTraps(is_bash, waits, code.names_in_a_trap(self._signal)) if trap_commands else None
+        return Launch(executable, [*words, path, *args], variables, path, traps)
 
     def _default_shell(self) -> tuple[str, list[str]]:
         if bash := find("bash", self._search):
@@ -78,19 +86,16 @@ class Shells:
             raise CannotStart(f"its #! line needs {words[0]}, which is not in this image")
         return executable, words
 
-    def _stop_trap(self, text: bytes, *, arm: bool = True) -> list[str]:
-        """With a trap in place a shell waits for its foreground command, and dash runs an EXIT trap too.
-
-        But it also runs a command whose `$(...)` the signal has cut short, so a script that needs none gets none.
-        """
-        name = self._plan.signal
-        needed = name in _SURVIVABLE or texts.may_set_a_trap(text) or "BASH_ENV" in self._environment
-        if not (needed and self._plan.whole_tree):
+    def _trap_commands(self, code: ShellCode, *, is_bash: bool) -> list[str]:
+        """A script that has no trap needs none, if the signal ends its shell at once."""
+        if not (code.may_set_a_trap() or self._plan.signal in _SURVIVABLE):
             return []
-        return [*([_ARM_BASH] if arm else []), f"trap 'exit {128 + signal.Signals[f'SIG{name}']}' {name}"]
+        if is_bash:
+            return stop_traps.for_bash(self._signal, code)
+        return stop_traps.for_sh(self._signal, waits=self._plan.whole_tree)
 
     def _keep_commands(self) -> str:
-        commands = _quoted(self._commands)
+        commands = quoted(self._commands)
         path = f"{commands}:$PATH" if self._environment["PATH"].startswith(self._commands) else f"$PATH:{commands}"
         return f"case :$PATH: in *:{commands}:*) ;; *) PATH={path} ;; esac"
 
@@ -99,7 +104,7 @@ class Shells:
         theirs = self._environment.get("BASH_ENV")
         lines = [
             "{",  # hidden from -x
-            "unset BASH_ENV" if theirs is None else f"BASH_ENV={_quoted(theirs)}",
+            "unset BASH_ENV" if theirs is None else f"BASH_ENV={quoted(theirs)}",
             f"if [[ $PPID = {os.getpid()} ]]; then :",  # not a shell that a profile starts
             *commands,
             "fi; } 2>/dev/null",
@@ -111,7 +116,3 @@ class Shells:
 
 def _asks_for_login(option: str) -> bool:
     return option == "--login" or (option[:1] == "-" and option[1:].isalpha() and "l" in option)
-
-
-def _quoted(text: str) -> str:
-    return "'" + text.replace("'", "'\\''") + "'"

@@ -6,6 +6,9 @@ import sys
 from typing import NamedTuple
 
 from . import layout
+from .stop_traps import StopTraps
+
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"})
 
 
 class CannotStart(Exception):
@@ -16,6 +19,18 @@ class Launch(NamedTuple):
     executable: str
     words: list[str]  # its whole command line
     variables: dict[str, str]
+    script: str | None = None  # the file that the interpreter runs
+    traps: StopTraps | None = None
+
+    @property
+    def is_shell(self) -> bool:
+        return names_a_shell(self.words)
+
+
+def names_a_shell(words: list[str]) -> bool:
+    """Whether this is a shell's command line."""
+    names = [os.path.basename(word).lstrip("-") for word in words[:2]]
+    return next((name for name in names if name != "busybox"), "") in _SHELLS
 
 
 def container_environment() -> dict[str, str]:

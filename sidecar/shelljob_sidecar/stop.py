@@ -61,7 +61,8 @@ class Stop:
     def _run(self) -> None:
         from .signalling import Signalling  # psutil takes a third of the start-up, and a short script never needs it
 
-        self._signalling = Signalling(self._plan, self._monitor.events, self._handler, self._note)
+        launch = self._workspace.scripts.launch_of(self._shell)
+        self._signalling = Signalling(self._plan, launch, self._monitor.events, self._handler, self._note)
         while True:
             if self._announced:
                 self._announce()
@@ -71,7 +72,7 @@ class Stop:
             if time.monotonic() >= self._deadline:
                 self._give_up()
                 break
-            self._monitor.step(min(self._deadline, self._signalling.tend()))
+            self._monitor.step(min(self._deadline, self._signalling.tend(self._began, self._deadline)))
         self._report_handler()
         if survivors := self._monitor.kill_all():
             self.survivors = True

@@ -10,7 +10,7 @@ from .evidence import Evidence
 from .log import log
 from .monitor import Monitor
 from .relay import Relay
-from .report import HookRun, Report
+from .report import NAMED_MASKED_OUTPUTS, HookRun, Report
 from .spawn import CannotStart
 from .stop import Stop
 from .verdict import KILLED, RECLAIMS, Reason, job_exit_code, judge, result_of
@@ -69,7 +69,14 @@ class Supervisor:
         )
 
     def _outputs(self) -> dict[str, Any]:
-        return dict(zip(("outputs", "outputs_lost"), self._workspace.read_outputs(), strict=True))
+        written, lost = self._workspace.read_outputs()
+        kept = self._evidence.masked_outputs(written)
+        masked = [place for place, name in enumerate(kept) if kept[name] != written[name]]
+        return {
+            "outputs": kept,
+            "outputs_lost": lost + len(written) - len(kept),
+            "masked_outputs": tuple(masked[:NAMED_MASKED_OUTPUTS]),
+        }
 
     def _conclude(self, reason: Reason, message: str, stop: Stop | None = None, **facts: Any) -> None:
         self._evidence.end_tail(keep=reason is not Reason.COMPLETED)

@@ -18,18 +18,20 @@ def of_script(text: bytes) -> bytes:
 def of_file(path: str, text: bytes) -> bytes:
     """Data is left alone."""
     script = of_script(text)
-    return script if script.startswith(b"#!") or path.endswith((".sh", ".bash")) else text
+    return script if is_script(path, script) else text
 
 
-def sourced(text: bytes) -> list[bytes]:
-    """What follows each `.` or `source`, to the end of its line."""
-    if b". " not in text and b"source" not in text:
-        return []
-    return re.findall(rb"(?:^|[;&|{()]|then|do|else|if|!)[ \t]*(?:\.|source)[ \t]+(.*)", text, re.MULTILINE)
+def is_script(path: str, text: bytes) -> bool:
+    return text.startswith(b"#!") or path.endswith((".sh", ".bash"))
 
 
-def may_set_a_trap(text: bytes) -> bool:
-    return b"trap" in text or b"eval" in text or bool(sourced(text))
+def squeezed(text: bytes) -> bytes:
+    return text.translate(None, b" \t\r\n\\")
+
+
+def quoted(text: str) -> str:
+    """Returns the text as one word of a shell."""
+    return "'" + text.replace("'", "'\\''") + "'"
 
 
 def runs_itself(text: bytes) -> bool:

@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from .procfs import GONE, is_busy
+from .events import libc
+from .procfs import GONE, blocks, is_alive, is_busy
 
 _FREEZE_SECONDS = 1.0  # a process that is out of our reach never stops
 _REST_SECONDS = 0.25  # a loop may never come to rest
@@ -37,6 +38,22 @@ def describe(processes: Iterable[psutil.Process]) -> str:
                 names[process.name()] += 1
     listed = [name if count == 1 else f"{name} ({count})" for name, count in names.most_common(5)]
     return ", ".join([*listed, "others"] if len(names) > len(listed) else listed)
+
+
+def signal_main_thread(process: psutil.Process, number: int) -> None:
+    """After a thaw any thread may take a process's signal, but Python acts on it only if that is the main one."""
+    can_hear = hasattr(libc, "tgkill") and not blocks(process, number) and is_alive(process)  # glibc 2.30
+    if not can_hear or libc.tgkill(process.pid, process.pid, number) != 0:
+        process.send_signal(number)
+
+
+def thaw_alone(process: psutil.Process, until: Callable[[], bool]) -> None:
+    """Lets one process of a frozen tree go on, and gives it a moment to get so far."""
+    deadline = time.monotonic() + _REST_SECONDS
+    with suppress(*GONE):
+        process.resume()
+        while not until() and time.monotonic() < deadline:
+            time.sleep(0.0005)
 
 
 class Frozen:

@@ -8,7 +8,12 @@ from .stop import Stop
 from .verdict import Reason
 from .workspace import Workspace
 
-_SHELL_CODES = {126: " (a command could not be run)", 127: " (a command was not found)", 137: " (SIGKILL)"}
+_SHELL_CODES = {
+    126: " (a command could not be run)",
+    127: " (a command was not found)",
+    137: " (SIGKILL)",
+    141: " (SIGPIPE: a reader such as head left early, which pipefail counts as a failure)",
+}
 _SHOWN_BYTES = 300  # of a failing line
 
 
@@ -19,6 +24,7 @@ class Wording:
         self._scripts = workspace.scripts
         self._plan = workspace.plan
         self._masked = evidence.masked
+        self._last_errors = evidence.last_errors
 
     def cannot_start(self, error: CannotStart) -> str:
         return f"cannot start: {self._masked(str(error))}"
@@ -26,14 +32,14 @@ class Wording:
     def script_ended(self, code: int | None, *, succeeded: bool) -> tuple[str, int | None]:
         """Also the number of the script's own line that failed."""
         whole = f"{self.subject} {_exited(code)}"
-        if succeeded or not (failure := self._scripts.failure(layout.SCRIPT)):
+        if succeeded or not (failure := self._scripts.failure(layout.SCRIPT, self._last_errors())):
             return whole, None
-        self.failing_line = f"{self._place(failure)} {_exited(failure.code)}"
-        message = self.failing_line if failure.code == code else f"{self.failing_line}; {whole}"
+        self.failing_line = f"{self._place(failure)} {_exited(failure.code or code)}"
+        message = self.failing_line if failure.code in (code, None) else f"{self.failing_line}; {whole}"
         return message, None if failure.file else failure.line
 
     def hook_ended(self, program: str, code: int | None) -> str:
-        failure = self._scripts.failure(program)
+        failure = self._scripts.failure(program, [])
         return f"{_exited(code)} at {self._place(failure)}" if failure else _exited(code)
 
     def stopped(self, stop: Stop, subject: str = "") -> str:
@@ -54,7 +60,8 @@ class Wording:
         return timeouts.get(stop.interrupt.cause, "") + subject + how
 
     def _place(self, failure: Failure) -> str:
-        text = self._masked(failure.text)
+        # A mask in a line that anyone can look up would give the value away.
+        text = failure.text if self._scripts.is_public(failure.text) else self._masked(failure.text)
         shown = text.encode()[:_SHOWN_BYTES].decode(errors="ignore")
         place = f"{self._masked(failure.file)} line {failure.line}".lstrip()
         return f"{place}: {shown}{'' if shown == text else '...'}"

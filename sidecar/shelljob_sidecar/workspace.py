@@ -8,6 +8,7 @@ from .contract import Control
 from .log import log
 from .report import CALLBACKS
 from .scripts import Scripts
+from .secret_values import SecretValues
 from .spawn import container_environment
 
 _SUPERVISORS_OWN = (layout.PARCEL_PREFIX, layout.SECRET_PREFIX)
@@ -19,7 +20,7 @@ class Workspace:
         self.plan, programs = parcel.unpack(given)
         self._state = state
         self._inbox = inbox
-        self.secret_values = [value for name, value in given.items() if name.startswith(layout.SECRET_PREFIX)]
+        self.secret_values = SecretValues(given, self.plan.secret_paths)
         environment = {
             **{name: value for name, value in given.items() if not name.startswith(_SUPERVISORS_OWN)},
             **self.plan.variables,

@@ -3,6 +3,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.local import real_programs
 from tests.local.runs import Run
 from tests.local.supervisors import Supervisor
 from tests.support import unavailable
@@ -40,3 +41,15 @@ def shell(request):
     if not (path := shutil.which(program)):
         unavailable(f"{program} is not installed")
     return f"{path} {argument}".strip()
+
+
+@pytest.fixture(scope="session")
+def sshd(tmp_path_factory):
+    with real_programs.sshd(tmp_path_factory.mktemp("sshd")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def restic_repository(tmp_path_factory):
+    """An empty one, to be copied."""
+    return real_programs.restic_repository(tmp_path_factory.mktemp("restic"))

@@ -28,7 +28,7 @@ class Database(NamedTuple):
         return text in self.ask(self.activity)
 
 
-def _program(name):
+def program(name):
     folders = [os.environ["PATH"], "/usr/sbin", *map(str, Path("/usr/lib/postgresql").glob("*/bin"))]
     return shutil.which(name, path=":".join(folders)) or unavailable(f"{name} is not installed")
 
@@ -59,8 +59,8 @@ def postgresql():
     with _folder() as folder:
         activity = "select query from pg_stat_activity where state = 'active' and pid <> pg_backend_pid()"
         database = Database(f"psql -XAt -h {folder} -U test -d postgres", "-c", activity)
-        install = [_program("initdb"), "--no-sync", "--auth=trust", "--username=test", "data"]
-        serve = [_program("postgres"), "-D", "data", "-k", folder, "-h", "", "-F"]
+        install = [program("initdb"), "--no-sync", "--auth=trust", "--username=test", "data"]
+        serve = [program("postgres"), "-D", "data", "-k", folder, "-h", "", "-F"]
         with _serving(database, folder, install, serve, signal.SIGQUIT):
             yield database
 
@@ -71,7 +71,7 @@ def mariadb():
         activity = "select info from information_schema.processlist where id <> connection_id()"
         database = Database(f"mariadb --no-defaults -N -S {folder}/socket test", "-e", activity)
         common = ["--no-defaults", f"--datadir={folder}/data", "--innodb-log-file-size=4M"]
-        install = [_program("mariadb-install-db"), *common]
-        serve = [_program("mariadbd"), *common, f"--socket={folder}/socket", "--skip-networking", "--skip-grant-tables"]
+        install = [program("mariadb-install-db"), *common]
+        serve = [program("mariadbd"), *common, f"--socket={folder}/socket", "--skip-networking", "--skip-grant-tables"]
         with _serving(database, folder, install, serve, signal.SIGKILL):
             yield database

@@ -1,11 +1,14 @@
 """Scripts made of ordinary parts, the same for the same seed.
 
-Each part writes to the file `ledger` what it has done, so that a test can tell afterwards what was owed.
+Each part writes to the file `ledger` what it has done, so that a test can tell afterwards what was owed. What was good
+before the script began lies in files named `good-*` and in folders named `data-*`.
 """
 
 import os
 import random
 import shutil
+
+from tests.local import real_programs
 
 WORKER = """#!/bin/sh
 # A program with a clean-up. A second signal would end it, or its sleep.
@@ -17,6 +20,18 @@ echo "error $1" >&2
 echo "over $1" >> ledger
 """
 LAST_ROW = b"last\n"
+# How scripts set their clean-up, and whether that leaves them with a trap of their own on the signal.
+TRAP_IDIOMS = [
+    ("", False),
+    ("trap finish EXIT", False),
+    ("trap finish EXIT", False),
+    ("trap finish 0\ntrap 'exit 130' INT", False),
+    ("unused() { trap 'exit 1' TERM; }\ntrap finish EXIT", False),
+    ("trap finish EXIT INT TERM", True),
+    ("trap 'finish; exit' 0 1 2 15", True),
+    ("trap finish EXIT\ntrap 'exit 143' TERM", True),
+    ("trap finish EXIT\ntrap 'trap - EXIT; false || finish; exit 1' HUP INT TERM", True),
+]
 
 
 class Script:
@@ -26,18 +41,22 @@ class Script:
         program, *argument = self.shell.split()
         self._interpreter = [shutil.which(program), *argument]
         self._count = 0
-        self.files = {"worker": WORKER}
+        self.files = {"worker": WORKER, **real_programs.FILES}
+        self.good = {}  # files that no stop may remove or spoil, with what each holds at first
+        self.needs = set()  # "restic" for a repository, "sshd" for a server
         self.workers = []
         self.unlogged = set()  # parts whose errors the script itself keeps out of the log
         self.exit_code = self._random.choice([0, 0, 3])
         strict = self.shell == "bash" and self._random.random() < 0.5
         self.plain_command = [*self._interpreter, *(["-eo", "pipefail"] if strict else [])]
-        body = f"{self._part(3)}\n{self._part(2)}\n{self._worker(0)}"
-        body = self._pick(str, self._with_trap, self._logged_for_good, self._logged_with_trap)(body)
+        self._idiom = self._pick(*TRAP_IDIOMS)
+        parts = [self._part(2), self._part(1), self._in_own_shell(), self._in_own_shell()]
+        self._random.shuffle(parts)
+        body = self._pick(str, self._logged_for_good)(self._with_usual_traps("\n".join([*parts, self._worker(0)])))
         self.text = f"{'' if strict else self._first_line()}{body}\nexit {self.exit_code}\n"
 
     def __str__(self):
-        called = [f"--- {name}\n{text}" for name, text in self.files.items() if name != "worker"]
+        called = [f"--- {name}\n{text}" for name, text in self.files.items() if name.startswith("called")]
         return "\n".join([f"--- the script, under {self.shell}", self.text, *called])
 
     def _pick(self, *choices):
@@ -52,7 +71,9 @@ class Script:
 
     def _part(self, depth):
         if depth == 0:
-            return self._pick(self._worker, self._worker, self._wrapped_worker, self._parallel_workers)(0)
+            return self._pick(
+                self._worker, self._worker, self._wrapped_worker, self._parallel_workers, self._real_program
+            )(0)
         return self._pick(
             self._worker,
             self._sequence,
@@ -68,6 +89,7 @@ class Script:
             self._data,
             self._data,
             self._loop,
+            self._real_program,
         )(depth - 1)
 
     def _worker(self, _):
@@ -86,6 +108,89 @@ class Script:
     def _parallel_workers(self, _):
         numbers = [self._worker(0).split()[1] for _ in range(3)]
         return f"echo {' '.join(numbers)} | xargs -n 1 -P 2 ./worker"
+
+    def _real_program(self, _):
+        """A worker that has threads, a pool or children."""
+        n = self._worker(0).split()[1]
+        self.unlogged.add(int(n))
+        command, need = self._pick(*real_programs.COMMANDS)
+        self.needs.add(need)
+        return command.format(n=n)
+
+    def _good(self, name, text="old first\nlast\n"):
+        self.good[name] = text
+        return name
+
+    def _with_usual_traps(self, body):
+        """The clean-up publishes the work if it finds that the script went well."""
+        if not (idiom := self._idiom[0]):
+            return body
+        n = self._number()
+        if "/dev/null" in body or "> part" in body:
+            self.unlogged.add(n)
+        finish = (
+            f"finish() {{\nif [ $? = 0 ]; then mv part-{n} {self._good(f'good-{n}')}; fi\n"
+            f'sleep 0.02; echo "cleaned {n}" >&2; echo "cleaned {n}" >> ledger\n}}'
+        )
+        work = f"echo armed {n} >> ledger\n{body}\necho last >> part-{n}\necho over {n} >> ledger"
+        return f"{finish}\necho first > part-{n}\n{idiom}\n{work}"
+
+    def _in_own_shell(self):
+        """Parts that are safe only in the script's own shell: a called script keeps its shell's behaviour."""
+        choices = [self._cut_name, self._cut_name, self._dump_and_publish, self._real_program]
+        if self.shell == "bash":
+            choices += [self._subshell_that_publishes, *[self._cut_value] * 2 * (not self._idiom[1])]
+        return self._pick(*choices)(1)
+
+    def _value(self, text, depth):
+        first = self._count
+        work = self._part(depth)
+        self.unlogged.update(range(first + 1, self._count + 1))
+        # In BusyBox a subshell's EXIT trap would print past a plain redirection, into the value.
+        away = "| cat >&2" if self.shell == "busybox sh" else ">&2"
+        return f"$({{ {work}\n}} {away}; echo {text})"
+
+    def _cut_name(self, depth):
+        """Cut short, the name would be that of the whole folder."""
+        n = self._number()
+        self._good(f"data-{n}/keep")
+        self.files[f"data-{n}/old/file"] = ""
+        value = self._value("old", depth)
+        return self._pick(
+            f'rm -r "data-{n}/{value}"',
+            f'(cd "data-{n}/{value}" && rm -r ./*)',
+            f'cd "data-{n}/{value}" && {{ rm -r ./*; cd ../..; }}',
+            f'for name in "{value}"; do rm -r "data-{n}/$name"; done',
+            f'name={value}\nrm -r "data-{n}/$name"',
+            f'echo new > "data-{n}/keep{value}"',
+        )
+
+    def _cut_value(self, depth):
+        """No mark at the end of the value can make these safe."""
+        n = self._number()
+        if self._pick(True, False):
+            return f'echo "$(echo first){self._value("last", depth)}" > {self._good(f"good-{n}")}'
+        self._good(f"data-{n}/keep")
+        return f'find data-{n} -type f ! -name "{self._value("keep", depth)}" -delete'
+
+    def _rows(self, depth):
+        return f"echo first\n{{ {self._part(depth)}\n}} >&2\necho last"
+
+    def _dump_and_publish(self, depth):
+        n = self._number()
+        dump = self._pick("({})", "({}) & wait $!").format(f"{{ {self._rows(depth)}\n}} > part-{n}")
+        return f"{dump}\nmv part-{n} {self._good(f'good-{n}')}"
+
+    def _subshell_that_publishes(self, depth):
+        n = self._number()
+        publish = f"trap 'if [ $? = 0 ]; then mv part-{n} {self._good(f'good-{n}')}; fi' EXIT"
+        work = f"{publish}\n{{ {self._rows(depth)}\n}} > part-{n}"
+        return self._pick(f"(\n{work}\n)", f"{self._define(work)} 2>&1 | {self._filter()}")
+
+    def _compound(self, body):
+        return self._pick(
+            "{{ {}\n}}", "for once in 1; do {}\ndone", "if true; then {}\nfi", "case x in x) {}\n;; esac"
+        ).format(body)
 
     def _sequence(self, depth):
         return f"{self._part(depth)}\n{self._part(depth)}"
@@ -158,7 +263,7 @@ class Script:
     def _data(self, depth):
         """A producer, and a consumer that makes a file whose very name says that it is whole."""
         n = self._number()
-        rows = f"echo first\n{{ {self._part(depth)}\n}} >&2\necho last"
+        rows = self._rows(depth)
         commit = f"cat > part-{n} && mv part-{n} final-{n}"
         consumer = self._pick(
             f"{{ {commit}; }}",
@@ -169,10 +274,10 @@ class Script:
         )
         form = self._pick("pipeline", "pipeline with a trap", "fifo", *["substitution"] * 2 * (self.shell != "dash"))
         if form == "fifo":
-            call = self._define(rows)
+            call = self._pick(self._define, self._compound)(rows)
             return f"mkfifo fifo-{n}\n{{ {consumer}; }} < fifo-{n} & pid{n}=$!\n{call} > fifo-{n}\nwait $pid{n}"
         if form == "substitution":
-            return f"{self._define(rows)} > >({consumer})"
+            return f"{self._pick(self._define, self._compound)(rows)} > >({consumer})"
         if form == "pipeline":
-            return f"{self._define(rows)} | {consumer}"
+            return f"{self._pick(self._define, self._compound)(rows)} | {consumer}"
         return f"(\n{self._with_trap(rows)}\n) | {consumer}"

@@ -30,6 +30,10 @@ from tests.support import until
         ("true; false x; true", 1, "false x"),
         ("main() {\n  true\n  false\n}\nmain", 3, "false"),
         ("check() { return 1; }\ncheck now", 2, "check now"),
+        ("true\ntrap false EXIT\ntrue again", 2, "trap false EXIT"),
+        ("trap 'false' EXIT; true", 1, "trap 'false' EXIT"),
+        ('tidy() {\n  [ -n "" ] && rm part\n}\ntrap tidy EXIT INT\ntrue', 4, "trap tidy EXIT INT"),
+        ("# This script needs no ERR trap.\ntrue # nor does it use trap -p\nfalse", 3, "false"),
         ("trap 'false later' EXIT\nfalse first", 2, "false first"),
         ("false || true\nset +e; false; set -e\n(false) | true || :\n[[ a = b ]]", 4, "[[ a = b ]]"),
     ],
@@ -50,8 +54,7 @@ def test_a_line_of_a_sourced_file_is_named(supervise):
     [
         "false || true; exit 1",
         "#!/bin/bash\nfalse\nexit 1",
-        "true\ntrap false EXIT\ntrue again",
-        "trap 'false' EXIT; true",
+        "trap false EXIT\ntrap : USR1\ntrue",
         'eval "true\ntrue\nfalse"\ntrue\ntrue\ntrue',
         "true\nwhile read x; do :; done < /no/such",
         "#!/bin/sh\nfalse",
@@ -60,6 +63,25 @@ def test_a_line_of_a_sourced_file_is_named(supervise):
 def test_no_line_is_blamed_wrongly(supervise, script):
     report = supervise(script).finish()
     assert (report.message, report.failed_line) == ("the script exited with code 1", None)
+
+
+@pytest.mark.parametrize(("first", "code"), [("", 1), ("#!/bin/dash", 2)])
+def test_the_line_with_an_unset_variable_is_named(supervise, first, code):
+    report = supervise(f'{first}\nset -u; trap "echo bye >&2" EXIT\necho "$NOT_SET"').finish()
+    assert (report.message, report.failed_line) == (f'line 3: echo "$NOT_SET" exited with code {code}', 3)
+
+
+@pytest.mark.parametrize(("args", "line"), [([], 4), (["x"], 3)])
+def test_under_set_v_bash_prints_nothing_of_ours_and_the_line_is_named(supervise, tmp_path, args, line):
+    report = supervise('#!/bin/bash\nset -euv\n[ -z "${1-}" ] || echo "$NOT_SET"\nls /nowhere', args=args).finish()
+    script = tmp_path / "state/files/script"
+    plain = subprocess.run(["bash", script, *args], capture_output=True, text=True)
+    assert (tmp_path / "stderr").read_text() == f"{plain.stderr}shelljob: {report.message}\n"
+    assert report.failed_line == line
+
+
+def test_a_pipeline_that_its_reader_left_gets_a_hint(supervise):
+    assert "141 (SIGPIPE: a reader such as head" in supervise("newest=$(seq 200000 | head -n 1)").finish().message
 
 
 def test_a_hooks_failing_line_is_named(supervise):
@@ -97,12 +119,29 @@ def test_the_tail_is_saved_while_the_script_runs_even_if_it_empties_the_file(sup
     [
         ("echo last; exit 1", {"end": "seq 50"}, "last"),
         ("echo last", {}, ""),
+        ("echo error >&2; yes '' | head -n 25 >&2; exit 1", {}, "error"),
         ("echo last; exit 1", {"keepLogTail": False}, ""),
         ("trap 'echo cleaned' EXIT; exec 2>/dev/null; sleep 999", {"timeout": "1s"}, "cleaned"),
     ],
 )
 def test_only_an_attempt_that_did_not_succeed_has_a_tail(supervise, script, options, tail):
     assert supervise(script, **options).finish().log_tail == tail
+
+
+def test_an_error_stays_whatever_the_output_adds(supervise):
+    report = supervise("echo fatal >&2; sleep 0.1; seq 100000; exit 1").finish()
+    assert report.log_tail.split() == ["fatal", *map(str, range(99982, 100001))]
+
+
+@pytest.mark.parametrize("round", range(8))  # which stream is read first is a matter of chance
+def test_an_error_comes_after_the_output_that_was_written_before_it(supervise, round):
+    report = supervise('for n in $(seq 60); do echo "table $n"; done; echo fatal >&2; exit 1').finish()
+    assert report.log_tail.endswith("table 60\nfatal")
+
+
+def test_a_long_error_keeps_both_ends(supervise):
+    tail = supervise('echo "ERROR: duplicate key $(seq -s , 9000) in orders" >&2; exit 1').finish().log_tail
+    assert (tail[:28], tail[-14:], tail.count(" ... ")) == ("ERROR: duplicate key 1,2,3,4", "9000 in orders", 1)
 
 
 def test_secrets_are_masked_in_the_tail_and_the_message_but_not_in_the_log(supervise, tmp_path):
@@ -112,7 +151,7 @@ def test_secrets_are_masked_in_the_tail_and_the_message_but_not_in_the_log(super
         echo second-token > new; mv new mounted/key; cat mounted/key; env | grep -c SHELLJOB_SECRET || true
         false hunter2"""
     report = supervise(script, secrets={"PASSWORD": "hunter2"}, plan={"secret_paths": {"mounted": ""}}).finish()
-    assert (report.log_tail, report.message) == ("***\n***\n***\n0", "line 3: false *** exited with code 1")
+    assert (report.log_tail, report.message) == ("***\n***\n***\n0", "line 3: false hunter2 exited with code 1")
     assert (tmp_path / "stdout").read_text() == "hunter2\nfirst-token\nsecond-token\n0\n"
 
 

@@ -3,6 +3,7 @@
 import gzip
 import os
 import random
+import shutil
 import subprocess
 import time
 import zlib
@@ -19,12 +20,17 @@ from tests.support import until
 SEEDS = range(int(os.environ.get("GENERATED_SCRIPTS", 24)))
 
 
-def lay_out(folder, script):
+def lay_out(folder, script, request):
     folder.mkdir()
     (folder / "ledger").touch()
-    for name, text in script.files.items():
+    for name, text in (script.files | script.good).items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
         (folder / name).chmod(0o755)
+    if "restic" in script.needs:
+        shutil.copytree(request.getfixturevalue("restic_repository"), folder / "repository")
+    if "sshd" in script.needs:
+        shutil.copy(request.getfixturevalue("sshd").config, folder / "ssh-config")
     return folder
 
 
@@ -52,15 +58,16 @@ def lines_of(data):
 
 
 def files_in(folder):
-    return {file.name: lines_of(file.read_bytes()) for file in folder.iterdir() if file.is_file()}
+    files = [*folder.iterdir(), *folder.glob("data-*/**/*")]
+    return {file.relative_to(folder): lines_of(file.read_bytes()) for file in files if file.is_file()}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_left_alone_it_does_what_the_plain_shell_does(seed, tmp_path):
+def test_left_alone_it_does_what_the_plain_shell_does(seed, tmp_path, request):
     script = Script(seed)
     print(script)
     (tmp_path / "script").write_text(script.text)
-    plain_folder, folder = lay_out(tmp_path / "plain", script), lay_out(tmp_path / "job", script)
+    plain_folder, folder = lay_out(tmp_path / "plain", script, request), lay_out(tmp_path / "job", script, request)
     plain = subprocess.run(
         [*script.plain_command, "../script"], cwd=plain_folder, stdin=subprocess.DEVNULL, capture_output=True
     )
@@ -81,15 +88,19 @@ def committed(folder):
     return found
 
 
+def is_whole(file):
+    return file.exists() and file.read_bytes().endswith(LAST_ROW)
+
+
 def parts_that(word, folder):
     return {int(line.split()[1]) for line in (folder / "ledger").read_text().splitlines() if line.startswith(word)}
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_stopped_at_any_moment_it_cleans_up_and_commits_nothing(seed, tmp_path):
+def test_stopped_at_any_moment_it_cleans_up_once_and_spoils_nothing(seed, tmp_path, request):
     script, chance = Script(seed), random.Random(seed)
     print(script)
-    folder = lay_out(tmp_path / "job", script)
+    folder = lay_out(tmp_path / "job", script, request)
     held = {script.workers[-1], *(worker for worker in script.workers if chance.random() < 0.3)}
     for worker in held:
         (folder / f"hold-{worker}").touch()
@@ -107,3 +118,7 @@ def test_stopped_at_any_moment_it_cleans_up_and_commits_nothing(seed, tmp_path):
     assert owed - parts_that("cleaned", folder) == set()
     assert [part for part in owed - script.unlogged if f"cleaned {part}\n" not in log] == []
     assert {name: data for name, data in committed(folder).items() if LAST_ROW not in data} == {}
+    assert [name for name in script.good if not is_whole(folder / name)] == []
+    cleaned = [line for line in (folder / "ledger").read_text().splitlines() if line.startswith("cleaned")]
+    assert len(cleaned) == len(set(cleaned))
+    assert list(folder.glob("repository/locks/*")) == []

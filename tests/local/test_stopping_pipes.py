@@ -39,6 +39,11 @@ def test_a_function_in_a_pipeline_cleans_up_beside_the_script(run):
     [
         f"dump > >({COMMIT})",
         f"(dump) > >({COMMIT})",
+        f"{{ dump; }} > >({COMMIT})",
+        f"{{ dump; }} > >({COMMIT}) 2> /dev/null",
+        f"({{ dump; }} > >({COMMIT}))",
+        f"for table in one; do dump; done > >({COMMIT})",
+        f"exec > >(cat) 2>&1; if true; then dump; fi > >({COMMIT})",
         f"exec 3> >({COMMIT}); dump >&3",
         f"mkfifo pipe; ({COMMIT}) < pipe & dump > pipe",
         f"dump | tee >({COMMIT}) > /dev/null",
@@ -53,8 +58,19 @@ def test_half_the_data_is_neither_committed_nor_logged(run, script):
     assert "secret-row" not in job.log
 
 
-def test_half_an_archive_is_not_sealed(run):
-    job = run(f"dump() {{ head -c 1000000 /dev/urandom; {BLOCK}; }}\ndump > >(gzip > part.gz)")
+@pytest.mark.parametrize("first", [f"#!{sys.executable}\n", f"exec {sys.executable} - <<'END'\n"])
+def test_only_a_shells_descriptors_make_a_pipe_a_log(run, first):
+    program = f"""import os, subprocess, time
+others = [open(os.devnull) for _ in range(8)]
+store = subprocess.Popen("touch ready; {COMMIT}", shell=True, stdin=subprocess.PIPE)
+time.sleep(999)"""
+    stop(job := run(first + program), "part")
+    assert not job.has("final")
+
+
+@pytest.mark.parametrize("call", ["dump", "{ dump; }"])
+def test_half_an_archive_is_not_sealed(run, call):
+    job = run(f"dump() {{ head -c 1000000 /dev/urandom; {BLOCK}; }}\n{call} > >(gzip > part.gz)")
     stop(job)
     with pytest.raises(EOFError):
         gzip.decompress((job.folder / "part.gz").read_bytes())

@@ -1,15 +1,17 @@
 """Each program gets the signal that means "stop" to it: real wrappers, and real clients of real servers."""
 
 import os
+import re
 import shutil
 import sys
 import uuid
 
 import pytest
 
-from tests.local import databases
+from tests.local import databases, real_programs
 from tests.local.runs import BLOCK
-from tests.support import unavailable, until
+from tests.local.script_generator import WORKER
+from tests.support import ROOT, unavailable, until
 
 # Lists the signals that it gets during a clean-up of the given length.
 COUNTER = """
@@ -88,6 +90,138 @@ def test_flock_does_not_start_its_command_when_the_stop_frees_its_lock(run):
     assert not job.has("begun")
 
 
+@pytest.fixture
+def real(run, tmp_path):
+    """Starts one of the real programs, and returns when it is at work."""
+
+    def start(command, **spec):
+        for name, text in {**real_programs.FILES, "worker": WORKER, "hold-1": ""}.items():
+            (tmp_path / name).write_text(text)
+            (tmp_path / name).chmod(0o755)
+        job = run(command, **spec)
+        until(lambda: "armed 1" in job.lines("ledger"), what=lambda: job.log)
+        return job
+
+    return start
+
+
+def ends_well(job):
+    killed = job.cancel().finish()["attempts"][0]["interrupt"]["killed"]
+    return not killed and job.lines("ledger") == ["armed 1", "cleaned 1"]
+
+
+@pytest.mark.parametrize("round", range(4))  # which thread would take the signal is a matter of chance
+@pytest.mark.parametrize("command", ["./threads 1", "npm run -s --no-update-notifier --script-shell=bash job 1"])
+def test_a_program_hears_the_signal_and_hears_it_once(real, command, round):
+    assert ends_well(real(command, graceTimeout=5))
+
+
+def test_a_thread_that_waits_for_the_signal_gets_it(run):
+    job = run(f"""#!{sys.executable}
+import signal, threading
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+threading.Thread(target=lambda: open(signal.sigwait([signal.SIGTERM]).name, "w")).start()
+open("ready", "w")""")
+    job.await_file("ready").cancel().finish()
+    assert job.has("SIGTERM")
+
+
+POOL = f"""#!{sys.executable}
+import concurrent.futures, multiprocessing, os, signal, subprocess, sys, time
+def task(_=None):
+    open("ready", "w").close()
+    time.sleep(float(sys.argv[1]))
+def handle(handler):
+    signal.signal(signal.SIGTERM, lambda *_: handler())
+if __name__ == "__main__":
+"""
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_a_pool_finishes_the_tasks_that_its_parent_waits_for(run, method):
+    main = f"""    with multiprocessing.get_context("{method}").Pool(2) as pool:
+        handle(lambda: None)
+        pool.map(task, [1, 2])
+        open("checkpoint", "w").close()"""
+    job = run(POOL + main, args=["1"], graceTimeout=20)
+    job.await_file("ready").cancel().finish()
+    assert (job.has("checkpoint"), "while their pool ends" in job.log) == (True, True)
+
+
+def test_a_pools_workers_are_stopped_at_half_the_grace(run):
+    main = """    pool = multiprocessing.get_context("fork").Pool(1)
+    handle(lambda: None)
+    pool.apply_async(task)
+    multiprocessing.active_children()[0].join()
+    os._exit(1)"""
+    job = run(POOL + main, args=["999"], graceTimeout=4)
+    stop = job.await_file("ready").cancel().finish()["attempts"][0]["interrupt"]
+    assert (stop["graceUsedSeconds"] >= 2, stop["killed"]) == (True, False)
+
+
+@pytest.mark.parametrize(
+    "main",
+    [
+        "step = multiprocessing.Process(target=task); step.start(); handle(lambda: None); wait = step.join",
+        "pool = concurrent.futures.ProcessPoolExecutor(1); wait = pool.submit(task).result; handle(sys.exit)",
+        "wait = subprocess.Popen([sys.executable, '-c', 'import time; open(\"ready\", \"w\"); time.sleep(999)']).wait"
+        "; handle(lambda: None)",
+    ],
+    ids=["process", "executor", "script"],
+)
+def test_any_other_child_that_runs_its_parents_program_is_stopped_at_once(run, main):
+    job = run(f"{POOL}    {main}; open('set', 'w'); wait()", args=["999"], graceTimeout="1h")
+    job.await_file("ready", "set").cancel().finish()
+    assert "no signal yet" not in job.log
+
+
+def test_restic_removes_its_lock(real, tmp_path, restic_repository):
+    shutil.copytree(restic_repository, tmp_path / "repository")
+    job = real("./back-up 1")
+    assert list(tmp_path.glob("repository/locks/*"))
+    assert ends_well(job)
+    assert [*tmp_path.glob("repository/locks/*"), *tmp_path.glob("repository/snapshots/*")] == []
+
+
+def test_a_clean_up_still_has_its_ssh_tunnel(real, tmp_path, sshd):
+    shutil.copy(sshd.config, tmp_path / "ssh-config")
+    job = real("./through-a-tunnel 1")
+    assert ends_well(job)
+    assert "no signal yet for ssh, until the clean-up is over" in job.log
+
+
+def test_an_ssh_that_runs_a_command_is_no_tunnel(run, sshd, tmp_path):
+    job = run(f"ssh -F {sshd.config} test sh -c \"'touch {tmp_path}/ready; cat'\" -N 0<> <(:)")
+    job.await_file("ready").cancel().finish()
+    assert "no signal yet" not in job.log
+
+
+HELPER = f"ln -s {shutil.which('sleep')} helper; ./helper 999 & helper=$!\n"
+LAST = {"programs": {"helper": "Last"}}
+
+
+@pytest.mark.parametrize("ending", ["", "wait"])
+def test_a_program_marked_last_lives_until_the_script_has_ended_or_only_waits_for_it(run, shell, ending):
+    clean_up = f"for n in $(seq 300); do cat /proc/$helper/cmdline; done > seen; {ending}"
+    job = run(f"#!{shell}\n{HELPER}trap '{clean_up}' EXIT\n{BLOCK}", interrupt=LAST, graceTimeout="1h")
+    job.await_file("ready").cancel().finish()
+    assert job.lines("seen")[0].count("helper") == 300
+
+
+def test_it_gets_the_signal_before_the_grace_ends(run):
+    job = run(
+        f"{HELPER}trap 'while kill -0 $helper; do sleep 0.05; done' EXIT\n{BLOCK}", interrupt=LAST, graceTimeout=4
+    )
+    stop = job.await_file("ready").cancel().finish()["attempts"][0]["interrupt"]
+    assert (stop["graceUsedSeconds"] >= 2, stop["killed"]) == (True, False)
+
+
+def test_it_is_not_spared_if_it_reads_the_scripts_data(run):
+    job = run(f"ln -s /bin/sh helper; {BLOCK} | ./helper -c 'cat > part && mv part final'", interrupt=LAST)
+    job.await_file("ready", "part").cancel().finish()
+    assert not job.has("final")
+
+
 @pytest.fixture(scope="module")
 def postgresql():
     with databases.postgresql() as database:
@@ -139,6 +273,16 @@ def test_psql_cancels_its_query(run, postgresql, command):
 )
 def test_psql_begins_no_statement_after_a_stop(run, postgresql, command):
     assert cancel_during(run, postgresql, command, "select pg_sleep(300)") == (True, True, "1")
+
+
+def test_with_the_examples_option_the_server_ends_the_query_of_a_psql_that_has_gone(run, postgresql):
+    examples = [file for file in (ROOT / "examples").glob("*.yaml") if "psql" in file.read_text()]
+    (option,) = {re.search(r"PGOPTIONS, value: (.*)}", file.read_text())[1] for file in examples}
+    slow = "select pg_sleep(300) as checked"
+    job = run(f"{postgresql.client} <<END\n{slow};\nEND", env=[{"name": "PGOPTIONS", "value": option}])
+    until(lambda: postgresql.is_running(slow))
+    job.cancel().finish()
+    until(lambda: not postgresql.is_running(slow))
 
 
 @pytest.mark.parametrize(

@@ -72,10 +72,10 @@ class Interrupt(Written):
         description="`Tree` signals every process once. `Shell` signals only the shell, for a script that forwards "
         "signals itself; what is left when it exits is signalled then.",
     )
-    programs: Map[Literal[Signal, "None"]] = Field(
+    programs: Map[Literal[Signal, "None", "Last"]] = Field(
         default_factory=dict,
-        description="Under `Tree`, the signal for each process of that name, or `None` for a wrapper that forwards "
-        "signals itself. It extends and overrides the built-in table.",
+        description="Under `Tree`, the signal for each process of that name; `None` for a wrapper that forwards "
+        "signals itself; or `Last` for a helper that the clean-up needs. It extends and overrides the built-in table.",
     )
     handler: SmallScript | None = Field(
         default=None, description="A script run beside the job's as soon as an interrupt arrives. At most 16 KiB."

@@ -64,6 +64,7 @@ def job_lines(job: Json, places: str | None = None) -> Iterator[str]:
             "Task": task and f"{task} ({trigger})",
             "Phase": f"{status.get('phase', 'Pending')} ({status.get('reason', 'no operator has seen it')})",
             "Message": status.get("message"),
+            "Warning": status.get("warning"),
             "Late": late[0].get("message", "yes") if late else None,
             "After": ", ".join(_dependency(one, status) for one in spec.get("after", ())),
             "Place in line": places,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from shelljob_sidecar.verdict import Reason
 
 from ..api.job_status import Interim, JobStatus, Phase
+from .job.bookkeeping import MASKED_OUTPUT
 from .job.present import troubled_hook
 
 _EXPECTED = (
@@ -33,8 +34,8 @@ def _has_started(status: JobStatus, number: int) -> bool:
 
 def notices(old: JobStatus, new: JobStatus) -> list[Notice]:
     found = []
-    if new.warning and not old.warning:
-        found.append(Notice("HookIgnored", new.warning, warning=True))
+    if new.warning and new.warning != old.warning:
+        found.append(Notice("OutputMasked" if MASKED_OUTPUT in new.warning else "HookIgnored", new.warning, True))
     if new.late_time and not old.late_time:
         found.append(Notice("Late", f"it is late, and {new.phase} ({new.reason})", warning=True))
     if _has_started(new, new.attempt) and not _has_started(old, new.attempt) and not new.finished:

@@ -9,7 +9,7 @@ from shelljob_sidecar.verdict import Reason
 from ..api import names
 from ..api.base import Json, time_of
 from ..core.job.attempt import Exit
-from . import init_output, runtime
+from . import init_output, runtime, secrets
 
 _START_ERRORS = ("StartError", "ContainerCannotRun")
 _NOT_FOUND = "ContainerStatusUnknown"
@@ -196,7 +196,7 @@ def _describe_init(pod: Json, container: Json, ended: Json) -> _FailedInit:
     name, said, tail = container["name"], ended.get("message", ""), ""
     if ended.get("reason") in _START_ERRORS:
         return _FailedInit(ended, f"init container {name} cannot start: {said}", tail)
-    if init_output.sees_a_secret(container, pod["spec"]):
+    if secrets.are_seen_by(container, pod["spec"]):
         said = f"it can read a Secret, so see `kubectl logs {pod['metadata']['name']} -c {name}`"
     else:
         said = init_output.without_tokens(said).strip()

@@ -1,7 +1,7 @@
 """What an attempt leaves in the status: its record, its report, and its share of the retry policy."""
 
 from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.report import HookRun, Report
+from shelljob_sidecar.report import HookRun, Report, one_line
 from shelljob_sidecar.verdict import ENDS_THE_RUN, Reason, Verdict, judge
 
 from ...api.job import ShellJob
@@ -11,6 +11,7 @@ from . import plans
 from .attempt import Exit
 from .observe import Ending
 
+MASKED_OUTPUT = "a credential was masked in the output"
 _KEPT_ATTEMPTS = 10
 _KEPT_CALLBACKS = 10
 _KEPT_TAILS = 3
@@ -64,6 +65,8 @@ def take_in_report(status: JobStatus, report: Report, pod: str) -> None:
     if report.outputs is not None:
         status.outputs = report.outputs or None
         status.outputs_lost = (status.outputs_lost or 0) + report.outputs_lost or None
+        if masked := [name for place, name in enumerate(report.outputs) if place in report.masked_outputs]:
+            _warn(status, one_line(f"{MASKED_OUTPUT} {', '.join(masked)}; hand on the Secret's name instead"))
     for action in report.callbacks:
         earlier = status.callbacks or []
         callback = Callback.model_validate({"number": earlier[-1].number + 1 if earlier else 1, "action": action})
@@ -73,6 +76,12 @@ def take_in_report(status: JobStatus, report: Report, pod: str) -> None:
         hook.message = report.end_hook_message or None
         hook.tries = status.hooks.end_of_run.tries if status.hooks.end_of_run else None
         status.hooks.end_of_run = hook
+
+
+def _warn(status: JobStatus, masked_outputs: str) -> None:
+    """A warning about the hooks stays, and one about an earlier attempt's outputs makes way."""
+    about_hooks = (status.warning or "").partition(MASKED_OUTPUT)[0].removesuffix("; ")
+    status.warning = "; ".join(filter(None, (about_hooks, masked_outputs)))
 
 
 def _hook_status(run: HookRun, pod: str) -> HookStatus:

@@ -1,0 +1,109 @@
+"""Finds the credentials in a Secret's value: the parts that are worth stealing, even in pieces."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from json import loads
+from urllib.parse import unquote_to_bytes
+
+_CREDENTIAL_WORD = "pass|pwd|secret|token|key"
+_LONG_URL_PART = 16
+_NO_VALUES = (b"", b"true", b"false", b"null")
+_MOST_LEVELS = 3  # such as a URL, in an env text, in a JSON string
+
+# Each of these takes what it has begun, closed or not, so that no text is scanned twice.
+_QUOTED = rb'"(?:[^"\\\n]++|\\.)*+"?'
+_LIST = re.compile(rb'[\[{]\s*+(?=["\]}])(?:%s|[^\]}"]++)*+' % _QUOTED)
+# A credential's name in JSON, YAML, an env or ini file, a connection string or a query.
+_NAME = re.compile(rb"(?:%s)[\w.-]{0,64}+[\"']?[ \t]*+[:=](?!//|=)[ \t]*+" % _CREDENTIAL_WORD.encode(), re.IGNORECASE)
+_LINE_START = re.compile(rb"(?:^|\n)[ \t-]*(?:export[ \t]+)?[\w.-]*$")
+_VALUE_IN_QUOTES = re.compile(rb"%s|'(?:[^'\n]|'\\''|'')*+'" % _QUOTED)
+_VALUE_TO_LINE_END = re.compile(rb"[^\r\n]*")
+_VALUE_AMONG_OTHERS = re.compile(rb"[^\s;&,}]*")
+_JSON_STRING = re.compile(rb"(%s)(\s*:)?" % _QUOTED)
+_URL = re.compile(rb'://([^\s"]+)')
+_LONE_URL = re.compile(rb"[\w+.:-]+://(.+)")
+_PRIVATE_KEY = re.compile(rb"PRIVATE KEY[ A-Z]*-----((?:[^-]|-(?!----))*+)")
+_PGPASS_LINE = re.compile(rb"^[^:\s#]+:(?:\d+|\*):[^:\n]+:[^:\n]+:([^\r\n]+)", re.MULTILINE)
+_NETRC_PASSWORD = re.compile(rb"\bpassword\s+(\S+)")
+# What a credential has in common with public text.
+_FRAME = re.compile(rb"-----(?:BEGIN|END) [ A-Z\d]+-----|^[\w+.-]+://", re.MULTILINE)
+
+
+def names_a_credential(name: str) -> bool:
+    return re.search(_CREDENTIAL_WORD, name, re.IGNORECASE) is not None
+
+
+def find(names: list[str], value: bytes) -> Iterator[bytes]:
+    """`names` are those of the value: its variable, its key in the Secret, or its file."""
+    found = [_inside(value, _MOST_LEVELS)]
+    if any("netrc" in name for name in names):
+        found.append(match[1] for match in _NETRC_PASSWORD.finditer(value))
+    if any(map(names_a_credential, names)) and not _PGPASS_LINE.search(value):
+        found.append(_without_frame(value))
+    return (one for source in found for one in map(bytes.strip, source) if one.lower() not in _NO_VALUES)
+
+
+def _without_frame(value: bytes) -> Iterator[bytes]:
+    """Yields a value that is a credential as a whole, less the JSON or PEM around it, or the scheme of its URL."""
+    is_json = re.match(rb'\s*[\[{]\s*["{\[]', value) and value.rstrip().endswith((b"}", b"]"))
+    for text in _json_values(value) if is_json else [value]:
+        yield from _FRAME.split(text)
+
+
+def _inside(text: bytes, levels: int) -> Iterator[bytes]:
+    lone_url = _LONE_URL.fullmatch(text.strip())  # its password may have spaces and quotes
+    for url in [lone_url] if lone_url else _URL.finditer(text):
+        for part in _in_url(url[1]):
+            yield from (part, unquote_to_bytes(part))
+    yield from (key[1] for key in _PRIVATE_KEY.finditer(text) if b"\\n" not in key[1])
+    yield from (re.sub(rb"\\(.)", rb"\1", line[1]) for line in _PGPASS_LINE.finditer(text))
+    yield from _named_values(text)
+    if levels > 1 and b"\\" in text:
+        for string in _JSON_STRING.finditer(text):
+            if b"\\" in string[1]:
+                yield from _inside(_unquoted(string[1]), levels - 1)
+
+
+def _in_url(url: bytes) -> Iterator[bytes]:
+    """Yields the password, and the long parts of the path and the query. `url` lacks its scheme."""
+    login, _, address = url.rpartition(b"@")
+    user, colon, password = login.partition(b":")
+    if b"/" in user:  # the @ is in the path or the query
+        address = url
+    elif colon:
+        yield password
+    if len(user) >= _LONG_URL_PART and not password and b"/" not in user:  # a token in the place of a name
+        yield user
+    path, _, query = address.partition(b"?")
+    parts = [*path.split(b"/")[1:], *(pair.partition(b"=")[2] for pair in query.split(b"&"))]
+    yield from (part for part in parts if len(part) >= _LONG_URL_PART)
+
+
+def _named_values(text: bytes) -> Iterator[bytes]:
+    end = 0
+    for name in _NAME.finditer(text):
+        if (start := name.end()) < end:  # inside the last value
+            continue
+        if value := _LIST.match(text, start):
+            yield from _json_values(value[0])
+        elif value := _VALUE_IN_QUOTES.match(text, start):
+            yield from _FRAME.split(_unquoted(value[0]))
+        else:
+            has_the_line = _LINE_START.search(text, max(0, name.start() - 80), name.start())
+            value = (_VALUE_TO_LINE_END if has_the_line else _VALUE_AMONG_OTHERS).match(text, start)
+            assert value
+            yield from _FRAME.split(value[0])
+        end = value.end()
+
+
+def _json_values(text: bytes) -> Iterator[bytes]:
+    return (_unquoted(string[1]) for string in _JSON_STRING.finditer(text) if not string[2])
+
+
+def _unquoted(quoted: bytes) -> bytes:
+    if quoted.startswith(b"'"):
+        return quoted[1:-1].replace(b"'\\''", b"'").replace(b"''", b"'")
+    with suppress(ValueError):
+        return str(loads(quoted)).encode()
+    return re.sub(rb'\\(["\\$`])', rb"\1", quoted[1:].removesuffix(b'"'))  # as a shell reads it
