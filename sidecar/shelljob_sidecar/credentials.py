@@ -17,7 +17,8 @@ _LIST = re.compile(rb'[\[{]\s*+(?=["\]}])(?:%s|[^\]}"]++)*+' % _QUOTED)
 # A credential's name in JSON, YAML, an env or ini file, a connection string or a query.
 _NAME = re.compile(rb"(?:%s)[\w.-]{0,64}+[\"']?[ \t]*+[:=](?!//|=)[ \t]*+" % _CREDENTIAL_WORD.encode(), re.IGNORECASE)
 _LINE_START = re.compile(rb"(?:^|\n)[ \t-]*(?:export[ \t]+)?[\w.-]*$")
-_VALUE_IN_QUOTES = re.compile(rb"%s|'(?:[^'\n]|'\\''|'')*+'" % _QUOTED)
+_QUOTE_IN_QUOTES = rb"""'\\''|'"'"'|''"""  # as shells and YAML write it
+_VALUE_IN_QUOTES = re.compile(rb"%s|'(?:[^'\n]|%s)*+'" % (_QUOTED, _QUOTE_IN_QUOTES))
 _VALUE_TO_LINE_END = re.compile(rb"[^\r\n]*")
 _VALUE_AMONG_OTHERS = re.compile(rb"[^\s;&,}]*")
 _JSON_STRING = re.compile(rb"(%s)(\s*:)?" % _QUOTED)
@@ -103,7 +104,7 @@ def _json_values(text: bytes) -> Iterator[bytes]:
 
 def _unquoted(quoted: bytes) -> bytes:
     if quoted.startswith(b"'"):
-        return quoted[1:-1].replace(b"'\\''", b"'").replace(b"''", b"'")
+        return re.sub(_QUOTE_IN_QUOTES, b"'", quoted[1:-1])
     with suppress(ValueError):
         return str(loads(quoted)).encode()
     return re.sub(rb'\\(["\\$`])', rb"\1", quoted[1:].removesuffix(b'"'))  # as a shell reads it

@@ -52,7 +52,7 @@ def _logs_to(plumbing: Plumbing, writer: psutil.Process, pipe: Pipe, is_script: 
     # A member of a pipeline was given its output. A shell that runs `exec > ...` has started the reader itself.
     if not standard or not (is_script or plumbing.readers(pipe) & plumbing.with_descendants([writer])):
         return False
-    if any(end.number >= SAVED.stop for end in others):  # work > >(...)
+    if any(end.number >= SAVED.stop for end in others) or procfs.is_subshell(writer):  # work > >(...), (work) > >(...)
         return False
     return not (is_shell and _output_will_go_back(plumbing, writer, pipe))  # { work; } > >(...), work >&3, work > fifo
 

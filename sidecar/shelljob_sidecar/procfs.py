@@ -147,9 +147,25 @@ def is_shell(process: psutil.Process) -> bool:
 
 
 def is_subshell(shell: psutil.Process) -> bool:
-    with suppress(OSError), open(f"/proc/{shell.pid}/stat", "rb") as file:
-        return bool(int(file.read().rpartition(b")")[2].split()[6]) & _FORKED_WITHOUT_EXEC)
+    with suppress(OSError):
+        return bool(int(_stat(f"/proc/{shell.pid}")[6]) & _FORKED_WITHOUT_EXEC)
     return False
+
+
+def thread_states(process: psutil.Process) -> set[bytes]:
+    """The letters that ps shows, such as R for running and D for a sleep that no signal ends."""
+    states = set()
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{process.pid}/task"):
+            with suppress(OSError):
+                states.add(_stat(f"/proc/{process.pid}/task/{thread}")[0])
+    return states
+
+
+def _stat(directory: str) -> list[bytes]:
+    """The fields after the name, which may hold anything."""
+    with open(f"{directory}/stat", "rb") as file:
+        return file.read().rpartition(b")")[2].split()
 
 
 def is_in_background(process: psutil.Process) -> bool:

@@ -14,9 +14,10 @@ from contextlib import contextmanager, suppress
 import psutil
 
 from .events import libc
-from .procfs import GONE, blocks, is_alive, is_busy
+from .procfs import GONE, blocks, is_alive, is_busy, thread_states
 
 _FREEZE_SECONDS = 1.0  # a process that is out of our reach never stops
+_FORK_SECONDS = 0.1  # a fork may wait for a lock in state D; what waits there longer waits for a disk
 _REST_SECONDS = 0.25  # a loop may never come to rest
 
 
@@ -125,7 +126,7 @@ def _by_group(processes: list[psutil.Process]) -> dict[int, list[psutil.Process]
 
 def _await_stopped(processes: list[psutil.Process], deadline: float) -> None:
     """A fork that was under way when SIGSTOP came still completes. Only a parent is told of a stop, so look."""
+    deadline_of_state = {b"R": deadline, b"D": min(deadline, time.monotonic() + _FORK_SECONDS)}
     for process in processes:
-        with suppress(*GONE):
-            while process.status() == psutil.STATUS_RUNNING and time.monotonic() < deadline:
-                time.sleep(0.0005)
+        while any(time.monotonic() < deadline_of_state.get(state, 0) for state in thread_states(process)):
+            time.sleep(0.0005)

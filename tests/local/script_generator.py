@@ -40,6 +40,8 @@ class Script:
         self.shell = ("bash", "dash", "busybox sh")[seed % 3]
         program, *argument = self.shell.split()
         self._interpreter = [shutil.which(program), *argument]
+        # Dash has no `>(...)`. BusyBox by itself fails to open a named pipe if one of its children ends meanwhile.
+        self._ways_to_feed = ["fifo"] * (program != "busybox") + ["substitution"] * 2 * (program != "dash")
         self._count = 0
         self.files = {"worker": WORKER, **real_programs.FILES}
         self.good = {}  # files that no stop may remove or spoil, with what each holds at first
@@ -129,7 +131,8 @@ class Script:
         if "/dev/null" in body or "> part" in body:
             self.unlogged.add(n)
         finish = (
-            f"finish() {{\nif [ $? = 0 ]; then mv part-{n} {self._good(f'good-{n}')}; fi\n"
+            f'home=$PWD\nfinish() {{\nstatus=$?; cd "$home"\n'
+            f"if [ $status = 0 ]; then mv part-{n} {self._good(f'good-{n}')}; fi\n"
             f'sleep 0.02; echo "cleaned {n}" >&2; echo "cleaned {n}" >> ledger\n}}'
         )
         work = f"echo armed {n} >> ledger\n{body}\necho last >> part-{n}\necho over {n} >> ledger"
@@ -174,7 +177,7 @@ class Script:
         return f'find data-{n} -type f ! -name "{self._value("keep", depth)}" -delete'
 
     def _rows(self, depth):
-        return f"echo first\n{{ {self._part(depth)}\n}} >&2\necho last"
+        return f"{self._pick(str, self._define)('echo first')}\n{{ {self._part(depth)}\n}} >&2\necho last"
 
     def _dump_and_publish(self, depth):
         n = self._number()
@@ -189,7 +192,7 @@ class Script:
 
     def _compound(self, body):
         return self._pick(
-            "{{ {}\n}}", "for once in 1; do {}\ndone", "if true; then {}\nfi", "case x in x) {}\n;; esac"
+            "{{ {}\n}}", "for once in 1; do {}\ndone", "if true; then {}\nfi", "case x in x) {}\n;; esac", "(\n{}\n)"
         ).format(body)
 
     def _sequence(self, depth):
@@ -246,7 +249,7 @@ class Script:
         return f"{self._define(self._with_trap(self._part(depth)))} 2>&1 | {self._filter()}"
 
     def _logged_for_good(self, body):
-        if self.shell == "dash" or self._pick(True, False, False):
+        if self._pick(*self._ways_to_feed) == "fifo":
             fifo = f"fifo-{self._number()}"
             return f"mkfifo {fifo}\n{{ {self._filter()}; }} < {fifo} &\nexec > {fifo} 2>&1\n{body}"
         return f"exec > >({self._filter()}){self._pick('', ' 2>&1')}\n{body}"
@@ -272,12 +275,12 @@ class Script:
             f"timeout 600 sh -c '{commit}'",
             f"(trap 'exit 143' TERM; {commit})",
         )
-        form = self._pick("pipeline", "pipeline with a trap", "fifo", *["substitution"] * 2 * (self.shell != "dash"))
+        form = self._pick("pipeline", "pipeline with a trap", *self._ways_to_feed)
         if form == "fifo":
             call = self._pick(self._define, self._compound)(rows)
             return f"mkfifo fifo-{n}\n{{ {consumer}; }} < fifo-{n} & pid{n}=$!\n{call} > fifo-{n}\nwait $pid{n}"
-        if form == "substitution":
-            return f"{self._pick(self._define, self._compound)(rows)} > >({consumer})"
+        if form == "substitution":  # BusyBox by itself leaves a compound command's `>(...)` in place after it
+            return f"{self._pick(self._define, *[self._compound] * (self.shell == 'bash'))(rows)} > >({consumer})"
         if form == "pipeline":
             return f"{self._pick(self._define, self._compound)(rows)} | {consumer}"
         return f"(\n{self._with_trap(rows)}\n) | {consumer}"

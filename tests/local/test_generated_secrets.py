@@ -35,7 +35,7 @@ PRINTERS = [
     'printf "a$$:%s" "$P" | base64 -w 0; echo',
     f"{PYTHON} 'import os; int(os.environ[\"P\"])'",
     f"{PYTHON} 'import json, sys; print(json.dumps(sys.argv[1]), sys.argv[1].encode())' \"$P\"",
-    f"{PYTHON} 'import sys, urllib.parse as url; print(url.urlencode([sys.argv]))' \"$P\"",
+    f"{PYTHON} 'import sys, urllib.parse as url; print(url.urlencode([tuple(sys.argv)]))' \"$P\"",
 ]
 # None of these knows a credential.
 ERRORS = [
@@ -106,6 +106,13 @@ def letters_of(text):
     return "".join(letter for letter in text if letter in LETTERS or letter == "\n")
 
 
+@pytest.mark.parametrize("printer", PRINTERS, ids=range(len(PRINTERS)))
+def test_each_program_does_print_a_password(printer, supervise, tmp_path, servers):
+    """Of some passwords a program prints little or nothing, so the next test cannot show that itself."""
+    report = run(supervise, tmp_path, printer.format(**servers), "GHJKMQVW%ZZXYGHJKMQ", random.Random(0))
+    assert "***" in report.log_tail
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_eight_characters_of_a_credential_are_left(seed, supervise, tmp_path, servers):
     chance = random.Random(seed)
@@ -113,7 +120,7 @@ def test_no_eight_characters_of_a_credential_are_left(seed, supervise, tmp_path,
     script = f'{{ {printer}\n}} &> said; cat said >&2; cat said > report; echo "out=$P" >> "$SHELLJOB_OUTPUT"'
     report = run(supervise, tmp_path, script, password, chance)
     kept = "\n".join([report.log_tail, report.message, report.outputs["out"]])
-    assert (report.outputs, "***" in report.log_tail or "no/such" in report.log_tail) == ({"out": "***"}, True)
+    assert report.outputs == {"out": "***"}
     assert runs_of(password, 8) & runs_of(kept, 8) == set()
     assert runs_of(letters_of(password), 8) & runs_of(letters_of(kept.replace("***", "\n")), 8) == set()
     for before in (b"", b"1", b"12"):

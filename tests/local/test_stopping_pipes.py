@@ -9,7 +9,7 @@ from tests.local.runs import BLOCK
 from tests.support import summary
 
 # Blocks with its output open and a row written.
-DUMP = f"dump() {{ echo secret-row; {BLOCK}; echo last-row; }}"
+DUMP = f"begin() {{ :; }}; dump() {{ echo secret-row; {BLOCK}; echo last-row; }}"
 COMMIT = "cat > part && mv part final"
 CLEAN_UP = "trap 'sleep 0.2; echo releasing; echo released >&2; touch released' EXIT"
 
@@ -39,11 +39,13 @@ def test_a_function_in_a_pipeline_cleans_up_beside_the_script(run):
     [
         f"dump > >({COMMIT})",
         f"(dump) > >({COMMIT})",
-        f"{{ dump; }} > >({COMMIT})",
-        f"{{ dump; }} > >({COMMIT}) 2> /dev/null",
-        f"({{ dump; }} > >({COMMIT}))",
-        f"for table in one; do dump; done > >({COMMIT})",
-        f"exec > >(cat) 2>&1; if true; then dump; fi > >({COMMIT})",
+        # When a function returns, bash closes the descriptor by which a `>(...)` is easily told from a log.
+        f"{{ begin; dump; }} > >({COMMIT})",
+        f"{{ begin; dump; }} > >({COMMIT}) 2> /dev/null",
+        f"(begin; dump) > >({COMMIT})",
+        f"({{ begin; dump; }} > >({COMMIT}))",
+        f"for step in begin dump; do $step; done > >({COMMIT})",
+        f"exec > >(cat) 2>&1; if begin; then dump; fi > >({COMMIT})",
         f"exec 3> >({COMMIT}); dump >&3",
         f"mkfifo pipe; ({COMMIT}) < pipe & dump > pipe",
         f"dump | tee >({COMMIT}) > /dev/null",
@@ -68,9 +70,9 @@ time.sleep(999)"""
     assert not job.has("final")
 
 
-@pytest.mark.parametrize("call", ["dump", "{ dump; }"])
+@pytest.mark.parametrize("call", ["dump", "{ rows; dump; }"])
 def test_half_an_archive_is_not_sealed(run, call):
-    job = run(f"dump() {{ head -c 1000000 /dev/urandom; {BLOCK}; }}\n{call} > >(gzip > part.gz)")
+    job = run(f"rows() {{ head -c 1000000 /dev/urandom; }}; dump() {{ rows; {BLOCK}; }}\n{call} > >(gzip > part.gz)")
     stop(job)
     with pytest.raises(EOFError):
         gzip.decompress((job.folder / "part.gz").read_bytes())
