@@ -41,18 +41,17 @@ class Tail:
     def take(self, source: Source, data: bytes) -> None:
         begun = self._open_lines.pop(source.is_error, None)
         *lines, rest = data.rsplit(b"\n", 2 * TAIL_LINES)
-        if lines and b"\n" in lines[0]:
-            if len(_not_blank(lines[1:])) >= TAIL_LINES:
-                lines, begun = lines[1:], None
+        kept = _not_blank(lines[-TAIL_LINES:]) if len(lines) > TAIL_LINES else []
+        if len(kept) < TAIL_LINES and len(kept := _not_blank(lines[1:])) < TAIL_LINES:
+            start = begun.data if begun else b""
+            if lines:
+                first, *others = lines[0].split(b"\n")
+                kept = _not_blank([start + first, *others]) + kept
             else:
-                lines[:1] = lines[0].split(b"\n")
-        if begun and lines:
-            lines[0] = begun.data + lines[0]
-        elif begun:
-            rest = begun.data + rest
+                rest = start + rest
         if rest:
             self._open_lines[source.is_error] = _RawLine(source, _both_ends(rest), is_open=True)
-        if lines := _not_blank(lines)[-TAIL_LINES:]:
+        if lines := kept[-TAIL_LINES:]:
             blocks = self._blocks[source.is_error]
             if len(lines) == TAIL_LINES:
                 blocks.clear()
@@ -131,8 +130,7 @@ def _worth_masking(lines: list[_RawLine]) -> list[_RawLine]:
 
 
 def _not_blank(lines: list[bytes]) -> list[bytes]:
-    lines = list(filter(bytes.strip, lines))
-    return [line for line in lines if line.lstrip()[0] != 0x1B or without_escapes(line).strip()]
+    return [line for line in lines if (text := line.lstrip()) and (text[0] != 0x1B or without_escapes(text).strip())]
 
 
 def _both_ends(line: bytes) -> bytes:
