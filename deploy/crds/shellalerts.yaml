@@ -2571,7 +2571,13 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows.
+                      description: The outputs of the run that it follows, until its job has them.
+                    lostInputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that were lost.
+                    late: {type: boolean, description: A tick that has been reported for its long wait.}
+                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
                     notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
                     startTime: {format: date-time, type: string, description: When it was given its turn.}
                     replaced: {type: boolean, description: It has been cancelled for a later run.}
@@ -2599,7 +2605,13 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows.
+                      description: The outputs of the run that it follows, until its job has them.
+                    lostInputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that were lost.
+                    late: {type: boolean, description: A tick that has been reported for its long wait.}
+                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
                     notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
                     startTime: {format: date-time, type: string, description: When it was given its turn.}
                     replaced: {type: boolean, description: It has been cancelled for a later run.}
@@ -2629,7 +2641,7 @@ spec:
                     number: {description: From 1., type: integer}
                     event:
                       description: The event that alerts report it as.
-                      enum: [Missed, Recovered]
+                      enum: [Missed, Recovered, Late]
                       type: string
                     time: {description: When it happened., format: date-time, type: string}
                     reason: {description: 'Why, in one word.', type: string}
@@ -2641,6 +2653,11 @@ spec:
                 description: The last ten events that no job stands for.
               troubled: {type: boolean, description: A run has failed or been missed since the last success.}
               stalled: {type: string, description: 'The stall that has been reported, while it lasts.'}
+              missingSince: {format: date-time, type: string, description: Since when something that it names is absent.}
+              counted:
+                items: {type: string}
+                type: array
+                description: The jobs that people have made and that have been counted, until they are released.
               refusal: {type: string, description: 'Why the API server refuses its job, while it does.'}
               requests:
                 additionalProperties: {type: string}
@@ -2685,6 +2702,10 @@ spec:
                     failedLine: {type: integer, description: The line of the script that failed.}
                     detail: {type: string, description: 'The job''s own message, unless `logLines` is 0.'}
                     logTail: {type: string, description: Its last `logLines` lines.}
+                    followers:
+                      items: {type: string}
+                      type: array
+                      description: The schedules that will not run because of it.
                     reached:
                       items: {type: string}
                       type: array
@@ -2710,6 +2731,10 @@ spec:
                     failedLine: {type: integer, description: The line of the script that failed.}
                     detail: {type: string, description: 'The job''s own message, unless `logLines` is 0.'}
                     logTail: {type: string, description: Its last `logLines` lines.}
+                    followers:
+                      items: {type: string}
+                      type: array
+                      description: The schedules that will not run because of it.
                     reached:
                       items: {type: string}
                       type: array
@@ -2721,7 +2746,7 @@ spec:
                 additionalProperties:
                   items:
                     properties:
-                      news: {description: The event and its reason., type: string}
+                      news: {description: 'The event, its reason, and any exit code and line.', type: string}
                       since: {description: When it was last told., format: date-time, type: string}
                       held:
                         properties:
@@ -2739,6 +2764,10 @@ spec:
                           failedLine: {type: integer, description: The line of the script that failed.}
                           detail: {type: string, description: 'The job''s own message, unless `logLines` is 0.'}
                           logTail: {type: string, description: Its last `logLines` lines.}
+                          followers:
+                            items: {type: string}
+                            type: array
+                            description: The schedules that will not run because of it.
                           reached:
                             items: {type: string}
                             type: array

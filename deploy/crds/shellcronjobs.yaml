@@ -2619,7 +2619,13 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows.
+                      description: The outputs of the run that it follows, until its job has them.
+                    lostInputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that were lost.
+                    late: {type: boolean, description: A tick that has been reported for its long wait.}
+                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
                     notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
                     startTime: {format: date-time, type: string, description: When it was given its turn.}
                     replaced: {type: boolean, description: It has been cancelled for a later run.}
@@ -2647,7 +2653,13 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows.
+                      description: The outputs of the run that it follows, until its job has them.
+                    lostInputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that were lost.
+                    late: {type: boolean, description: A tick that has been reported for its long wait.}
+                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
                     notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
                     startTime: {format: date-time, type: string, description: When it was given its turn.}
                     replaced: {type: boolean, description: It has been cancelled for a later run.}
@@ -2677,7 +2689,7 @@ spec:
                     number: {description: From 1., type: integer}
                     event:
                       description: The event that alerts report it as.
-                      enum: [Missed, Recovered]
+                      enum: [Missed, Recovered, Late]
                       type: string
                     time: {description: When it happened., format: date-time, type: string}
                     reason: {description: 'Why, in one word.', type: string}
@@ -2689,6 +2701,11 @@ spec:
                 description: The last ten events that no job stands for.
               troubled: {type: boolean, description: A run has failed or been missed since the last success.}
               stalled: {type: string, description: 'The stall that has been reported, while it lasts.'}
+              missingSince: {format: date-time, type: string, description: Since when something that it names is absent.}
+              counted:
+                items: {type: string}
+                type: array
+                description: The jobs that people have made and that have been counted, until they are released.
               refusal: {type: string, description: 'Why the API server refuses its job, while it does.'}
               requests:
                 additionalProperties: {type: string}
@@ -2711,31 +2728,56 @@ spec:
                 type: array
               observedGeneration: {description: The generation of the spec that this status answers., type: integer}
               reason:
-                enum: [Scheduled, Running, Suspended, Disabled, Invalid, JobRefused]
+                enum: [Scheduled, Running, Suspended, Disabled, Invalid, JobRefused, NotFound]
                 type: string
                 description: What the schedule is doing, or why it is not running.
               timing: {type: string, description: 'The cron line or the delay, for `kubectl get`.'}
               nextScheduleTime: {format: date-time, type: string, description: The next tick.}
               nextRunTime: {format: date-time, type: string, description: 'The next tick, with its jitter.'}
-              lastScheduleTime: {format: date-time, type: string, description: 'The last tick, run or dropped.'}
+              lastScheduleTime: {format: date-time, type: string, description: 'The last tick, run or dropped; with no cron
+                  line, the latest run''s time.'}
               droppedTicks: {description: 'Ticks that were dropped, as blocked or too late.', type: integer}
               disabled: {type: string, description: Why the schedule is disabled. Unset if it is not.}
               disabledBy:
                 enum: [Failures, Hook, Request, Window]
                 type: string
                 description: What disabled it.
+              pauses:
+                items:
+                  properties:
+                    from: {format: date-time, type: string, description: 'When it begins. Unset: at once.'}
+                    until: {format: date-time, type: string, description: 'When it ends. Unset: when the schedule is enabled.'}
+                  type: object
+                type: array
+                description: The times for which it is, or will be, disabled.
               pause:
                 properties:
                   from: {format: date-time, type: string, description: 'When it begins. Unset: at once.'}
                   until: {format: date-time, type: string, description: 'When it ends. Unset: when the schedule is enabled.'}
                 type: object
-                description: The time for which it is, or will be, disabled.
+                description: One such time, as format 2 kept it. It moves to `pauses`.
               nextPause:
                 properties:
                   from: {format: date-time, type: string, description: 'When it begins. Unset: at once.'}
                   until: {format: date-time, type: string, description: 'When it ends. Unset: when the schedule is enabled.'}
                 type: object
-                description: A later one, asked for while `pause` was open.
+                description: The same for a later one.
+              successes:
+                items:
+                  properties:
+                    scheduledTime: {description: The run's scheduled time., format: date-time, type: string}
+                    outputs:
+                      additionalProperties: {type: string}
+                      type: object
+                      description: Its outputs.
+                    lostOutputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that it lost.
+                  required: [scheduledTime]
+                  type: object
+                type: array
+                description: The last ten successes, with their outputs, for the schedules that follow it.
               wasOff: {type: boolean, description: 'It is suspended or disabled, so no tick is made up.'}
               delayTime: {format: date-time, type: string, description: When `delayAfterRun` last ran out.}
               followed:

@@ -2530,7 +2530,8 @@ spec:
               outcome:
                 description: Why the run ends, from the moment that this is fixed.
                 enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout, TotalTimeout,
-                  Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet, Superseded]
+                  Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet, Superseded,
+                  InputMissing]
                 type: string
               exitCode: {type: integer, description: 'The script''s own exit code, or 1 whenever an interrupt or the platform
                   ended it.'}
@@ -2541,6 +2542,10 @@ spec:
                 type: object
                 description: What the latest attempt wrote to `$SHELLJOB_OUTPUT`.
               outputsLost: {type: integer, description: How many outputs were malformed or did not fit.}
+              lostOutputs:
+                items: {type: string}
+                type: array
+                description: The names of those that did not fit; `*` if there may be others.
               warning: {type: string, description: 'What looks like a mistake, but stops nothing.'}
               after:
                 items:
@@ -2556,6 +2561,11 @@ spec:
                       additionalProperties: {type: string}
                       type: object
                       description: Its outputs, which become inputs.
+                    lostOutputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that it lost.
+                    rerun: {type: string, description: 'Its latest rerun, which stands for it.'}
                   required: [uid]
                   type: object
                 type: array
@@ -2577,6 +2587,7 @@ spec:
                 description: The locks that it holds.
               pausedSince: {format: date-time, type: string, description: 'It is suspended or in a blackout, and has no pod.'}
               pausedSeconds: {type: number, description: How long its earlier pauses took together.}
+              unreachableSince: {format: date-time, type: string, description: Since when its node has not answered.}
               lateTime: {format: date-time, type: string, description: When it became late.}
               hooks:
                 properties:
@@ -2629,7 +2640,7 @@ spec:
                       description: Why it ended.
                       enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
                         TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet,
-                        Superseded]
+                        Superseded, InputMissing]
                       type: string
                     message: {type: string, description: The same in a sentence.}
                     scriptExitCode: {type: integer, description: The script's own exit code.}
@@ -2642,7 +2653,7 @@ spec:
                           description: What the attempt will end with.
                           enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
                             TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
-                            DependencyNotMet, Superseded]
+                            DependencyNotMet, Superseded, InputMissing]
                           type: string
                         message: {description: The same in a sentence., type: string}
                       required: [reason, message]
@@ -2654,7 +2665,7 @@ spec:
                           description: Why the attempt was stopped.
                           enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
                             TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
-                            DependencyNotMet, Superseded]
+                            DependencyNotMet, Superseded, InputMissing]
                           type: string
                         time: {description: When the stop began., format: date-time, type: string}
                         graceSeconds: {type: number, description: The grace that the script had.}

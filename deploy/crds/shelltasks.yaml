@@ -2523,7 +2523,13 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows.
+                      description: The outputs of the run that it follows, until its job has them.
+                    lostInputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that were lost.
+                    late: {type: boolean, description: A tick that has been reported for its long wait.}
+                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
                     notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
                     startTime: {format: date-time, type: string, description: When it was given its turn.}
                     replaced: {type: boolean, description: It has been cancelled for a later run.}
@@ -2551,7 +2557,13 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows.
+                      description: The outputs of the run that it follows, until its job has them.
+                    lostInputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that were lost.
+                    late: {type: boolean, description: A tick that has been reported for its long wait.}
+                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
                     notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
                     startTime: {format: date-time, type: string, description: When it was given its turn.}
                     replaced: {type: boolean, description: It has been cancelled for a later run.}
@@ -2581,7 +2593,7 @@ spec:
                     number: {description: From 1., type: integer}
                     event:
                       description: The event that alerts report it as.
-                      enum: [Missed, Recovered]
+                      enum: [Missed, Recovered, Late]
                       type: string
                     time: {description: When it happened., format: date-time, type: string}
                     reason: {description: 'Why, in one word.', type: string}
@@ -2593,6 +2605,11 @@ spec:
                 description: The last ten events that no job stands for.
               troubled: {type: boolean, description: A run has failed or been missed since the last success.}
               stalled: {type: string, description: 'The stall that has been reported, while it lasts.'}
+              missingSince: {format: date-time, type: string, description: Since when something that it names is absent.}
+              counted:
+                items: {type: string}
+                type: array
+                description: The jobs that people have made and that have been counted, until they are released.
               refusal: {type: string, description: 'Why the API server refuses its job, while it does.'}
               requests:
                 additionalProperties: {type: string}
@@ -2615,7 +2632,7 @@ spec:
                 type: array
               observedGeneration: {description: The generation of the spec that this status answers., type: integer}
               reason:
-                enum: [Succeeded, Failed, Running, Settling, Suspended, Restored, ConfigMapMissing, Invalid, JobRefused]
+                enum: [Succeeded, Failed, Running, Settling, Suspended, Restored, ConfigMapMissing, NotFound, Invalid, JobRefused]
                 type: string
                 description: How the current revision stands.
               revision: {type: string, description: 'The current revision: a hash of the work.'}
@@ -2626,8 +2643,28 @@ spec:
               outputs:
                 additionalProperties: {type: string}
                 type: object
-                description: Those of the last success.
+                description: Those of the latest revision to be Succeeded.
+              lostOutputs:
+                items: {type: string}
+                type: array
+                description: The names of those that it lost.
               outputsRevision: {type: string, description: The revision that they are of.}
+              earlierOutputs:
+                items:
+                  properties:
+                    revision: {description: A revision that has succeeded., type: string}
+                    outputs:
+                      additionalProperties: {type: string}
+                      type: object
+                      description: Its outputs.
+                    lostOutputs:
+                      items: {type: string}
+                      type: array
+                      description: The names of those that are lost.
+                  required: [revision]
+                  type: object
+                type: array
+                description: Those of other revisions, for a rollback. The values of the last 20 are kept.
               changeTime: {format: date-time, type: string, description: When the spec or a ConfigMap was last seen to change.}
               succeeded:
                 description: The last 100 revisions that have succeeded.

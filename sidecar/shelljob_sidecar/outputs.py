@@ -2,14 +2,19 @@
 
 LIMIT_BYTES = 2048
 FILE_LIMIT_BYTES = 1 << 20
+ANY_NAME = "*"  # among the names of lost outputs: there may be others
+_NAMES_BYTES = 150
 
 
 def is_name(name: str) -> bool:
     return name.isascii() and name.replace("_", "x").replace("-", "x").replace(".", "x").isalnum()
 
 
-def parse(data: bytes) -> tuple[dict[str, str], int]:
-    """The outputs that fit the limit, and how many names or lines were left out. A name's last value wins."""
+def parse(data: bytes) -> tuple[dict[str, str], int, list[str]]:
+    """Returns the outputs that fit the limit, how many names or lines were left out, and those names.
+
+    A name's last value wins.
+    """
     found: dict[str, str] = {}
     lost = 0
     for line in data.decode("utf-8-sig", "replace").split("\n"):
@@ -25,7 +30,14 @@ def parse(data: bytes) -> tuple[dict[str, str], int]:
         if size <= room:
             kept[name] = value
             room -= size
-    return kept, lost + len(found) - len(kept)
+    return kept, lost + len(found) - len(kept), [name for name in found if name not in kept]
+
+
+def few_names(names: list[str]) -> tuple[str, ...]:
+    """Returns as many names of lost outputs as a report has room for, and `ANY_NAME` for the rest."""
+    room = _NAMES_BYTES
+    few = [name for name in names if is_name(name) and (room := room - len(name) - 3) >= 0]
+    return (*few, *([ANY_NAME] if len(few) < len(names) else []))
 
 
 def render(outputs: dict[str, str]) -> str:

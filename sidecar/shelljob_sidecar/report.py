@@ -58,6 +58,7 @@ class Report(NamedTuple):
     outputs: dict[str, str] | None = None
     log_tail: str = ""  # masked, printable lines
     failed_line: int | None = None
+    lost_outputs: tuple[str, ...] = ()  # the names of those that did not fit
     masked_outputs: tuple[int, ...] = ()  # the places of the first few that held a credential
 
     def dumps(self) -> str:
@@ -88,7 +89,8 @@ class Report(NamedTuple):
             if bounds.count(facts["version"]) not in READABLE_VERSIONS:
                 return None
             sent = bounds.count(facts.get("outputs", 0))
-            arrived, _ = outputs.parse("\n".join(lines[2 : 2 + sent]).encode(errors="replace"))
+            arrived, *_ = outputs.parse("\n".join(lines[2 : 2 + sent]).encode(errors="replace"))
+            lost = [*_names(facts.get("lost_outputs", [])), *([outputs.ANY_NAME] if len(arrived) < sent else [])]
             tail = lines[2 + sent :] if facts["version"] > 1 else []
             return cls(
                 started=_flag(facts.get("started", False)),
@@ -108,6 +110,7 @@ class Report(NamedTuple):
                 outputs=arrived if "outputs" in facts else None,
                 log_tail=last_lines("\n".join(reversed(tail))),
                 failed_line=bounds.count(facts["failed_line"]) if "failed_line" in facts else None,
+                lost_outputs=outputs.few_names(lost),
                 masked_outputs=tuple(map(bounds.count, facts.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
             )
         except (ValueError, TypeError, KeyError, RecursionError):
@@ -148,6 +151,12 @@ def _callbacks(names: Any) -> tuple[str, ...]:
     if type(names) is not list or len(names) > 2 * len(CALLBACKS):
         raise ValueError("not a list of callbacks")
     return tuple(name for name in names if name in CALLBACKS)
+
+
+def _names(names: Any) -> list[str]:
+    if type(names) is not list or not all(type(name) is str for name in names):
+        raise ValueError("not a list of names")
+    return names
 
 
 def _code(value: Any) -> int | None:

@@ -4,7 +4,7 @@ import math
 import time
 from typing import Any
 
-from . import layout
+from . import layout, outputs
 from .contract import HookResult, Outcome
 from .evidence import Evidence
 from .log import log
@@ -69,12 +69,13 @@ class Supervisor:
         )
 
     def _outputs(self) -> dict[str, Any]:
-        written, lost = self._workspace.read_outputs()
+        written, lost, lost_names = self._workspace.read_outputs()
         kept = self._evidence.masked_outputs(written)
         masked = [place for place, name in enumerate(kept) if kept[name] != written[name]]
         return {
             "outputs": kept,
             "outputs_lost": lost + len(written) - len(kept),
+            "lost_outputs": outputs.few_names([*self._evidence.masked_outputs(dict.fromkeys(lost_names, ""))]),
             "masked_outputs": tuple(masked[:NAMED_MASKED_OUTPUTS]),
         }
 

@@ -24,6 +24,7 @@ class Reason(StrEnum):
     WITHDRAWN = "Withdrawn"
     DEPENDENCY_NOT_MET = "DependencyNotMet"
     SUPERSEDED = "Superseded"
+    INPUT_MISSING = "InputMissing"
 
 
 ENDS_THE_RUN = (Reason.CANCELLED, Reason.TOTAL_TIMEOUT)

@@ -63,10 +63,10 @@ class Workspace:
         storage.remove(self._path(layout.DONE))
         return marked
 
-    def read_outputs(self) -> tuple[dict[str, str], int]:
+    def read_outputs(self) -> tuple[dict[str, str], int, list[str]]:
         data = storage.read(self._path(layout.OUTPUTS), outputs.FILE_LIMIT_BYTES + 1)
         if len(data) > outputs.FILE_LIMIT_BYTES:  # what is unread may hold later values, so none is sure
-            return {}, data.count(b"\n") + 1
+            return {}, data.count(b"\n") + 1, [outputs.ANY_NAME]
         return outputs.parse(data)
 
     def issue_token(self) -> str:

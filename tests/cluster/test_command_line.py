@@ -146,7 +146,9 @@ def test_an_exec_plugin_and_the_aggregated_roles(ns, kubeconfig):
     token = ns.kubectl("create", "token", "default").stdout.strip()
     credential = {"apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": {"token": token}}
     as_user = kubeconfig(plugin(f"echo '{json.dumps(credential)}'"))
-    assert "ask for the `edit` role" in error(ns.shelljob("run", "-", as_user, stdin="", check=False))
+    assert "--verb=create --resource=shelljobs.shelljob.dev" in error(
+        ns.shelljob("run", "-", as_user, stdin="", check=False)
+    )
     ns.kubectl("create", "rolebinding", "edit", "--clusterrole=edit", f"--serviceaccount={ns.name}:default")
     until(lambda: ns.kubectl("auth", "can-i", "create", "shelljobs", as_user, check=False).returncode == 0)
     assert ns.shelljob("run", "-", as_user, stdin="echo allowed").stdout == "allowed\n"

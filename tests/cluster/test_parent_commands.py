@@ -77,8 +77,7 @@ def test_schedules_are_disabled_together_and_for_a_while(ns):
     ns.shelljob("enable", "-l", "team=b")
     assert disabled() == ["a"]
     assert "a stays disabled" in ns.shelljob("disable", "--all", "--until", "2s").stderr
-    for name in "ab":
-        ns.await_status(lambda status: "pause" not in status, name, SCHEDULES)
+    ns.await_status(lambda status: "pauses" not in status, "b", SCHEDULES)
     assert disabled() == ["a"]
 
 

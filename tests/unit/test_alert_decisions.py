@@ -290,9 +290,9 @@ def test_a_test_is_answered_when_no_delivery_can_be_made():
 @pytest.mark.parametrize("change", [{"spec": {"unheardOf": 1}}, {"metadata": {"deletionTimestamp": CREATED}}])
 def test_an_alert_that_is_invalid_or_being_deleted_wants_nothing(change):
     body, (event,) = Alert().body, events.of_job(job("a", CREATED)).values()
-    assert events.is_wanted(ShellAlert.load(body), event, {}, {})
+    assert events.Wants.of(ShellAlert.load(body)).matches(event, {}, {})
     changed = {part: body[part] | change.get(part, {}) for part in ("metadata", "spec")}
-    assert not events.is_wanted(ShellAlert.load(changed), event, {}, {})
+    assert events.Wants.of(ShellAlert.load(changed)) is None
 
 
 def test_the_template_shapes_the_delivery():

@@ -98,11 +98,11 @@ def test_lists_are_paged_and_a_write_that_may_have_landed_is_not_sent_again(serv
             writes.append(request)
             return failure(504)
         page = int(request.query.get("continue", 0))
-        return web.json_response({"items": [page], "metadata": {"continue": str(page + 1) if page < 2 else ""}})
+        return web.json_response({"items": [{"n": page}], "metadata": {"continue": str(page + 1) if page < 2 else ""}})
 
     async def scenario():
         async with serving(handler) as client:
-            assert await client.items(PODS, "ns") == [0, 1, 2]
+            assert await client.items(PODS, "ns") == [{"n": 0}, {"n": 1}, {"n": 2}]
             with pytest.raises(ApiError):
                 await client.create(PODS, {"metadata": {"namespace": "ns"}})
 

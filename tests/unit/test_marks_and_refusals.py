@@ -1,6 +1,6 @@
 import pytest
 
-from shelljob_operator.api import history, marks, names
+from shelljob_operator.api import history, inputs, marks, names
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.core import sources
 from shelljob_operator.kube import refusals
@@ -30,7 +30,7 @@ def test_reading_a_refusal(status, reason, message, expected):
 
 @pytest.mark.parametrize("text", ["", "[]", "{" * 60000, '{"a b": "1", "n": 1}', "x" * 100_000])
 def test_inputs_that_make_no_sense_are_none(text):
-    assert marks.inputs({names.INPUTS_ANNOTATION: text}) == {}
+    assert inputs.read({names.INPUTS_ANNOTATION: text}) == {}
 
 
 def test_a_long_request_is_bounded_and_keeps_its_option_and_its_identity():

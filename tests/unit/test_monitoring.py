@@ -67,7 +67,7 @@ SITUATIONS = {
     "a late job": (job_is(phase="Pending", reason="WaitingForLock", lateTime=EARLIER), "ShellJobLate"),
     "one that has finished": (job_is(lateTime=EARLIER, finishTime=LATER), None),
     "a kind without its CRD": (lambda metrics: metrics.show_gaps(lambda: [("ShellTask", "")]), "ShellJobKindUnserved"),
-    "a backlog": (lambda metrics: metrics.queue_depth.set(101), "ShellJobQueueBacklog"),
+    "a backlog": (lambda metrics: metrics.show_backlog(lambda: 101), "ShellJobQueueBacklog"),
     "no leader": (lambda metrics: metrics.leader.set(0), "ShellJobNoLeader"),
 }
 

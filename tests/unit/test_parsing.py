@@ -42,6 +42,8 @@ REPORTS = st.builds(
     message=st.text("aé🐚 ", max_size=100),
     end_hook_message=st.text("aé🐚 ", max_size=100),
     log_tail=st.just(""),
+    lost_outputs=st.sampled_from([(), ("a",), ("x" * 147, "*")]),
+    masked_outputs=st.sampled_from([(), tuple(range(400, 410))]),
     failed_line=st.none() | st.integers(1, 10**5),
     outputs=st.none() | OUTPUTS.map(lambda found: outputs.parse(outputs.render(found).encode())[0]),
 )
@@ -118,9 +120,9 @@ def test_a_report_with_nonsense_in_it_is_no_word(field, value):
 
 @given(st.binary() | OUTPUTS.map(lambda found: outputs.render(found).encode()))
 def test_outputs_fit_their_limit_and_read_back_the_same(data):
-    found, _ = outputs.parse(data)
+    found, *_ = outputs.parse(data)
     assert len(outputs.render(found).encode()) <= outputs.LIMIT_BYTES
-    assert outputs.parse(outputs.render(found).encode()) == (found, 0)
+    assert outputs.parse(outputs.render(found).encode()) == (found, 0, [])
 
 
 @given(

@@ -34,11 +34,12 @@ class Event(Record):
     failed_line: int | None = Field(default=None, description="The line of the script that failed.")
     detail: str | None = Field(default=None, description="The job's own message, unless `logLines` is 0.")
     log_tail: str | None = Field(default=None, description="Its last `logLines` lines.")
+    followers: list[str] | None = Field(default=None, description="The schedules that will not run because of it.")
     reached: list[str] | None = Field(default=None, description="Hashes of the URLs that have had it already.")
 
 
 class Hold(Record):
-    news: str = Field(description="The event and its reason.")
+    news: str = Field(description="The event, its reason, and any exit code and line.")
     since: Time = Field(description="When it was last told.")
     held: Event | None = Field(default=None, description="Its repeats since then.")
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
-from . import marks, names, stored_spec
+from . import inputs, marks, names, stored_spec
 from .base import Json, Metadata
 from .job_spec import MUTABLE, JobSpec
 from .job_status import JobStatus
@@ -11,6 +11,7 @@ from .kind import Kind
 from .resource import Resource
 
 _NO_WORK = {"script": ""}
+_OUTLINE = (*MUTABLE, "blackouts")
 
 
 class Owner(NamedTuple):
@@ -52,6 +53,13 @@ class ShellJob:
         spec, fault, unknown = stored_spec.read(JobSpec, given)
         return cls(metadata, spec or _salvaged(given), status, fault, unknown)
 
+    @classmethod
+    def load_outline(cls, body: Json) -> Self:
+        """Reads a job without its work and its pod, for those who look at many and only at how they stand."""
+        spec, status = body.get("spec") or {}, body.get("status") or {}
+        outline = {name: spec[name] for name in _OUTLINE if name in spec} | _NO_WORK
+        return cls.load(body | {"spec": outline, "status": {name: status[name] for name in status if name != "pinned"}})
+
     @property
     def parent(self) -> Owner | None:
         """The schedule, task or alert that it is a run of."""
@@ -76,16 +84,17 @@ class ShellJob:
     def scheduled_time(self) -> float | None:
         return marks.time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
 
-    @property
-    def inputs(self) -> dict[str, str]:
-        return self.inputs_with(self.status)
-
-    def inputs_with(self, status: JobStatus) -> dict[str, str]:
-        """The outputs that were handed on to it. No variable can hold a NUL."""
-        found = marks.inputs(self.metadata.annotations)
+    def inputs_with(self, status: JobStatus) -> inputs.Inputs:
+        """Returns the outputs that were handed on to it. No variable can hold a NUL."""
+        found = inputs.read(self.metadata.annotations)
         for dependency in status.after or ():
-            found |= dependency.outputs or {}
-        return {name: value.replace("\0", "") for name, value in found.items()}
+            found = inputs.laid_over(found, inputs.of(dependency.outputs, dependency.lost_outputs))
+        return {name: value and value.replace("\0", "") for name, value in found.items()}
+
+    @property
+    def rerun_as(self) -> str | None:
+        name = self.metadata.annotations.get(names.RERUN_AS_ANNOTATION, "")
+        return name if self.status.finished and names.OBJECT_NAME.fullmatch(name) else None
 
     @property
     def restored(self) -> bool:

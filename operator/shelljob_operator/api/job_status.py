@@ -101,6 +101,8 @@ class DependencyStatus(Record):
     uid: str = Field(description="Its UID.")
     result: Phase | None = Field(default=None, description="How it ended. Unset until it has.")
     outputs: dict[str, str] | None = Field(default=None, description="Its outputs, which become inputs.")
+    lost_outputs: list[str] | None = Field(default=None, description="The names of those that it lost.")
+    rerun: str | None = Field(default=None, description="Its latest rerun, which stands for it.")
 
 
 class HeldLock(Record):
@@ -128,6 +130,9 @@ class JobStatus(Record):
         default=None, description="What the latest attempt wrote to `$SHELLJOB_OUTPUT`."
     )
     outputs_lost: int | None = Field(default=None, description="How many outputs were malformed or did not fit.")
+    lost_outputs: list[str] | None = Field(
+        default=None, description="The names of those that did not fit; `*` if there may be others."
+    )
     warning: str | None = Field(default=None, description="What looks like a mistake, but stops nothing.")
     after: list[DependencyStatus] | None = Field(default=None, description="What has been seen of `spec.after`.")
     cycle: list[str] | None = Field(default=None, description="The jobs with which it would wait for ever.")
@@ -136,6 +141,7 @@ class JobStatus(Record):
     locks: list[HeldLock] | None = Field(default=None, description="The locks that it holds.")
     paused_since: Time | None = Field(default=None, description="It is suspended or in a blackout, and has no pod.")
     paused_seconds: float | None = Field(default=None, description="How long its earlier pauses took together.")
+    unreachable_since: Time | None = Field(default=None, description="Since when its node has not answered.")
     late_time: Time | None = Field(default=None, description="When it became late.")
     hooks: HookStatuses = Field(default_factory=HookStatuses, description="The hooks' results.")
     attempt: int = Field(default=0, description="The number of the latest attempt.")

@@ -1,17 +1,13 @@
 """The values of our labels and annotations. Anyone who may edit an object can write them, so all are read here."""
 
-import json
 import re
 from collections.abc import Mapping
 from typing import NamedTuple, get_args
-
-from shelljob_sidecar import outputs
 
 from . import names
 from .values import time_of
 
 _LONGEST_REQUEST = 200
-_LONGEST_INPUTS = 64 * 1024
 _YEAR_2500 = 16_725_225_600
 
 
@@ -45,21 +41,6 @@ def window(disable: str) -> Window:
     """A bound that cannot be read is no bound, so a mistake disables for longer and never for less."""
     options = dict(part.partition("=")[::2] for part in disable.split(","))
     return Window(time(options.get("from")), time(options.get("until")))
-
-
-def inputs(annotations: Mapping[str, str]) -> dict[str, str]:
-    text = annotations.get(names.INPUTS_ANNOTATION, "")
-    try:
-        found = json.loads(text) if 0 < len(text) <= _LONGEST_INPUTS else None
-    except (ValueError, RecursionError):
-        return {}
-    if not isinstance(found, dict):
-        return {}
-    return {
-        name: value.encode(errors="replace").decode()
-        for name, value in found.items()
-        if outputs.is_name(name) and isinstance(value, str)
-    }
 
 
 def trigger(labels: Mapping[str, str]) -> names.Trigger | None:

@@ -11,6 +11,8 @@ from .job_status import Phase
 from .kind import Kind
 from .names import Trigger
 
+IncidentEvent = Literal["Missed", "Recovered", "Late"]
+
 
 class Run(Record):
     trigger: Trigger = Field(description="What asked for the run.")
@@ -20,7 +22,12 @@ class Run(Record):
     name: str | None = Field(default=None, description="Its ShellJob.")
     created: bool | None = Field(default=None, description="Whether that job has been seen.")
     callbacks: int | None = Field(default=None, description="The number of its last callback that was carried out.")
-    inputs: dict[str, str] | None = Field(default=None, description="The outputs of the run that it follows.")
+    inputs: dict[str, str] | None = Field(
+        default=None, description="The outputs of the run that it follows, until its job has them."
+    )
+    lost_inputs: list[str] | None = Field(default=None, description="The names of those that were lost.")
+    late: bool | None = Field(default=None, description="A tick that has been reported for its long wait.")
+    heals: bool | None = Field(default=None, description="It is a backfill for the latest tick or later.")
     not_before: Time | None = Field(default=None, description="The close of the blackout that it fell in.")
     start_time: Time | None = Field(default=None, description="When it was given its turn.")
     replaced: bool | None = Field(default=None, description="It has been cancelled for a later run.")
@@ -31,7 +38,7 @@ class Run(Record):
 
 class Incident(Record):
     number: int = Field(description="From 1.")
-    event: Literal["Missed", "Recovered"] = Field(description="The event that alerts report it as.")
+    event: IncidentEvent = Field(description="The event that alerts report it as.")
     time: Time = Field(description="When it happened.")
     reason: str = Field(description="Why, in one word.")
     message: str = Field(description="The same in a sentence.")
@@ -57,6 +64,10 @@ class ParentStatus(Record):
     incidents: list[Incident] | None = Field(default=None, description="The last ten events that no job stands for.")
     troubled: bool | None = Field(default=None, description="A run has failed or been missed since the last success.")
     stalled: str | None = Field(default=None, description="The stall that has been reported, while it lasts.")
+    missing_since: Time | None = Field(default=None, description="Since when something that it names is absent.")
+    counted: list[str] | None = Field(
+        default=None, description="The jobs that people have made and that have been counted, until they are released."
+    )
     refusal: str | None = Field(default=None, description="Why the API server refuses its job, while it does.")
     requests: dict[str, str] = Field(
         default_factory=dict, description="The last value seen of each request annotation."

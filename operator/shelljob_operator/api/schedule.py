@@ -20,6 +20,7 @@ class ScheduleReason(StrEnum):
     DISABLED = "Disabled"
     INVALID = "Invalid"
     JOB_REFUSED = "JobRefused"
+    NOT_FOUND = "NotFound"
 
 
 Disabler = Literal["Failures", "Hook", "Request", "Window"]
@@ -30,6 +31,12 @@ class Pause(Record):
     until: Time | None = Field(default=None, description="When it ends. Unset: when the schedule is enabled.")
 
 
+class Success(Record):
+    scheduled_time: Time = Field(description="The run's scheduled time.")
+    outputs: dict[str, str] | None = Field(default=None, description="Its outputs.")
+    lost_outputs: list[str] | None = Field(default=None, description="The names of those that it lost.")
+
+
 class ScheduleStatus(ParentStatus):
     reason: ScheduleReason | None = Field(
         default=None, description="What the schedule is doing, or why it is not running."
@@ -37,12 +44,18 @@ class ScheduleStatus(ParentStatus):
     timing: str | None = Field(default=None, description="The cron line or the delay, for `kubectl get`.")
     next_schedule_time: Time | None = Field(default=None, description="The next tick.")
     next_run_time: Time | None = Field(default=None, description="The next tick, with its jitter.")
-    last_schedule_time: Time | None = Field(default=None, description="The last tick, run or dropped.")
+    last_schedule_time: Time | None = Field(
+        default=None, description="The last tick, run or dropped; with no cron line, the latest run's time."
+    )
     dropped_ticks: int = Field(default=0, description="Ticks that were dropped, as blocked or too late.")
     disabled: str | None = Field(default=None, description="Why the schedule is disabled. Unset if it is not.")
     disabled_by: Disabler | None = Field(default=None, description="What disabled it.")
-    pause: Pause | None = Field(default=None, description="The time for which it is, or will be, disabled.")
-    next_pause: Pause | None = Field(default=None, description="A later one, asked for while `pause` was open.")
+    pauses: list[Pause] | None = Field(default=None, description="The times for which it is, or will be, disabled.")
+    pause: Pause | None = Field(default=None, description="One such time, as format 2 kept it. It moves to `pauses`.")
+    next_pause: Pause | None = Field(default=None, description="The same for a later one.")
+    successes: list[Success] | None = Field(
+        default=None, description="The last ten successes, with their outputs, for the schedules that follow it."
+    )
     was_off: bool | None = Field(default=None, description="It is suspended or disabled, so no tick is made up.")
     delay_time: Time | None = Field(default=None, description="When `delayAfterRun` last ran out.")
     followed: dict[str, str] | None = Field(

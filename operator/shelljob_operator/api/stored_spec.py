@@ -4,6 +4,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from pydantic import ValidationError
 
+from . import field_size
 from .base import Json, Written, explain
 
 Spec = TypeVar("Spec", bound=Written)
@@ -16,6 +17,9 @@ class StoredSpec(NamedTuple, Generic[Spec]):
 
 
 def read(model: type[Spec], given: Json) -> StoredSpec[Spec]:
+    given = dict(given)
+    if field := next((name for name, value in given.items() if field_size.is_too_big(value)), None):
+        return StoredSpec(None, fault=field_size.fault(field))
     try:
         return StoredSpec(model.from_stored(given))
     except ValidationError as error:

@@ -5,11 +5,14 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from ..api import names
 from ..api.values import Json
-from ..kube.resources import JOBS, ApiError
-from .results import finished
+from ..kube.resources import JOBS, TASKS, ApiError
+from .results import finished, owner
 from .session import Session
 from .terminal import Failure
 
+TASK_TRIES_AGAIN = (
+    "it had not begun, so its task will try again if the revision is still owed; set the task's spec.suspend to hold it"
+)
 _AT_ONCE = 16
 
 
@@ -77,7 +80,11 @@ async def cancel_all(session: Session, jobs: list[Json], force: bool) -> None:
 
 async def cancel(session: Session, given: Sequence[str], selector: str | None, output: str | None, force: bool) -> int:
     async def act(job: Json) -> tuple[Json, str]:
-        return _unless_finished(await cancel_one(session, job, force=force), "cancelled")
+        job = await cancel_one(session, job, force=force)
+        has_begun = job.get("status", {}).get("begun") or job.get("status", {}).get("startTime")
+        return _unless_finished(
+            job, f"cancelled; {TASK_TRIES_AGAIN}" if owner(job, TASKS) and not has_begun else "cancelled"
+        )
 
     return await each(session, await session.unfinished_jobs(given, selector), output, act)
 

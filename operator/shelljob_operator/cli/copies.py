@@ -1,9 +1,8 @@
 """A stored job, made into a new one."""
 
-import json
 from typing import NamedTuple
 
-from ..api import names
+from ..api import inputs, names
 from ..api.values import Json
 
 # The marks of whatever manages the original, which would prune the copy.
@@ -54,8 +53,8 @@ def as_rerun(new: Json, old: Json) -> Json:
     for part, key in (("labels", names.BATCH_LABEL), ("annotations", names.SCHEDULED_TIME_ANNOTATION)):
         if value := old["metadata"].get(part, {}).get(key):
             metadata[part][key] = value
-    if inputs := ShellJob.load(old).inputs:
-        metadata["annotations"][names.INPUTS_ANNOTATION] = json.dumps(inputs)
+    loaded = ShellJob.load_outline(old)
+    metadata["annotations"] |= inputs.annotation(loaded.inputs_with(loaded.status))
     # A job that it has waited for may be gone by now.
     met = {one.get("jobName"): one.get("result") for one in old.get("status", {}).get("after", ())}
     if after := new["spec"].get("after"):

@@ -1,33 +1,89 @@
 """`shelljob describe`."""
 
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
+from contextlib import suppress
+from typing import TypeVar
 
 import click
 
-from shelljob_sidecar.report import printable
+from shelljob_sidecar.report import printable, without_escapes
 
 from ..api import names
+from ..api.history import Line
 from ..api.values import Json, time_of
-from ..kube.resources import JOBS, SCHEDULES, TASKS, Resource
+from ..kube.resources import JOBS, PODS, SCHEDULES, TASKS, ApiError, Resource
 from . import times
 from .results import COLOURS, owner
-from .session import Session
+from .session import Session, short_name
 from .terminal import paint, show
 from .timeline import timeline
 
 _RECENT_RUNS = 10
 _SHOWN_RUNS = 5
+_LOG_LINES = 10
+_Answer = TypeVar("_Answer")
 
 
 async def describe(session: Session, name: str, output: str | None) -> None:
     resource = session.kind_of(name, JOBS, SCHEDULES, TASKS)
-    body = await session.get(resource, name)
+    bare = session.target(resource, name)["metadata"]["name"]
+    body = await session.client.get(resource, session.namespace, bare)
+    for other in (SCHEDULES, TASKS) if bare == name else ():
+        if not body and (body := await _if_allowed(session.client.get(other, session.namespace, bare))):
+            resource = other
+    if not body and resource is JOBS and not output and await _describe_from_history(session, bare):
+        return
+    body = body or await session.get(resource, name)
     if output:
         show(body, output)
     elif resource is JOBS:
-        click.echo("\n".join(job_lines(body, await _places(session, body))))
+        click.echo("\n".join([*job_lines(body, await _places(session, body)), *await _log_so_far(session, body)]))
     else:
         _describe_parent(resource, body)
+
+
+async def _if_allowed(request: Awaitable[_Answer]) -> _Answer | None:
+    """For what only adds to a description, and so must not fail it."""
+    with suppress(ApiError):
+        return await request
+    return None
+
+
+async def _describe_from_history(session: Session, job: str) -> bool:
+    """Shows what a schedule or task remembers of a job that has been deleted. Returns whether one does."""
+    for resource in (SCHEDULES, TASKS):
+        for parent in await _if_allowed(session.client.items(resource, session.namespace)) or ():
+            lines = (Line.parse(text) for text in parent.get("status", {}).get("history", ()) if f" {job} " in text)
+            if line := next((one for one in lines if one.job == job), None):
+                facts = {
+                    short_name(resource).title(): f"{parent['metadata']['name']} ({line.trigger})",
+                    "Scheduled for": times.shown(line.scheduled_time, zone=True),
+                    "Phase": f"{line.result} ({line.reason})",
+                    "Message": line.message,
+                    "Exit code": line.exit_code,
+                    "Finished": times.shown(line.time, zone=True),
+                    "Duration": line.duration,
+                }
+                click.echo("\n".join(_facts({"metadata": {"name": job, "namespace": session.namespace}}, facts)))
+                click.echo("\nThe job and its log have been deleted. This is its line in the history.")
+                return True
+    return False
+
+
+async def _log_so_far(session: Session, job: Json) -> list[str]:
+    status = job.get("status", {})
+    if status.get("phase") not in ("Running", "Stopping") or "pod" not in status:
+        return []
+
+    async def read() -> bytes:
+        path, limits = (
+            f"{PODS.path(session.namespace, status['pod'])}/log",
+            {"tailLines": _LOG_LINES, "limitBytes": 65536},
+        )
+        return b"".join([chunk async for chunk in session.client.chunks(path, container=names.CONTAINER, **limits)])
+
+    lines = without_escapes(await _if_allowed(read()) or b"").decode(errors="replace").splitlines()[-_LOG_LINES:]
+    return ["\nLast lines so far:", *(f"  {printable(line.expandtabs())}" for line in lines)] if lines else []
 
 
 async def _places(session: Session, job: Json) -> str | None:
@@ -43,7 +99,7 @@ def _facts(body: Json, facts: Json) -> Iterator[str]:
     for title, value in (named | facts).items():
         if value not in (None, ""):
             colour = COLOURS.get(str(value).split()[0]) if title in ("Phase", "State", "Last run") else None
-            yield f"{title + ':':<14}{paint(printable(str(value)), colour)}"
+            yield f"{title + ':':<15}{paint(printable(str(value)), colour)}"
 
 
 def _time(text: str | None) -> str | None:
@@ -120,7 +176,9 @@ def _describe_parent(resource: Resource, body: Json) -> None:
         "Revision": status.get("revision"),
         "State": status.get("reason", "no operator has seen it"),
         "Message": status.get("message"),
-        "Disabled": " ".join(f"{edge} {_time(at)}" for edge, at in status.get("pause", {}).items()),
+        "Disabled": ", ".join(
+            " ".join(f"{edge} {_time(at)}" for edge, at in one.items()) for one in status.get("pauses", ())
+        ),
         "Next run": _time(status.get("nextRunTime")),
         "Active": _runs(status.get("active", [])),
         "Waiting": _runs(status.get("waiting", [])),

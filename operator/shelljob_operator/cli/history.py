@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterator
-from operator import itemgetter
 from typing import NamedTuple
 
 from ..api import names
@@ -49,12 +48,15 @@ async def history(
 
 
 def show_rows(columns: list[str], rows: list[Json], output: str | None = None) -> None:
-    rows.sort(key=itemgetter("time"))
+    """TIME is when a run ended, so one that is active has none, and comes last."""
+    rows.sort(key=lambda row: (row["result"] == _ACTIVE, row["time"]))
     for row in rows:
         if output:
             row |= {key: time_text(row[key], "seconds") for key in ("time", "scheduledTime")}
         else:
             row["time"] = times.shown(row["time"])
+        if row["result"] == _ACTIVE:
+            row["time"] = None
     show_table(columns, rows, output)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from ..api import names
 from ..api.values import Json, duration_text
 from ..core.locks import Claimant, Locks
-from ..kube.resources import JOBS, PODS
+from ..kube.resources import JOBS, PODS, ApiError
 from .results import finished
 from .session import Session
 from .terminal import Failure, say, show_table
@@ -17,12 +17,30 @@ _OUT_OF_SIGHT = ("NodeUnreachable", "PodLost")
 
 async def read_locks(session: Session) -> tuple[Locks, dict[str, str]]:
     """The namespace's locks, and how each job stands."""
-    locks, states = Locks(), {}
+    locks, states, holders = Locks(), {}, set[str]()
     async for page in session.client.pages(JOBS, session.namespace, labelSelector=f"!{names.SETTLED_LABEL}"):
         for job in page["items"]:
             locks.update(job["metadata"]["uid"], Claimant.of(job))
             states[job["metadata"]["name"]] = job.get("status", {}).get("reason", "")
+            holders |= {job["metadata"]["uid"]} if job.get("status", {}).get("locks") else set()
+    waits_for_nobody = any(locks.line(name) and len(locks.holders(name)) < locks.limit(name) for name in locks.names())
+    for claimant in await _pods_without_a_job(session, holders) if waits_for_nobody else ():
+        locks.update(claimant.job, claimant)
+        states[claimant.job] = "its job has gone"
     return locks, states
+
+
+async def _pods_without_a_job(session: Session, holders: set[str]) -> list[Claimant]:
+    from ..kube import pods
+
+    try:
+        held = await session.client.items(PODS, session.namespace, labelSelector=names.HELD_LABEL)
+    except ApiError as error:
+        if not error.about_our_rights:
+            raise
+        return []
+    strays = [pod for pod in held if pod["metadata"]["labels"].get(names.JOB_UID_LABEL) not in holders]
+    return list(filter(None, map(pods.claimant, strays)))
 
 
 async def print_locks(session: Session, only: str | None, output: str | None) -> None:
@@ -69,19 +87,19 @@ async def unlock(session: Session, name: str, output: str | None) -> None:
     if status.get("reason") not in _OUT_OF_SIGHT:
         if finished(job) or not status.get("locks"):
             raise Failure(f"{name} holds no lock; see `shelljob locks`")
-        if pod := await _running_pod(session, status):
-            raise Failure(f"{name} is running in pod {pod}; stop it with `shelljob cancel {name}`")
+        if pod := await _pod_in_sight(session, uid):
+            raise Failure(f"{name} is running in pod {pod}, or about to; stop it with `shelljob cancel {name}`")
     patch = {"metadata": {"uid": uid, "annotations": {names.UNLOCK_ANNOTATION: uid}}, "spec": {"cancel": True}}
     session.show(await session.patch(JOBS, job, patch), output, "cancelled, on your word that it is dead")
 
 
-async def _running_pod(session: Session, status: Json) -> str | None:
-    name: str | None = status.get("hooks", {}).get("endOfRun", {}).get("pod") or status.get("pod")
-    pod = await session.client.get(PODS, session.namespace, name) if name else None
-    # The container's state, as the pod's phase follows a second later.
-    containers = pod["status"].get("containerStatuses", ()) if pod else ()
-    if not pod or not any(one["name"] == names.CONTAINER and "running" in one["state"] for one in containers):
-        return None
-    holds = {one["type"]: one["status"] == "True" for one in pod["status"].get("conditions", ())}
-    # For a node that has gone silent Kubernetes clears Ready, and leaves what the kubelet said of the containers.
-    return None if holds.get("ContainersReady") and not holds.get("Ready") else name
+async def _pod_in_sight(session: Session, uid: str) -> str | None:
+    """Returns a pod of the job that has not ended and whose node answers. A kubelet is late to tell of a start."""
+    from ..kube import attempts
+
+    selector = f"{names.JOB_UID_LABEL}={uid},{names.HELD_LABEL}"
+    for pod in map(attempts.read, await session.client.items(PODS, session.namespace, labelSelector=selector)):
+        is_overdue = pod.removal_deadline is not None and time.time() > pod.removal_deadline
+        if (not pod.exit or pod.others_run) and not (pod.unreachable or is_overdue):
+            return pod.name
+    return None

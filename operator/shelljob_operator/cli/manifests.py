@@ -101,6 +101,12 @@ def load(file: BinaryIO, overrides: Overrides, *, local: bool) -> Request:
         if overrides.hooks:
             raise Failure("--hooks is for one job; put a task's hooks in a ConfigMap in the same file")
         body = {key: body[key] for key in ("apiVersion", "kind", "spec")} | {"metadata": _as_written(body["metadata"])}
+        # From `kubectl get`: with the operator's marks it would pass for a restored copy that has run.
+        given = body["metadata"].get("annotations") or {}
+        if names.UID_ANNOTATION in given:
+            body["metadata"]["annotations"] = {
+                key: one for key, one in given.items() if not key.startswith(names.GROUP)
+            }
     elif body["metadata"].get("uid") and body["metadata"].get("name"):  # from `kubectl get`
         body = copy_of(body)
     spec = body["spec"]["jobTemplate"]["spec"] if model is _Task else body["spec"]

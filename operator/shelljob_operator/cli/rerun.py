@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ..api import names
 from ..api.values import Json, time_of
 from ..kube import children
-from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS
+from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS, ApiError
 from .control import each
 from .copies import as_rerun, copy_of, lineage
 from .group import Group
@@ -25,6 +25,7 @@ async def rerun(session: Session, given: Sequence[str], selector: str | None, fa
         created = await session.client.create(
             JOBS, as_rerun(await _successor(session, job), job), **session.write_options
         )
+        await _point_to(session, job, created)
         return created, f"created from {name}"
 
     if selector:
@@ -32,13 +33,33 @@ async def rerun(session: Session, given: Sequence[str], selector: str | None, fa
         await group.read()
         jobs = sorted(group.jobs(), key=_order)
     else:
-        jobs = [session.target(JOBS, name) for name in given]
+        targets = [session.target(JOBS, name) for name in given]
+        jobs = [await session.client.get(JOBS, session.namespace, one["metadata"]["name"]) or one for one in targets]
+    jobs.sort(key=_after_what_it_waited_for)
     if failed:
         jobs = [job if selector else await session.whole(job) for job in jobs]
         jobs = [job for job in jobs if finished(job) and job["status"]["phase"] != "Succeeded"]
         if not jobs:
             say("none has failed")
     return await each(session, jobs, output, act, at_once=1)  # they take their turns in the order of their creation
+
+
+async def _point_to(session: Session, job: Json, rerun: Json) -> None:
+    """For `after`, a job's latest rerun stands for it."""
+    marks = {"uid": job["metadata"]["uid"], "annotations": {names.RERUN_AS_ANNOTATION: rerun["metadata"]["name"]}}
+    try:
+        await session.patch(JOBS, job, {"metadata": marks})
+    except ApiError as error:
+        if error.status != 404:
+            say(
+                f"a job that waits for {job['metadata']['name']} will not see its rerun: {session.explain(error)}",
+                "yellow",
+            )
+
+
+def _after_what_it_waited_for(job: Json) -> float:
+    status = job.get("status", {})
+    return time_of(status["finishTime"]) if finished(job) and status.get("reason") == "DependencyNotMet" else 0
 
 
 def _order(job: Json) -> tuple[str, str]:

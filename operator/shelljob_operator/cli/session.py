@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -85,7 +86,7 @@ class Session:
         if error.status == 401:
             return "the cluster does not accept your credentials; log in again, or check `kubectl auth whoami`"
         if error.about_our_rights:
-            return f"{error.message}; ask for the `edit` role in namespace {self.namespace}"
+            return f"{error.message}; {_least_role(error.message, self.namespace)}"
         if error.status == 404 and not name:
             return "this cluster lacks our CRDs; install the Helm chart or upgrade it, or use `shelljob run --local`"
         if error.status == 404 and plural in [resource.plural for resource in _SHORT_NAMES]:
@@ -93,6 +94,15 @@ class Session:
         if error.reason == "AlreadyExists":
             return f"{error.message}; delete it, pass --name, or use `shelljob rerun {name}`"
         return error.message
+
+
+def _least_role(refusal: str, namespace: str) -> str:
+    if not (right := re.search(r'cannot (\w+) resource "([^"]*)" in API group "([^"]*)"', refusal)):
+        return f"ask for that right in namespace {namespace}"
+    resource, _, part = right[2].partition("/")
+    resource = f"{resource}.{right[3]}".rstrip(".") + f"/{part}".rstrip("/")
+    command = f"kubectl -n {namespace} create role NAME --verb={right[1]} --resource={resource}"
+    return f"ask for a Role with that right: {command}"
 
 
 def _client(context: click.Context) -> "Client":

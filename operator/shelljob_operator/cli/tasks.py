@@ -2,13 +2,14 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from ..api import names
 from ..api.values import Json
-from ..core import revision, sources
+from ..core import revision
 from ..kube.resources import CONFIG_MAPS, JOBS, TASKS
 from .asking import ask, nonce
-from .control import cancel_all
+from .control import TASK_TRIES_AGAIN, cancel_all
 from .following import follow
 from .interrupts import Interrupts
 from .results import exit_code, runs_of
@@ -26,10 +27,7 @@ async def _is_current(session: Session, task: Json) -> bool:
         return False
     if status.get("reason") == "Invalid":
         raise Failure(f"task {task['metadata']['name']} is invalid: {status.get('message')}")
-    texts = {}
-    for name in revision.config_maps(task):
-        config_map = await session.client.get(CONFIG_MAPS, session.namespace, name)
-        texts[name] = None if config_map is None else sources.texts_of(config_map)
+    texts = await revision.read_config_maps(task, partial(session.client.get, CONFIG_MAPS, session.namespace))
     return bool(revision.of(task, texts) == status.get("revision"))
 
 
@@ -93,7 +91,7 @@ async def follow_job(session: Session, job: Json, output: str | None) -> Json:
         interrupts.obey_with(lambda force: cancel_all(session, [job], force))
         ended = await follow(session, job, interrupts, output)
     if ended["status"].get("reason") == "Cancelled" and not ended["status"].get("begun"):
-        say("it had not begun, so a revision that is still owed runs anyway unless the task is suspended", "yellow")
+        say(TASK_TRIES_AGAIN, "yellow")
     return ended
 
 
@@ -105,6 +103,8 @@ async def run_task(session: Session, task: Json, output: str | None, detach: boo
         status = task["status"]
         if job is None and status.get("result") == "Succeeded":
             say(f"revision {status['revision']} has succeeded already", "green")
+            if status.get("message"):
+                say(status["message"], "yellow")
             if output:
                 show(task, output)
             return 0

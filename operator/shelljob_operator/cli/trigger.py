@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 import click
 
-from ..api import names
+from shelljob_sidecar import outputs
+
+from ..api import inputs, names
 from ..api.values import Json
 from ..kube import children
 from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS
@@ -31,14 +33,17 @@ class Changes(NamedTuple):
     run_type: int | None
     scheduled_time: tuple[str, ...]
     ignore_blackouts: bool
+    input: tuple[str, ...] = ()
 
 
 async def trigger(session: Session, name: str, changes: Changes, follow: bool, output: str | None) -> int:
     resource = session.kind_of(name, SCHEDULES, TASKS, ALERTS)
     if resource is SCHEDULES:
-        return await _run_schedule(session, _jobs_for(await session.get(SCHEDULES, name), changes), follow, output)
+        return await _run_schedule(
+            session, await _jobs_for(session, await session.get(SCHEDULES, name), changes), follow, output
+        )
     if any(changes) or changes.run_type is not None:
-        raise click.UsageError("-e, --run-type, --scheduled-time and --ignore-blackouts are for schedules")
+        raise click.UsageError("-e, --input, --run-type, --scheduled-time and --ignore-blackouts are for schedules")
     request = nonce()
     body = await ask(session, resource, session.target(resource, name), names.RUN_NOW_ANNOTATION, request)
     if session.dry_run:
@@ -59,15 +64,40 @@ def set_variables(job: Json, values: dict[str, str]) -> None:
         job["metadata"]["annotations"][names.ENV_ANNOTATION] = json.dumps(values)
 
 
-def _jobs_for(schedule: Json, changes: Changes) -> list[Json]:
+async def _jobs_for(session: Session, schedule: Json, changes: Changes) -> list[Json]:
     ticks = _ticks(schedule, changes.scheduled_time) if changes.scheduled_time else [time.time()]
     trigger = "Backfill" if changes.scheduled_time else "Manual"
     jobs = [children.requested(schedule, trigger, tick, changes.run_type) for tick in ticks]
-    for job in jobs:
+    other, given = schedule["spec"].get("runAfter", {}).get("cronJobName"), _given_inputs(changes.input)
+    upstream = await session.client.get(SCHEDULES, session.namespace, other) if other else None
+    for job, tick in zip(jobs, ticks, strict=True):
+        handed_on = _handed_on(upstream, tick if changes.scheduled_time else None, warn=not given) if upstream else {}
+        job["metadata"]["annotations"] |= inputs.annotation(handed_on | given)
         set_variables(job, values_of(changes.env))
         if changes.ignore_blackouts:
             job["spec"].pop("blackouts", None)
     return jobs
+
+
+def _given_inputs(texts: Sequence[str]) -> inputs.Inputs:
+    given: inputs.Inputs = {}
+    for name, equals, value in (text.partition("=") for text in texts):
+        if not (equals and outputs.is_name(name)):
+            raise Failure(f"--input {name}: write NAME=VALUE, with letters, digits, '_', '-' and '.' in the name")
+        given[name] = value
+    if sum(len(text.encode(errors="replace")) for text in texts) > outputs.LIMIT_BYTES:
+        raise Failure(f"--input: like outputs, all together may take {outputs.LIMIT_BYTES} bytes")
+    return given
+
+
+def _handed_on(upstream: Json, tick: float | None, *, warn: bool) -> inputs.Inputs:
+    """A backfill gets the outputs of its own time and never another's. A manual run gets the latest."""
+    if success := inputs.last_success(upstream, tick):
+        return inputs.of(success.get("outputs"), success.get("lostOutputs"))
+    if warn and tick and upstream.get("status", {}).get("successes"):
+        when = times.shown(tick, zone=True)
+        say(f"{upstream['metadata']['name']} has no outputs on record for {when}; give them with --input", "yellow")
+    return {}
 
 
 def _ticks(schedule: Json, texts: Sequence[str]) -> list[float]:

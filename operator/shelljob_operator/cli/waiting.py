@@ -92,5 +92,5 @@ class _Waiter:
             self.code = self.code or exit_code(job)
 
     def _report_parent(self, parent: Json, result: str) -> None:
-        show(parent, self._output, result if result == "Succeeded" else f"{result}: {parent['status'].get('message')}")
+        show(parent, self._output, ": ".join(filter(None, (result, parent["status"].get("message")))))
         self.code = self.code or int(result != "Succeeded")

@@ -47,7 +47,9 @@ def notices(old: JobStatus, new: JobStatus) -> list[Notice]:
     if news and new.reason and new.reason not in (Interim.STARTING, Interim.RUNNING):
         text = new.message or new.reason
         if new.phase is Phase.FINISHING:
-            found.append(Notice("Finishing", f"{new.reason}: the end hook runs in a finishing pod"))
+            is_owed = not (new.hooks.end_of_run and new.hooks.end_of_run.result)
+            why = "the end hook runs in a finishing pod" if is_owed else "it keeps its locks until its pod has ended"
+            found.append(Notice("Finishing", f"{new.reason}: {why}"))
         elif new.phase is Phase.STOPPING:
             found.append(Notice("Stopping", f"{new.reason}: {text}", new.reason not in _EXPECTED))
         else:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 
 from shelljob_sidecar.verdict import Reason
 
@@ -18,9 +18,9 @@ POLL_SECONDS = 20
 _WORK_OF_A_CONTAINER = ("image", "command", "args", "env", "envFrom", "workingDir")
 
 
-def config_maps(task: Json) -> set[str]:
+async def read_config_maps(task: Json, get: Callable[[str], Awaitable[Json | None]]) -> sources.ConfigMaps:
     spec = ShellTask.load(task).spec
-    return set(sources.of_work(spec.job_template.spec).values()) if spec else set()
+    return await sources.read(spec.job_template.spec, get) if spec else {}
 
 
 def names_config_maps(spec: TaskSpec) -> bool:

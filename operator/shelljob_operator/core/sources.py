@@ -2,7 +2,7 @@
 
 import re
 from base64 import b64decode
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 
 from shelljob_sidecar.verdict import Reason
 
@@ -38,10 +38,25 @@ def needed(job: ShellJob) -> dict[str, str]:
     return of_work(job.spec) | ({_HOOKS_FIELD: hooks} if hooks else {})
 
 
-def unread(job: ShellJob) -> set[str]:
-    """The ConfigMaps that the next decision may need."""
+def must_be_read(job: ShellJob) -> bool:
+    """Whether the next decision may need the job's ConfigMaps."""
     stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.deleting
-    return set() if job.status.pinned or stopped else set(needed(job).values())
+    return not (job.status.pinned or stopped)
+
+
+async def read(spec: JobSpec, get: Callable[[str], Awaitable[Json | None]], *, hooks: bool = False) -> ConfigMaps:
+    """Reads the ConfigMaps of a job's work, and stops at the one that takes its files past their limit."""
+    found: dict[str, Mapping[str, str | None] | None] = {}
+    room, of_files = TEXT_BYTES, [one.config_map_ref.name for one in spec.files_from]
+    for name in dict.fromkeys([*of_work(spec).values(), *filter(None, [spec.hooks.config_map if hooks else None])]):
+        found[name] = texts = None if (body := await get(name)) is None else texts_of(body)
+        if texts and name in of_files and (room := room - _size_of(texts)) < 0:
+            break
+    return found
+
+
+def _size_of(texts: Mapping[str, str | None]) -> int:
+    return sum(len(text.encode(errors="replace")) for text in texts.values() if text)
 
 
 def texts_of(config_map: Json) -> dict[str, str | None]:
@@ -110,6 +125,8 @@ def _files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
             if path in files or path in spec.files:
                 raise _Unusable(Obstacle(Reason.INVALID, f"{field}: there is a file {path} already"))
             files[path] = _text(config_maps, field, name, key, TEXT_BYTES)
+        if _size_of(files) > TEXT_BYTES:
+            raise _Unusable(Obstacle(Reason.INVALID, f"{field}: {too_big(spec, files.values())}"))
     return files
 
 

@@ -34,7 +34,9 @@ class Metrics:
         self._kills = counter("forced_kills_total", "Stops that needed SIGKILL.", "namespace", "cause")
         self._hooks = counter("hooks_total", "Hook results of finished runs.", "namespace", "hook", "result")
         self._api_errors = counter("api_errors_total", "Failed API requests; code 0 got no answer.", "code")
-        self.queue_depth = gauge("queue_depth", "Objects that wait to be reconciled.")
+        self._backlogs: list[Callable[[], int]] = []
+        depth = gauge("queue_depth", "Objects that wait to be reconciled.")
+        depth.set_function(lambda: sum(backlog() for backlog in self._backlogs))
         self.leader = gauge("leader", "1 on the replica that leads.")
         self._gaps: Callable[[], Iterable[tuple[str, str]]] = list
         self._jobs: Callable[[], Iterable[Json]] = list
@@ -59,6 +61,13 @@ class Metrics:
             for name, hook in (("start", new.hooks.start_of_run), ("end", new.hooks.end_of_run)):
                 if hook:
                     self._hooks.labels(namespace, name, hook.result).inc()
+
+    def forget(self, namespace: str) -> None:
+        for metric in (self._runs, self._durations, self._grace, self._kills, self._hooks):
+            metric.remove_by_labels({"namespace": namespace})
+
+    def show_backlog(self, backlog: Callable[[], int]) -> None:
+        self._backlogs.append(backlog)
 
     def show_gaps(self, gaps: Callable[[], Iterable[tuple[str, str]]]) -> None:
         self._gaps = gaps

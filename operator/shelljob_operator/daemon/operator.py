@@ -22,6 +22,7 @@ from .recorder import Recorder
 from .runtime.cache import Cache
 from .runtime.informer import Informer
 from .runtime.lease import Lease
+from .runtime.packing import pack
 from .runtime.queue import Key, Queue
 
 log = logging.getLogger(__name__)
@@ -54,10 +55,11 @@ class Operator:
         self._controllers = {one.kind.resource.kind: one(context) for one in CONTROLLERS}
         self._finished_pods = FinishedPodController(context)
         self._asked_to_stop = asyncio.Event()
+        client.shrink = pack
         client.before_write = self._lease.check
         client.on_error = lease_client.on_error = metrics.api_error
         metrics.show_gaps(lambda: [(store.resource.kind, namespace or "") for store, namespace in self._informer.gaps])
-        metrics.queue_depth.set_function(lambda: len(self._queue))
+        metrics.show_backlog(lambda: len(self._queue))
         metrics.leader.set_function(lambda: self._lease.leading)
 
     async def _reconcile(self, key: Key, doubtful: bool) -> float | None:

@@ -62,6 +62,8 @@ def _paragraph(event: Json, log_lines: int, quote: Quote) -> str:
     facts.append(f"{event['count']} times, last at {when}" if event["count"] > 1 else when)
     sentence = ": ".join(filter(None, (event["event"], subject, event["message"])))
     lines = [f"{sentence} ({', '.join(facts)})"]
+    if "followers" in event:
+        lines.append(f"These will not run because of it: {', '.join(event['followers'])}")
     if log_lines and "detail" in event:
         lines.append(quote(event["detail"]))
     if log_lines and "logTail" in event:

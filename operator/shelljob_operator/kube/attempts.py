@@ -48,6 +48,7 @@ def read(pod: Json, warning: Json | None = None) -> Attempt:
         # The kubelet always gives a reason for a pod that is not ready. The node controller gives none.
         unreachable=ready.get("status") == "False" and not ready.get("reason"),
         orphaned=not metadata.get("ownerReferences"),
+        others_run=exit is not None and exits.has_others_running(pod),
     )
 
 

@@ -11,7 +11,7 @@ from typing import Any, Literal, Self
 import aiohttp
 
 from ..api.values import Json
-from . import route
+from . import pages, route
 from .credentials import impersonation, log_in, pem
 from .kubeconfig import NoCluster as NoCluster
 from .kubeconfig import find_context
@@ -37,12 +37,21 @@ def _reading_kubeconfig() -> Iterator[None]:
         raise NoCluster(f"the kubeconfig cannot be used: {cause}") from error
 
 
+@contextmanager
+def _expecting_json() -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ApiError(0, "Unreachable", "the answer is not JSON, so it is not an API server's") from error
+
+
 class Client:
     """Every call has a timeout. Only a 429 or a stale credential is retried here: other retries are the caller's."""
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None, agent: str = "shelljob") -> None:
         self.before_write: Callable[[], None] = lambda: None
         self.on_error: Callable[[ApiError], None] = lambda error: None
+        self.shrink: Callable[[Json], Json] = lambda item: item  # for each item of a list, as it is read
         self._logging_in = asyncio.Lock()
         with _reading_kubeconfig():
             # Chosen once, so that `kubectl config use-context` cannot move a command that is under way.
@@ -152,10 +161,8 @@ class Client:
         self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
     ) -> Json:
         async with self._open(method, path, query, body, headers or {}, _TIMEOUT) as answer:
-            try:
+            with _expecting_json():
                 result: Json = json.loads(await answer.read())
-            except ValueError as error:
-                raise ApiError(0, "Unreachable", "the answer is not JSON, so it is not an API server's") from error
             return result
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
@@ -200,8 +207,11 @@ class Client:
     ) -> AsyncIterator[Json]:
         headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
         while True:
-            page = await self.request("GET", resource.path(namespace), None, headers, limit=_PAGE, **query)
-            page["items"] = page.get("items") or []
+            async with self._open(
+                "GET", resource.path(namespace), query | {"limit": _PAGE}, None, headers, _TIMEOUT
+            ) as answer:
+                with _expecting_json():
+                    page = await pages.read(answer.content, self.shrink)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return

@@ -91,6 +91,17 @@ def read(pod: Json) -> Exit | None:
     )
 
 
+def has_others_running(pod: Json) -> bool:
+    """Whether a container beside the job's, a native sidecar included, runs or may yet."""
+    spec, status = pod["spec"], pod.get("status", {})
+    if "nodeName" not in spec or status.get("phase") in ("Failed", "Succeeded"):
+        return False
+    others = [*spec.get("containers", []), *(one for one in spec.get("initContainers", []) if "restartPolicy" in one)]
+    statuses = [*status.get("containerStatuses", []), *status.get("initContainerStatuses", [])]
+    ended = {one["name"] for one in statuses if "terminated" in one.get("state", {})} | {names.CONTAINER}
+    return any(one["name"] not in ended for one in others)
+
+
 def met_a_wrong_guess(pod: Json) -> bool:
     ended = _ending(container_status(pod))
     could_not_start = ended.get("reason") in _START_ERRORS and REPORT_START not in ended.get("message", "")

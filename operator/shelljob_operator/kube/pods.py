@@ -1,6 +1,7 @@
 """Builds the pod for an attempt or a finishing try."""
 
 import math
+import re
 
 from shelljob_sidecar.contract import Control
 from shelljob_sidecar.verdict import Reason, judge
@@ -9,7 +10,8 @@ from ..api import names
 from ..api.base import Json
 from ..api.job import ShellJob
 from ..core.job.attempt import Start
-from . import init_output, node_room, runtime, supervision
+from ..core.locks import Claimant
+from . import exits, init_output, node_room, runtime, supervision
 from .resources import JOBS, owner_reference
 from .runtime import Delivery
 from .runtime import Sidecar as Sidecar
@@ -78,7 +80,17 @@ def end_the_rest(pod: Json) -> Json | None:
     """Containers that outlive the script are ended by a deadline, which keeps their logs."""
     statuses = pod.get("status", {}).get("containerStatuses", [])
     ended = {status["name"] for status in statuses if "terminated" in status.get("state", {})}
-    return {"spec": {"activeDeadlineSeconds": 1}} if names.CONTAINER in ended and len(ended) < len(statuses) else None
+    is_due = names.CONTAINER in ended and len(ended) < len(statuses) and pod["spec"].get("activeDeadlineSeconds") != 1
+    return {"spec": {"activeDeadlineSeconds": 1}} if is_due else None
+
+
+def claimant(pod: Json) -> Claimant | None:
+    """Returns the pod as the holder of its job's locks, for as long as anything in it may run."""
+    claims = pod["metadata"].get("annotations", {}).get(names.LOCKS_ANNOTATION, "")
+    limits = {name: int(limit) for name, limit in re.findall(r"([-.a-z0-9]+)=([1-9][0-9]{0,6})", claims[:10_000])}
+    if not limits or (exits.read(pod) and not exits.has_others_running(pod)):
+        return None
+    return Claimant(f"pod/{pod['metadata']['name']}", limits, holds=True, since=None)
 
 
 def _labels(job: ShellJob, start: Start) -> dict[str, str]:
@@ -103,6 +115,9 @@ def _annotations(job: ShellJob, start: Start) -> dict[str, str]:
         annotations["karpenter.sh/do-not-disrupt"] = "true"
     annotations |= job.spec.pod.metadata.annotations
     annotations.pop(runtime.DELIVERY_ANNOTATION, None)
+    annotations.pop(names.LOCKS_ANNOTATION, None)
+    if job.spec.locks:
+        annotations[names.LOCKS_ANNOTATION] = ",".join(f"{lock.name}={lock.limit}" for lock in job.spec.locks)
     return annotations | {names.JOB_ANNOTATION: job.metadata.name}
 
 

@@ -8,7 +8,7 @@ from shelljob_sidecar.verdict import Reason
 
 from ..api.job_status import Interim
 from ..core.job.attempt import Obstacle
-from .resources import ApiError
+from .resources import JOBS, ApiError
 
 
 def of(error: ApiError) -> Obstacle | None:
@@ -23,6 +23,10 @@ def of(error: ApiError) -> Obstacle | None:
         return Obstacle(Reason.INVALID, message)
     missing = not (by_admission or error.about_our_rights) and ("being terminated" in message or "not found" in message)
     return Obstacle(Interim.ADMISSION_REFUSED, message, missing=missing)
+
+
+def is_for_too_many_jobs(error: ApiError) -> bool:
+    return "exceeded quota" in error.message and f"count/{JOBS.plural}." in error.message
 
 
 def of_pod(error: ApiError) -> Obstacle | None:

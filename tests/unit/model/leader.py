@@ -128,8 +128,8 @@ class Leader:
             Watch(resource, selector, lambda body: on_seen({"metadata": body["metadata"]}), lambda *_: 0)
         )
 
-    def follow_namespaces(self, on_seen):
-        """The one namespace is never deleted."""
+    def follow_namespaces(self, on_seen, on_gone=None):
+        self.on_namespace_gone = on_gone
 
     def record(self, resource, body, notices):
         list(notices)

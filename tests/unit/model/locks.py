@@ -59,8 +59,9 @@ class LockPromises:
         job = self.jobs[self.nodes.job_of[uid(pod)]]
         assert status(job).get("locks") or not limits_of(job), f"{name(job)} runs with no stored grant"
         self._begun.add(uid(job))
-        alive = {self.nodes.job_of[key] for key in self.nodes.alive}
-        under_way = {key for key in self._begun if not is_finished(self.jobs[key]) and not self._unseen(key)}
+        alive = {self.nodes.job_of[key] for key in (*self.nodes.alive, *self.nodes.lingering)}
+        unfinished = {uid(one) for one in self.server.all(JOBS) if not is_finished(one)}
+        under_way = {key for key in self._begun & unfinished if not self._unseen(key)}
         check_limits([self.jobs[key] for key in alive | under_way | {uid(job)}], "run under")
 
     def _unseen(self, key):

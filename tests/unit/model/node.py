@@ -18,6 +18,7 @@ class Nodes:
         self.server = server
         self.job_of = {}  # by each pod's UID, the UID of the job that it was made for
         self.alive = {}  # by UID, the pods that have processes, whatever the API server says
+        self.lingering = set()  # pods whose job container has ended, and whose others run on until they are ended
         self.cut_off = set()
         self.held_back = set()  # pods that no kubelet gets to before the operator has dealt with them
         self._switched_off = set()
@@ -42,8 +43,12 @@ class Nodes:
 
     def pods(self):
         """Those that a kubelet can move on."""
-        known = {uid(pod): pod for pod in self.server.all(PODS) if pod["status"]["phase"] == "Pending"} | self.alive
+        known = {uid(pod): pod for pod in self.server.all(PODS) if self._awaits_its_kubelet(pod)} | self.alive
         return [pod for key, pod in known.items() if key not in self.cut_off and key not in self.held_back]
+
+    def _awaits_its_kubelet(self, pod):
+        is_to_end = is_deleted(pod) or "activeDeadlineSeconds" in pod["spec"]
+        return is_to_end if uid(pod) in self.lingering else pod["status"]["phase"] == "Pending"
 
     def step(self, ending="succeeds"):
         for pod in self.pods():
@@ -59,6 +64,9 @@ class Nodes:
         """To its next state: placed, running, ended."""
         if uid(pod) in self.alive:
             self._end(pod, ending)
+        elif uid(pod) in self.lingering:
+            self.lingering.remove(uid(pod))
+            self._set(pod, "Failed", pod["status"]["containerStatuses"][0]["state"])
         elif "nodeName" in pod["spec"]:
             self._begin(pod)
         elif not is_deleted(pod):
@@ -90,6 +98,7 @@ class Nodes:
     def switch_off(self, pod):
         """For a node that is cut off: nobody tells the control plane."""
         self._switched_off.add(uid(pod))
+        self.lingering.discard(uid(pod))
         if self.alive.pop(uid(pod), None):
             ending = _control(pod).cause or Reason.RECLAIMED
             self.ledgers[self.job_of[uid(pod)]].append(ending if self._is_attempt(pod) else "hook cut off")
@@ -169,10 +178,15 @@ class Nodes:
         self.alive.pop(uid(pod), None)
         now = time_text(self.server.now)
         ended = {"exitCode": code, "message": message, "startedAt": now, "finishedAt": now}
-        self._set(pod, "Failed" if code else "Succeeded", {"terminated": ended})
+        if pod["spec"]["containers"][1:]:
+            self.lingering.add(uid(pod))
+        phase = "Running" if uid(pod) in self.lingering else "Failed" if code else "Succeeded"
+        self._set(pod, phase, {"terminated": ended})
 
     def _set(self, pod, phase, state):
-        self._write(pod, {"phase": phase, "containerStatuses": [{"name": "job", "state": state}]})
+        theirs = {"running": {}} if phase == "Running" else {"terminated": {"exitCode": 137}}
+        others = [{"name": one["name"], "state": theirs} for one in pod["spec"]["containers"][1:]]
+        self._write(pod, {"phase": phase, "containerStatuses": [{"name": "job", "state": state}, *others]})
 
     def _write(self, pod, status):
         stored = self.server.find(PODS, name(pod))

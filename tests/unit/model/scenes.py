@@ -1,9 +1,11 @@
 """Orders of events that a random search is slow to come upon. The stories' promises judge them too."""
 
+from shelljob_operator.daemon.controllers.job import fence
 from shelljob_operator.daemon.runtime.queue import Key
 from shelljob_operator.kube.resources import JOBS, PODS, TASKS
+from tests.support import manifest
 from tests.unit.model.alerts import Alerts
-from tests.unit.model.jobs import Jobs
+from tests.unit.model.jobs import Jobs, job_spec
 from tests.unit.model.locks import TakingTurns, locks
 from tests.unit.model.schedules import Schedules
 from tests.unit.model.server import NAMESPACE, name
@@ -86,8 +88,8 @@ def a_dead_leaders_grant_lands_late():
     world.submit("first", locks=ONE)
     _turn(world, "first")
     world.submit("second", locks=ONE)
-    _turn(world, "second")
-    _turn(world, "second")
+    for key in ("second", fence.KEY_NAME, "second"):
+        _turn(world, key)
     world.land_all()
     world.end()
 
@@ -96,7 +98,7 @@ def a_burst_comes_during_the_fence():
     world, started = TakingTurns(), []
     world.nodes.observers.append(lambda pod: started.append(name(pod)[0]))
     for job in "abc":
-        world.submit(job, locks=ONE)
+        world.add(JOBS, manifest(job, {"finalizers": ["shelljob.dev/stop"]}, **job_spec(locks=ONE)))  # as a parent's
         world.leader.hear()
         for key in world.leader.ready():
             world.step(key)

@@ -11,6 +11,10 @@ from tests.unit.model.server import annotation, name, uid
 _FROM_CONFIG_MAP = {"scriptFrom": {"configMapKeyRef": {"name": "code", "key": "run"}}}
 
 
+def _any_succeeded(jobs):
+    return any(status(job).get("phase") == "Succeeded" for job in jobs)
+
+
 class Tasks(Parents):
     resource, mark = TASKS, "task"
 
@@ -42,10 +46,10 @@ class Tasks(Parents):
         if trigger_of(job) != "Change" or not same:
             return
         last, is_latest = same[-1], same[-1] is earlier[-1]
-        if status(last).get("phase") == "Succeeded":
-            is_asked_for = self.policy == "OnEveryChange" and not is_latest
+        if not is_latest:
+            is_asked_for = self.policy == "OnEveryChange" or not _any_succeeded(same)
         else:
-            is_asked_for = not is_latest or last["spec"].get("timeout") != job["spec"].get("timeout")
+            is_asked_for = not _any_succeeded([last]) and last["spec"].get("timeout") != job["spec"].get("timeout")
         assert is_asked_for, f"{name(job)} runs the revision of {name(last)} again, unasked"
 
     def end(self):
@@ -57,7 +61,7 @@ class Tasks(Parents):
         tried, told = self._tried(), status(self.server.find(TASKS, "task"))
         current = [job for job in tried if job["spec"]["script"] == self.script]
         assert current, f"the current revision has never run: {told}"
-        has_succeeded = status(current[-1])["phase"] == "Succeeded"
+        has_succeeded = _any_succeeded(current[-1:] if current[-1] is tried[-1] else current)
         if self.policy == "OnEveryChange" or not has_succeeded:
             assert current[-1] is tried[-1], f"the current revision has not run since it came back: {told}"
         assert told["result"] == ("Succeeded" if has_succeeded else "Failed"), f"a false result: {told}"

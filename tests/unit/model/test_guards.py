@@ -9,9 +9,10 @@ import pytest
 
 from shelljob_operator.core.job import finishing, gates, machine, observe, plans, states
 from shelljob_operator.core.locks import Locks
-from shelljob_operator.core.parents import alert, children, concurrency, schedule, task
-from shelljob_operator.daemon.controllers.alert import AlertController
+from shelljob_operator.core.parents import alert, children, concurrency, following, schedule, task
+from shelljob_operator.daemon.controllers.alert_readers import AlertReaders
 from shelljob_operator.daemon.controllers.job.dependencies import JobDependencies
+from shelljob_operator.daemon.controllers.job.fence import Fences
 from shelljob_operator.daemon.controllers.job.locks import JobLocks
 from shelljob_operator.daemon.controllers.job.round import Round
 from shelljob_operator.daemon.controllers.schedule import ScheduleController
@@ -76,17 +77,17 @@ GUARDS = {
     "a new leader rules out late grants": Guard(
         scenes.a_dead_leaders_grant_lands_late,
         "too many hold",
-        JobLocks._outdate_candidates,
-        "sorted(candidates)",
-        "()",
+        Fences._list,
+        "sorted(candidates, reverse=True)",
+        "[]",
     ),
     "nobody passes the line": Guard(
         scenes.a_newcomer_would_fit_beside_the_holder, "overtakes", Locks.admits, " and self._is_first(name, claimant)"
     ),
     "the fence costs no job its place": Guard(
-        scenes.a_burst_comes_during_the_fence, "out of order", JobLocks.puts_off, "return True", "return False"
+        scenes.a_burst_comes_during_the_fence, "out of order", Fences.puts_off, "return True", "return False"
     ),
-    "the next in line is woken": Guard(TakingTurns, "is stuck", JobLocks._update, "if job != name[1]:", "if False:"),
+    "the next in line is woken": Guard(TakingTurns, "is stuck", JobLocks._claim, "if job != key:", "if False:"),
     "a holder waits for a pod that may yet land": Guard(
         scenes.a_cancelled_holders_pod_lands_late,
         "no stored grant",
@@ -96,23 +97,23 @@ GUARDS = {
     "a new leader expects its predecessor's pods": Guard(
         scenes.a_dead_leaders_pod_lands_late,
         "no stored grant",
-        JobLocks._outdate_candidates,
-        "claimant and claimant.holds:",
+        JobLocks._saw_in_fence,
+        '"locks" in body.get("status", {}):',
         "False:",
     ),
     "it expects them of a holder that has a pod, too": Guard(
         scenes.a_pod_that_has_run_and_gone_lands_again,
         "no stored grant",
-        JobLocks._outdate_candidates,
-        "claimant.holds:",
-        "claimant.holds and not ShellJob.load(body).status.pod_in_progress:",
+        JobLocks._saw_in_fence,
+        'body.get("status", {}):',
+        'body.get("status", {}) and not ShellJob.load(body).status.pod_in_progress:',
     ),
     "a finishing pod that has vanished is waited out": Guard(
         scenes.an_end_hooks_pod_is_removed_by_force, "overlap", finishing.pursue, "now < surely_dead", "False"
     ),
     "a deleted holder that gives no word keeps its finalizer": Guard(
         scenes.a_holder_is_deleted_while_its_node_is_cut_off,
-        "too many run under",
+        "has no result",
         machine.decide,
         "hold=STATES[state].holds",
         "hold=STATES[state].holds and not job.metadata.deleting",
@@ -157,7 +158,7 @@ GUARDS = {
         children.Ledger.strangers.fget,
         "*self._children.others, ",
     ),
-    "a run is followed once": Guard(Schedules, "runAfter made|never comes to rest", schedule._follow, "is_new and "),
+    "a run is followed once": Guard(Schedules, "runAfter made|never comes to rest", following.follow, "is_new and "),
     "a run is kept until it is followed": Guard(
         scenes.a_followed_run_expires_at_once,
         "runAfter made",
@@ -185,7 +186,7 @@ GUARDS = {
     "an event is stored before its job expires": Guard(
         scenes.a_failed_job_expires_at_once,
         "nobody is told",
-        AlertController._is_yet_to_be_stored,
+        AlertReaders._is_yet_to_be_stored,
         "bool(lacking)",
         "False",
     ),

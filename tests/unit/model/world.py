@@ -135,7 +135,7 @@ class World:
             version = len(self.server.history)
             self.run()
             self.server.collect_garbage()
-            if version != len(self.server.history) or self.nodes.alive:
+            if version != len(self.server.history) or self.nodes.alive or self.nodes.lingering:
                 continue
             if self.server.now >= until and not self.late:
                 return

@@ -23,6 +23,7 @@ def _one_choice(schedules: tuple[str, ...], selector: str | None, every: bool) -
 @options.env
 @click.option("--run-type", type=click.IntRange(0, 999_999), help="In place of the template's; hooks get it as $3.")
 @click.option("--scheduled-time", multiple=True, metavar="TIME", help="A backfill, in the schedule's zone. Repeatable.")
+@click.option("--input", multiple=True, metavar="NAME=VALUE", help="In place of an output of the run that it follows.")
 @click.option("--ignore-blackouts", is_flag=True, help="Start even inside one.")
 @click.option("-f", "--follow", is_flag=True, help="Show the run's output, and exit with its code.")
 @options.writing

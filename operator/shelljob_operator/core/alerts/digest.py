@@ -8,6 +8,7 @@ from ...api.delivery import MOST_EVENTS
 from .events import with_log_lines
 
 _MOST_PARENTS = 500  # the news of any more is not held, which keeps the status small
+_MOST_KINDS = 10  # of one parent's news; past them, failures differ by their reason alone
 
 
 def folded(events: Iterable[Event]) -> list[Event]:
@@ -52,10 +53,12 @@ class Holds:
                 del self._status.holds[parent]
 
     def offer(self, event: Event) -> None:
-        hold = next((one for one in self._of(event.parent) if one.news == _news(event)), None)
+        hold = next((one for one in self._of(event.parent) if one.news == self._news(event)), None)
         if hold:
             event.count += hold.held.count if hold.held else 0
             hold.held = with_log_lines(event, 0) if len(self._status.holds) > MOST_EVENTS else event
+            self._of(event.parent).remove(hold)
+            self._of(event.parent).append(hold)
             return
         would_go_stale = any(one.held and one.held.event == "Recovered" for one in self._of(event.parent))
         if event.event == "Recovered" or would_go_stale:
@@ -69,8 +72,8 @@ class Holds:
         return self._now >= hold.since + self._interval
 
     def _release(self, parent: str | None) -> None:
-        """All of one parent's together, so that they are read in the order in which they happened."""
-        for event in sorted((hold.held for hold in self._of(parent) if hold.held), key=lambda event: event.time):
+        """All of one parent's together, so that they are read in the order in which they came."""
+        for event in [hold.held for hold in self._of(parent) if hold.held]:
             self._tell(event)
 
     def _tell(self, event: Event) -> None:
@@ -78,9 +81,11 @@ class Holds:
         self._status.pending.append(event)
         if parent and self._interval and event.event != "Succeeded" and (parent in holds or len(holds) < _MOST_PARENTS):
             stays = [hold for hold in self._of(parent) if hold.held or event.event != "Recovered"]
-            holds[parent] = [hold for hold in stays if hold.news != _news(event)]
-            holds[parent].append(Hold(news=_news(event), since=self._now))
+            news = self._news(event)
+            holds[parent] = [*(hold for hold in stays if hold.news != news), Hold(news=news, since=self._now)]
 
-
-def _news(event: Event) -> str:
-    return f"{event.event} {event.reason}"
+    def _news(self, event: Event) -> str:
+        """Returns what makes an event a repeat of another. A failure at another line, or with another code, is none."""
+        exact = " ".join(str(one) for one in (event.event, event.reason, event.exit_code, event.failed_line) if one)
+        known = [hold.news for hold in self._of(event.parent)]
+        return exact if exact in known or len(known) < _MOST_KINDS else f"{event.event} {event.reason}"

@@ -1,16 +1,18 @@
 """The events that jobs, schedules and tasks show, and which of them an alert wants."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from shelljob_sidecar.verdict import Reason
 
 from ...api import names
 from ...api.alert import Event, EventType, ShellAlert
+from ...api.alert_spec import Selector
 from ...api.base import Json, duration_text
 from ...api.job import ShellJob
-from ...api.job_status import Phase
+from ...api.job_status import Interim, Phase
 from ...api.parent import Incident
+from ..job.deadlines import LONGEST_SILENCE_SECONDS
 
 Labels = dict[str, str]
 PARENT_KINDS = {"ShellCronJob": "schedule", "ShellTask": "task"}
@@ -28,6 +30,7 @@ _SENTENCES = {
     Reason.OPERATOR_LOST: "it stopped because the operator was silent",
     Reason.START_FAILED: "it could not start",
     Reason.INVALID: "its spec cannot be run",
+    Reason.INPUT_MISSING: "an input that it needs was lost",
 }
 _STALLS = ("Invalid", "JobRefused")  # their messages can quote a field's value
 
@@ -49,6 +52,8 @@ class Source(NamedTuple):
     incidents: Sequence[Json]  # as stored, since few of them are ever new
     labels: Labels  # those that its jobs get
     parent_labels: Labels
+    is_troubled: bool = False
+    uncounted: Sequence[str] = ()  # the jobs whose results its status does not yet show
 
 
 def of_job(job: ShellJob) -> dict[str, Event]:
@@ -69,6 +74,9 @@ def _lateness(job: ShellJob) -> Event | None:
     status = job.status
     if not status.late_time:
         return None
+    if status.unreachable_since and status.late_time >= status.unreachable_since + LONGEST_SILENCE_SECONDS:
+        silence = f"its node has not answered for {duration_text(LONGEST_SILENCE_SECONDS)}"
+        return _about(job, "Late", status.late_time, Interim.NODE_UNREACHABLE, silence)
     age = duration_text(round(status.late_time - job.metadata.creation_timestamp))
     if status.start_time and status.start_time <= status.late_time:
         return _about(job, "Late", status.late_time, "Overdue", f"it had not finished after {age}")
@@ -102,12 +110,25 @@ def _failure(job: ShellJob, time: float, outcome: Reason) -> Event:
     return event
 
 
-def of_source(source: Source, last_seen: int | None) -> list[Event]:
+def of_source(source: Source, last_seen: int | None, sightings: Sequence[Sighting]) -> list[Event]:
     """A parent keeps only its last few incidents. Any that have gone unseen since the last are counted as missed."""
     new = [Incident.model_validate(one) for one in source.incidents if one["number"] > (last_seen or 0)]
     unseen = new[0].number - last_seen - 1 if new and last_seen else 0
     counted = [Event(event="Missed", time=new[0].time, count=unseen)] if unseen else []
+    if new and _has_failed_since(source, sightings):
+        new = [one for one in new if one.event != "Recovered"]
     return [*counted, *(_of_incident(source, one) for one in new)]
+
+
+def _has_failed_since(source: Source, sightings: Sequence[Sighting]) -> bool:
+    """A job's failure may be told before its parent has counted it. A recovery must not come after that."""
+    bad_news = (one.event for one in sightings if one.event.event in ("Failed", "Missed"))
+    return source.is_troubled or any(event.job in source.uncounted for event in bad_news)
+
+
+def stops_followers(event: Event) -> bool:
+    is_a_schedules = (event.parent or "").startswith("schedule/")
+    return is_a_schedules and event.event in ("Failed", "Missed") and not (event.reason or "").startswith("EndHook")
 
 
 def _of_incident(source: Source, incident: Incident) -> Event:
@@ -118,12 +139,23 @@ def _of_incident(source: Source, incident: Incident) -> Event:
     return event
 
 
-def is_wanted(alert: ShellAlert, event: Event, labels: Labels, parent_labels: Labels) -> bool:
-    """The two sets of labels count as one, so that a label on either can also keep a job out."""
-    spec, metadata = alert.spec, alert.metadata
-    if not spec or metadata.deleting or event.event not in spec.events or event.time < metadata.creation_timestamp:
-        return False
-    return spec.selector.matches(parent_labels | labels) or spec.selector.matches(labels | parent_labels)
+class Wants(NamedTuple):
+    """Which events an alert reports."""
+
+    events: Sequence[str]
+    selector: Selector
+    since: float
+
+    @classmethod
+    def of(cls, alert: ShellAlert) -> Self | None:
+        spec, metadata = alert.spec, alert.metadata
+        return cls(spec.events, spec.selector, metadata.creation_timestamp) if spec and not metadata.deleting else None
+
+    def matches(self, event: Event, labels: Labels, parent_labels: Labels) -> bool:
+        """The two sets of labels count as one, so that a label on either can also keep a job out."""
+        if event.event not in self.events or event.time < self.since:
+            return False
+        return self.selector.matches(parent_labels | labels) or self.selector.matches(labels | parent_labels)
 
 
 def with_log_lines(event: Event, log_lines: int) -> Event:

@@ -55,6 +55,7 @@ class Attempt:
     removal_deadline: float | None = None  # it is being removed, and should be gone by then
     unreachable: bool = False
     orphaned: bool = False
+    others_run: bool = False  # the supervisor has ended, and other containers of its pod have not
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
         record.interrupt = None
     if ending.started:
         status.begun, status.script_exit_code = True, report.script_code
-        status.outputs = status.outputs_lost = None
+        status.outputs = status.outputs_lost = status.lost_outputs = None
         first = report.start_hook.start if report.start_hook else record.start_time
         status.start_time = first if record.number == 1 else status.start_time or first
     if report.start_hook:
@@ -65,6 +65,8 @@ def take_in_report(status: JobStatus, report: Report, pod: str) -> None:
     if report.outputs is not None:
         status.outputs = report.outputs or None
         status.outputs_lost = (status.outputs_lost or 0) + report.outputs_lost or None
+        lost = [name for name in (*(status.lost_outputs or ()), *report.lost_outputs) if name not in report.outputs]
+        status.lost_outputs = list(dict.fromkeys(lost)) or None
         if masked := [name for place, name in enumerate(report.outputs) if place in report.masked_outputs]:
             _warn(status, one_line(f"{MASKED_OUTPUT} {', '.join(masked)}; hand on the Secret's name instead"))
     for action in report.callbacks:

@@ -13,7 +13,8 @@ from .attempt import Attempt
 _START_PATIENCE_SECONDS = 10
 _INIT_PATIENCE_SECONDS = 2
 _LEAST_BEAT_SECONDS = 1
-_LONGEST_QUIET_WAIT_SECONDS = 3600
+LONGEST_QUIET_WAIT_SECONDS = 3600
+LONGEST_SILENCE_SECONDS = 300  # of a node, before its job is late
 _DELIVERY_SECONDS = 15  # an interrupt can reach a container that has just started seconds late
 _KUBELET_SECONDS = 20  # from the end of a pod's termination grace to the kubelet's word on it
 
@@ -86,8 +87,10 @@ def supervisor_deadline(job: ShellJob, status: JobStatus, attempt: Attempt) -> f
 def late_time(job: ShellJob, status: JobStatus) -> float | None:
     created = job.metadata.creation_timestamp
     times = [created + job.spec.warn_after] if job.spec.warn_after else []
-    if not (status.begun or status.start_time or status.paused_since):
-        times.append(created + (status.paused_seconds or 0) + _LONGEST_QUIET_WAIT_SECONDS)
+    if status.unreachable_since:
+        times.append(status.unreachable_since + LONGEST_SILENCE_SECONDS)
+    if not (job.spec.warn_after or status.begun or status.start_time or status.paused_since):
+        times.append(created + (status.paused_seconds or 0) + LONGEST_QUIET_WAIT_SECONDS)
     return min(times, default=None)
 
 

@@ -18,15 +18,24 @@ class Sighting(NamedTuple):
     outputs: dict[str, str] | None = None
     cycle: Sequence[str] = ()  # the one that it was refused for
     is_schedule: bool = False  # there is a schedule of that name
+    lost_outputs: list[str] | None = None
+    rerun: str | None = None  # the job's latest, whose result and outputs these are
 
 
 def key_of(dependency: Dependency | DependencyStatus) -> str:
     return f"job/{dependency.job_name}" if dependency.job_name else f"task/{dependency.task_name}"
 
 
+def result_of(dependency: Dependency, status: JobStatus) -> Phase | None:
+    return next((record.result for record in status.after or () if key_of(record) == key_of(dependency)), None)
+
+
 def pending(job: ShellJob, status: JobStatus) -> list[Dependency]:
-    over = {key_of(record) for record in status.after or () if record.result}
-    return [] if status.outcome else [one for one in job.spec.after if key_of(one) not in over]
+    """Returns those that must be looked at. A task may get a new revision, so it is one until the job has a pod."""
+    if status.outcome or not job.spec.after:
+        return []
+    is_committed = status.begun or status.open_attempt
+    return [one for one in job.spec.after if not result_of(one, status) or (one.task_name and not is_committed)]
 
 
 def take_in(job: ShellJob, status: JobStatus, sightings: Mapping[str, Sighting]) -> None:
@@ -35,15 +44,19 @@ def take_in(job: ShellJob, status: JobStatus, sightings: Mapping[str, Sighting])
     for dependency in pending(job, status):
         key, seen = key_of(dependency), sightings.get(key_of(dependency), Sighting())
         known = records.get(key)
-        if known and known.uid != seen.uid:
+        if dependency.task_name and seen.uid and not seen.result:
+            records.pop(key, None)
+        elif dependency.job_name and known and known.uid != seen.uid:
             known.result = Phase.CANCELLED
-        elif seen.uid and (dependency.job_name or seen.result):
+        elif seen.uid:
             records[key] = DependencyStatus(
                 job_name=dependency.job_name,
                 task_name=dependency.task_name,
                 uid=seen.uid,
                 result=seen.result,
                 outputs=seen.outputs if seen.result else None,
+                lost_outputs=seen.lost_outputs if seen.result else None,
+                rerun=seen.rerun,
             )
         if job.metadata.name in seen.cycle:
             status.cycle = list(seen.cycle)
@@ -51,9 +64,8 @@ def take_in(job: ShellJob, status: JobStatus, sightings: Mapping[str, Sighting])
 
 
 def unmet(job: ShellJob, status: JobStatus) -> str | None:
-    results = {key_of(record): record.result for record in status.after or ()}
     for dependency in job.spec.after:
-        result = results.get(key_of(dependency))
+        result = result_of(dependency, status)
         if result and dependency.result not in ("Any", result):
             return f"{key_of(dependency)} had to end as {dependency.result}, and has ended as {result}"
     return None
@@ -61,6 +73,8 @@ def unmet(job: ShellJob, status: JobStatus) -> str | None:
 
 def awaited(dependency: Dependency, seen: Sighting) -> str:
     key = key_of(dependency)
+    if seen.rerun:
+        return f"{seen.rerun}, the rerun of {key}, has not ended"
     if seen.uid:
         return f"{key} has not {'ended' if dependency.job_name else 'succeeded in its current revision'}"
     hint = "; that is a schedule's name, and a schedule follows another by spec.runAfter" if seen.is_schedule else ""

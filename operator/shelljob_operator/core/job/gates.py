@@ -1,8 +1,10 @@
 """What a job must pass before each attempt's pod is made. Each gate lets it by, has it wait, or ends it."""
 
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from shelljob_sidecar import outputs
 from shelljob_sidecar.verdict import Reason
 
 from ...api.base import time_text
@@ -12,7 +14,7 @@ from ...api.job_status import HeldLock, Interim, JobStatus, Pinned
 from .. import blackouts, sources
 from ..locks import Claimant
 from ..ticks import BadSchedule
-from . import deadlines, dependencies, present
+from . import deadlines, dependencies, plans, present
 from .attempt import Obstacle
 from .decision import Facts
 from .present import Shown
@@ -24,6 +26,7 @@ class Wait(NamedTuple):
     paused: bool = False  # the wait is by its owner's wish, so it makes the job neither late nor a claimant
     in_line_since: float | None = None
     for_room: bool = False
+    frees_locks: bool = False  # as a pause does, if it has begun nothing
 
 
 class End(NamedTuple):
@@ -90,8 +93,32 @@ def _sources(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait
 def _after(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
     for dependency in dependencies.pending(job, status):
         seen = facts.sightings.get(dependencies.key_of(dependency), dependencies.Sighting())
-        return Wait(present.held(status, Interim.WAITING_FOR_JOB, dependencies.awaited(dependency, seen)))
+        if not dependencies.result_of(dependency, status):
+            shown = present.held(status, Interim.WAITING_FOR_JOB, dependencies.awaited(dependency, seen))
+            return Wait(shown, frees_locks=True)  # the task's new revision may need them
     return None
+
+
+def _inputs(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
+    """Ends a job that would take an output that was lost for an empty one."""
+    inputs = job.inputs_with(status)
+    if None not in inputs.values():
+        return None
+    spec, pinned = job.spec, status.pinned or Pinned()
+    texts = [
+        spec.script,
+        pinned.script,
+        *(spec.command or ()),
+        *spec.args,
+        *(spec.files | (pinned.files or {})).values(),
+    ]
+    mentioned = {name for text in filter(None, texts) for name in re.findall(rf"{plans.INPUT_PREFIX}\w+", text)}
+    given = {plans.input_variable(name) for name, value in inputs.items() if value is not None}
+    lost = mentioned if outputs.ANY_NAME in inputs else mentioned & set(map(plans.input_variable, inputs))
+    if not (missing := sorted(lost - given)):
+        return None
+    why = f"the run before it lost that output; all of a job's may take {outputs.LIMIT_BYTES} bytes"
+    return End(Reason.INPUT_MISSING, f"it has no {', '.join(missing[:5])}: {why}")
 
 
 def _blackouts(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
@@ -110,7 +137,8 @@ def _turn(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | 
     if not (job.parent and status.awaits_turn):
         return None
     message = f"it waits its turn among the runs of {job.parent.name}"
-    return Wait(present.held(status, Interim.WAITING_FOR_JOB, message), (_next_blackout(job, now),))
+    shown = present.held(status, Interim.WAITING_FOR_JOB, message) if facts.is_queued else present.STARTING
+    return Wait(shown, (_next_blackout(job, now),))
 
 
 def _locks(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
@@ -152,6 +180,7 @@ _GATES: tuple[Gate, ...] = (
     _retry_delay,
     _sources,
     _after,
+    _inputs,
     _blackouts,
     _turn,
     _locks,

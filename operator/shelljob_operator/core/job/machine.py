@@ -31,6 +31,8 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
     if STATES[state].holds:
         _note_lateness(turn)
         _make_way(turn)
+    else:
+        status.unreachable_since = None
     has_news = status != job.status
     present.write(status, shown, job.metadata.generation, turn.now)
     ttl = None if job.metadata.deleting else job.spec.ttl_after_finished
@@ -41,6 +43,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
         status_can_wait=turn.start is not None and not has_news,
         remove=tuple(turn.remove),
         removal_seconds=turn.removal_seconds or plans.longest_stop_of(job, status, job.spec.grace_timeout),
+        wind_down=tuple(pod.name for pod in turn.pods.values() if pod.others_run and pod.name not in release),
         release=release,
         start=turn.start,
         waits_for_room=turn.waits_for_room,
@@ -50,6 +53,8 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
 
 
 def _note_lateness(turn: Turn) -> None:
+    is_silent = any(map(turn.is_silent, turn.may_still_run))
+    turn.status.unreachable_since = (turn.status.unreachable_since or turn.now) if is_silent else None
     due = None if turn.status.late_time else deadlines.late_time(turn.job, turn.status)
     if turn.has_passed(due):
         turn.status.late_time = turn.now

@@ -9,7 +9,7 @@ from ...api.job_status import AttemptStatus
 from .attempt import Exit
 
 REPORT_LOST = "its report was lost, so how far it got is unknown"
-_THE_OPERATORS_OWN = (Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED)
+_THE_OPERATORS_OWN = (Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED, Reason.INPUT_MISSING)
 # Where the platform knows better than the report: what the report says, and what the platform says.
 _SHARPER = (
     (Reason.SCRIPT_FAILED, Reason.OOM_KILLED),  # under cgroup v1 only the largest process is killed

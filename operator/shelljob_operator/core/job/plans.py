@@ -10,7 +10,12 @@ from ...api.job import ShellJob
 from ...api.job_status import JobStatus, Pinned
 from .attempt import Start
 
+INPUT_PREFIX = "SHELLJOB_INPUT_"
 _AS_A_VARIABLE = str.maketrans("-.", "__")
+
+
+def input_variable(name: str) -> str:
+    return f"{INPUT_PREFIX}{name.translate(_AS_A_VARIABLE)}"
 
 
 def policy_left(job: ShellJob, status: JobStatus) -> Policy:
@@ -86,10 +91,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
     spec = job.spec
     return Plan(
         variables={
-            **{
-                f"SHELLJOB_INPUT_{name.translate(_AS_A_VARIABLE)}": value
-                for name, value in job.inputs_with(status).items()
-            },
+            **{input_variable(name): value for name, value in job.inputs_with(status).items() if value is not None},
             "SHELLJOB_NAME": job.metadata.name,
             "SHELLJOB_NAMESPACE": job.metadata.namespace,
             "SHELLJOB_SOURCE": job.source,

@@ -111,7 +111,7 @@ def _note_wait(turn: Turn, wait: gates.Wait | None) -> None:
         turn.waits_for_room = wait.for_room
     if paused or turn.waits_for_room:
         status.blocked_since = None
-    if paused and status.locks and not status.begun and _surely_dead(turn):
+    if wait and (paused or wait.frees_locks) and status.locks and not status.begun and _surely_dead(turn):
         status.locks = None  # it has done nothing under them, and would hold them for hours
 
 

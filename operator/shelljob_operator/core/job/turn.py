@@ -53,8 +53,9 @@ class Turn:
 
     @property
     def may_still_run(self) -> list[Attempt]:
-        """Its pods that have not ended, but for those that a person has declared dead."""
-        return [pod for pod in self.pods.values() if not (pod.exit or (self.job.unlocked and self.is_silent(pod)))]
+        """Its pods in which something has not ended, but for those that a person has declared dead."""
+        living = [pod for pod in self.pods.values() if not pod.exit or pod.others_run]
+        return [pod for pod in living if not (self.job.unlocked and (pod.exit or self.is_silent(pod)))]
 
     def is_silent(self, pod: Attempt) -> bool:
         return pod.unreachable or self.has_passed(deadlines.kubelet_deadline(pod))

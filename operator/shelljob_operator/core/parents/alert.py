@@ -1,6 +1,6 @@
 """The one decision function for alerts. It does no I/O and is given the time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from shelljob_sidecar.verdict import Reason
@@ -29,6 +29,7 @@ _FIRST_PAUSE_SECONDS = 5
 class Facts(NamedTuple):
     sightings: Sequence[events.Sighting] = ()  # of the namespace's jobs that are not yet settled
     sources: Sequence[events.Source] = ()
+    followers_of: Callable[[str], list[str]] = lambda schedule: []  # those that need its success
 
 
 def decide(alert: ShellAlert, children: Children, facts: Facts, now: float) -> ParentDecision[AlertStatus]:
@@ -52,23 +53,27 @@ def decide(alert: ShellAlert, children: Children, facts: Facts, now: float) -> P
 
 def _take_in(ledger: Runs, alert: ShellAlert, spec: AlertSpec, facts: Facts) -> None:
     status, seen, news = ledger.status, set(ledger.status.seen), []
-    status.seen = []
+    status.seen, wants = [], events.Wants.of(alert)
+    assert wants
     for sighting in facts.sightings:
         if sighting.id in seen:
             status.seen.append(sighting.id)
-        elif events.is_wanted(alert, sighting.event, sighting.labels, sighting.parent_labels):
+        elif wants.matches(sighting.event, sighting.labels, sighting.parent_labels):
             status.seen.append(sighting.id)
             news.append(sighting.event)
     status.seen.sort()
     for source in facts.sources:
-        found = events.of_source(source, status.seen_incidents.get(source.id))
-        news += [event for event in found if events.is_wanted(alert, event, source.labels, source.parent_labels)]
+        found = events.of_source(source, status.seen_incidents.get(source.id), facts.sightings)
+        news += [event for event in found if wants.matches(event, source.labels, source.parent_labels)]
     # Also of those that are not wanted, or a change of labels would bring up old news.
     status.seen_incidents = {source.id: source.incidents[-1]["number"] for source in facts.sources}
     holds = Holds(status, spec.min_interval, ledger.now)
     holds.release_what_is_due()
     for event in sorted(news, key=lambda event: event.time):
-        holds.offer(events.with_log_lines(event, spec.log_lines))
+        told = events.with_log_lines(event, spec.log_lines)
+        if told.parent and events.stops_followers(told):
+            told.followers = facts.followers_of(told.parent.partition("/")[2]) or None
+        holds.offer(told)
     ledger.wake_at(holds.next_release)
 
 

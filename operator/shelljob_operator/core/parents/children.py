@@ -8,7 +8,7 @@ starts only once it is listed as active, so one that the ledger does not know ca
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any, Generic, Literal, NamedTuple
+from typing import Any, Generic, NamedTuple
 
 from shelljob_sidecar.verdict import Reason
 
@@ -16,7 +16,7 @@ from ...api import history, marks, names
 from ...api.base import time_text
 from ...api.job import ShellJob
 from ...api.job_status import Phase
-from ...api.parent import Incident, Parent, Run, Status
+from ...api.parent import Incident, IncidentEvent, Parent, Run, Status
 from ..notices import Notice
 
 _KEPT_INCIDENTS = 10
@@ -60,6 +60,7 @@ class Ledger(Generic[Status]):
         self._children = children
         self._decision = ParentDecision(self.status)
         self._forgotten: list[str] = []
+        self._recovered_by: str | None = None  # the job that has succeeded since the last bad news
 
     @property
     def runs(self) -> list[Run]:
@@ -71,6 +72,10 @@ class Ledger(Generic[Status]):
         listed = {run.name for run in self.runs}
         unfinished = [name for name, job in self.jobs.items() if not job.status.finished]
         return [name for name in (*unfinished, *self._children.others, *self._forgotten) if name not in listed]
+
+    def trigger_of(self, stranger: str) -> str | None:
+        job = self.jobs.get(stranger) or self._children.others.get(stranger)
+        return job.trigger if job else None
 
     @property
     def busy(self) -> str | None:
@@ -144,6 +149,8 @@ class Ledger(Generic[Status]):
             for run in list(runs):
                 job = self.jobs.get(run.name or "")
                 run.created = run.created or (True if job else None)
+                if run.created:
+                    run.inputs = run.lost_inputs = None
                 if run.created and (not job or job.status.finished or job.abandoned):
                     runs.remove(run)
                     ended.append(self._ending_of(run, job if job and job.status.finished else None))
@@ -172,35 +179,45 @@ class Ledger(Generic[Status]):
             return
         status.last_job, status.last_result = line.job, job.status.result
         if job.status.is_bad_news:  # told as the parent's, so its next success is a recovery
-            status.troubled = True
-        if ended.run.trigger == "Backfill":  # of another day, so it says nothing of today's health
-            return
+            status.troubled, self._recovered_by = True, None
+        if ended.run.trigger == "Backfill" and not ended.run.heals:
+            return  # it is of another day, and says nothing of today's health
         if line.result == Phase.SUCCEEDED:
             status.last_success_time, status.failures_in_a_row = line.time, 0
         elif line.result == Phase.FAILED:
             status.failures_in_a_row += 1
         if line.result == Phase.SUCCEEDED and status.troubled and not job.status.is_bad_news:
-            status.troubled = None
-            self.report("Recovered", Reason.COMPLETED, f"{line.job} has succeeded", line.job)
+            self._recovered_by = line.job
+
+    def leave_out(self, run: Run, reason: str, why: str) -> None:
+        """Gives a line to a run that will not happen. That is no news by itself: its cause is, or was wanted."""
+        self._remember(
+            history.Line(self.now, history.MISSED, reason, None, run.trigger, run.scheduled_time, message=why)
+        )
 
     def miss(self, run: Run, reason: str, why: str) -> None:
         """For a run that was owed and will not happen. One that has a job gets its line when that has ended."""
         if not run.created:
-            self._remember(
-                history.Line(self.now, history.MISSED, reason, None, run.trigger, run.scheduled_time, message=why)
-            )
+            self.leave_out(run, reason, why)
         message = f"the run for {time_text(run.scheduled_time, 'seconds')}: {why}"
         self.notice(reason, message, warning=True)
         self.report("Missed", reason, message, run.name if run.created else None)
 
-    def report(self, event: Literal["Missed", "Recovered"], reason: str, message: str, job: str | None = None) -> None:
+    def report(self, event: IncidentEvent, reason: str, message: str, job: str | None = None) -> None:
         """Leaves an event for alerts to find."""
         status = self.status
         number = status.incidents[-1].number + 1 if status.incidents else 1
         incident = Incident(number=number, event=event, time=self.now, reason=reason, message=message[:300], job=job)
         status.incidents = [*(status.incidents or []), incident][-_KEPT_INCIDENTS:]
-        if event == "Missed":
-            status.troubled = True
+        if event != "Late":
+            status.troubled, self._recovered_by = event == "Missed" or None, None
+
+    def has_waited_too_long(self, missing: str | None, timeout: float) -> bool:
+        """Keeps the clock for something absent that the parent names. Git applies objects in any order."""
+        since = self.status.missing_since = (self.status.missing_since or self.now) if missing else None
+        if since and self.now < since + timeout:
+            self.wake_at(since + timeout)
+        return since is not None and self.now >= since + timeout
 
     def note_stall(self, reason: str | None, message: str) -> None:
         if reason and reason != self.status.stalled:
@@ -219,8 +236,11 @@ class Ledger(Generic[Status]):
     def _to_create(self) -> list[Run]:
         return [run for run in self.runs if run.name and not run.created]
 
-    def close(self) -> ParentDecision[Status]:
+    def close(self, *, is_disabled: bool = False) -> ParentDecision[Status]:
+        """A parent that makes no runs of its own has not recovered, whatever a run by hand has done."""
         parent, status, decision = self._parent, self.status, self._decision
+        if (job := self._recovered_by) and not (status.stalled or is_disabled):
+            self.report("Recovered", Reason.COMPLETED, f"{job} has succeeded", job)
         status.active_count, status.observed_generation = len(status.active), parent.metadata.generation
         if parent.spec and not parent.metadata.deleting:
             decision.create = self._to_create()
@@ -228,6 +248,7 @@ class Ledger(Generic[Status]):
         decision.release = [name for name in self.jobs if name not in listed]
         for name in decision.release:
             self.cancel(name)  # unless it has ended, it would wait for ever
+        status.counted = [name for name in decision.release if self.jobs[name].requested] or None
         decision.prune = bool(decision.release) or parent.spec_changed
         return decision
 

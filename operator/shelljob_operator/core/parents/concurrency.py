@@ -1,10 +1,11 @@
 """A schedule's concurrency policy: which runs may wait, and whose turn it is."""
 
 from ...api import history, names
-from ...api.base import duration_text
+from ...api.base import duration_text, time_text
 from ...api.parent import Run
 from ...api.schedule import ScheduleStatus
 from ...api.schedule_spec import ScheduleSpec
+from ..job.deadlines import LONGEST_QUIET_WAIT_SECONDS
 from .children import Ledger
 
 Runs = Ledger[ScheduleStatus]
@@ -28,24 +29,35 @@ def drop(ledger: Runs, run: Run, why: str) -> None:
     ledger.miss(run, "TickDropped", why)
 
 
-def offer_tick(ledger: Runs, policy: str, run: Run) -> None:
+def offer_tick(ledger: Runs, spec: ScheduleSpec, run: Run) -> None:
     status = ledger.status
     held = next(filter(is_tick, status.waiting), None)
     if held and (run.not_before or run.scheduled_time <= (held.not_before or 0)):  # a blackout's ticks make one run
         held.scheduled_time, held.not_before = run.scheduled_time, run.not_before or held.not_before
-    elif not run.not_before and (why := _objection(ledger, policy)):
-        drop(ledger, run, why)
-    else:
+    elif run.not_before or not (why := _objection(ledger, spec.concurrency_policy, run)):
         status.waiting.append(run)
+    elif spec.concurrency_policy == "Queue" and spec.starting_deadline and run.trigger == "Schedule":
+        # The tick that waits may be past its deadline by its turn, so the newest stands by.
+        for older in [one for one in status.waiting if is_tick(one)][1:]:
+            ledger.forget(older)
+            drop(ledger, older, why)
+        status.waiting.append(run)
+    else:
+        drop(ledger, run, why)
 
 
-def _objection(ledger: Runs, policy: str) -> str | None:
+def _objection(ledger: Runs, policy: str, tick: Run) -> str | None:
+    """A tick makes way only for an earlier tick's run. Behind any other it waits."""
     status = ledger.status
-    ahead = [run for run in status.waiting if run.trigger != "Backfill"]
-    if policy == "Forbid" and (ledger.busy or status.waiting):
+    if policy == "Forbid" and tick.trigger == "Startup" and (ledger.busy or status.waiting):
         return f"{ledger.busy or 'another run'} is active"
+    ahead = [run for run in status.waiting if run.trigger in ("Schedule", tick.trigger)]
+    active = [run.name for run in status.active if run.trigger == "Schedule"]
+    active += [name for name in ledger.strangers if ledger.trigger_of(name) == "Schedule"]
+    if policy == "Forbid" and (active or ahead):
+        return f"{active[0]} is active" if active else "an earlier tick is waiting"
     if policy == "Queue" and len(ahead) >= (1 if ledger.busy else 2):
-        return "a run is waiting already"
+        return "an earlier tick is waiting"
     if policy == "Allow" and len(status.active) >= MOST_ACTIVE:
         return f"{MOST_ACTIVE} runs are active"
     if policy == "Allow" and sum(not run.created for run in status.active) >= _MOST_UNCREATED:
@@ -58,6 +70,7 @@ def adopt_requested(ledger: Runs) -> None:
     known = {run.name for run in ledger.runs}
     new = [job for name, job in ledger.jobs.items() if name not in known and job.requested]
     counted = {history.Line.parse(line).job for line in ledger.status.history} if new else set()
+    counted.update(ledger.status.counted or ())
     for job in sorted(new, key=lambda job: (job.metadata.creation_timestamp, job.scheduled_time or 0)):
         if job.metadata.name not in counted:
             trigger: names.Trigger = "Backfill" if job.trigger == "Backfill" else "Manual"
@@ -65,7 +78,7 @@ def adopt_requested(ledger: Runs) -> None:
             ledger.queue(Run(trigger=trigger, scheduled_time=time, name=job.metadata.name, created=True), MOST_WAITING)
 
 
-def give_turns(ledger: Runs, spec: ScheduleSpec, blackout_end: float | None, jitter: float) -> None:
+def give_turns(ledger: Runs, spec: ScheduleSpec, blackout_end: float | None, jitter: float, created: float) -> None:
     status = ledger.status
     for run in list(status.waiting):
         if is_tick(run):
@@ -90,7 +103,16 @@ def give_turns(ledger: Runs, spec: ScheduleSpec, blackout_end: float | None, jit
     for run in (*others, *backfills[:1]):
         if _may_start(ledger, spec.concurrency_policy, run):
             status.waiting.remove(run)
+            _note_time(status, spec, run, created)
             ledger.give_turn(run)
+
+
+def _note_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, created: float) -> None:
+    """A backfill for the latest tick or later counts as any run does. A job's scheduled time is in whole seconds."""
+    if run.trigger == "Backfill":
+        run.heals = run.scheduled_time >= int(status.last_schedule_time or created) or None
+    elif not (spec.schedule or spec.run_after):
+        status.last_schedule_time = max(run.scheduled_time, status.last_schedule_time or 0)
 
 
 def _keep_tick_waiting(ledger: Runs, spec: ScheduleSpec, run: Run, blackout_end: float | None, jitter: float) -> None:
@@ -100,8 +122,21 @@ def _keep_tick_waiting(ledger: Runs, spec: ScheduleSpec, run: Run, blackout_end:
         drop(ledger, run, f"it is {duration_text(ledger.now - due)} late")
     elif blackout_end:
         run.not_before = blackout_end
-    elif spec.starting_deadline:
-        ledger.wake_at(due + spec.starting_deadline + 0.001)
+    else:
+        ledger.wake_at(due + spec.starting_deadline + 0.001 if spec.starting_deadline else None)
+        _report_if_late(ledger, run, due, spec.job_template.spec.warn_after or LONGEST_QUIET_WAIT_SECONDS)
+
+
+def _report_if_late(ledger: Runs, tick: Run, due: float, patience: float) -> None:
+    """A tick that waits has no job, which would tell of that itself."""
+    if tick.late or not ledger.busy:
+        return
+    if ledger.now < due + patience:
+        ledger.wake_at(due + patience)
+        return
+    tick.late = True
+    message = f"the run for {time_text(tick.scheduled_time, 'seconds')} has waited {duration_text(patience)}"
+    ledger.report("Late", "NotBegun", f"{message} for {ledger.busy}")
 
 
 def _is_blacked_out(ledger: Runs, run: Run, blackout_end: float | None) -> bool:

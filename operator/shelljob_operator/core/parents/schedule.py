@@ -3,15 +3,16 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...api import marks, names
+from ...api import history, marks, names
 from ...api.base import condition, duration_text
 from ...api.job import ShellJob
+from ...api.job_status import Phase
 from ...api.parent import Run
-from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob
+from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob, Success
 from ...api.schedule_spec import ScheduleSpec
 from .. import blackouts
 from ..ticks import BadSchedule
-from . import clock, concurrency, switch
+from . import clock, concurrency, following, switch
 from .children import Children, Ledger, ParentDecision
 
 Runs = Ledger[ScheduleStatus]
@@ -26,6 +27,9 @@ class Facts:
     template_refusal: str | None = None  # why a dry run of its job or pod fails; see `wants_template_check`
     followed: Mapping[str, ShellJob] = field(default_factory=dict)  # the ended, unsettled runs that `runAfter` names
     cycle: Sequence[str] = ()  # schedules that follow each other, starting with this one
+    template_lacks: str | None = None  # what that dry run found to be absent
+    missing: str | None = None  # a schedule or task that it names, and that does not exist
+    followed_success: Success | None = None  # the latest of the schedule that it follows
 
 
 def wants_template_check(schedule: ShellCronJob) -> bool:
@@ -38,27 +42,55 @@ def decide(schedule: ShellCronJob, children: Children, facts: Facts, now: float)
     if schedule.spec_changed and status.disabled_by == "Failures":
         switch.enable(ledger, "its spec changed")
     concurrency.adopt_requested(ledger)
-    _carry_out_callbacks(ledger)
+    triggered_by = _carry_out_callbacks(ledger)
     _count_ended(ledger, spec.disable_after_failures if spec else 0)
     switch.take_in_requests(ledger)
-    _take_in_run_request(ledger, schedule)
     if facts.cycle:
         fault = f"spec.runAfter: these schedules follow each other: {', '.join(facts.cycle)}"
-    _follow(ledger, schedule, facts.followed, on=not (fault or status.disabled or (spec and spec.suspend)))
+    off = _why_off(status, spec, fault)
+    for job in triggered_by:
+        _take_in_hooks_trigger(ledger, _manual_run(ledger, facts), job, off)
+    _take_in_run_request(ledger, schedule, facts)
+    following.follow(ledger, schedule, facts.followed, off)
     if spec and not schedule.metadata.deleting:
         fault = _run_what_is_due(ledger, schedule, spec, facts) or fault
-    if facts.template_refusal:
+    if facts.template_refusal or facts.template_lacks or facts.missing:
         ledger.wake_at(ledger.now + _TEMPLATE_RETRY_SECONDS)
-    elif spec:
+    if spec and not (facts.template_refusal or facts.template_lacks):
         status.accepted_generation = schedule.metadata.generation
-    _present(ledger, spec, fault, ledger.refusal() or facts.template_refusal)
-    decision = ledger.close()
+    missing = None if off else facts.missing or facts.template_lacks
+    _present(ledger, spec, fault, ledger.refusal() or facts.template_refusal, missing)
+    decision = ledger.close(is_disabled=status.disabled_by == "Failures")
     if names.RUN_NOW_ANNOTATION in status.requests:
         decision.marks = {names.UID_ANNOTATION: schedule.metadata.uid}
     return decision
 
 
-def _carry_out_callbacks(ledger: Runs) -> None:
+def _why_off(status: ScheduleStatus, spec: ScheduleSpec | None, fault: str | None) -> ScheduleReason | None:
+    """Returns the reason for which it starts no run but those that people ask for, if there is one."""
+    if fault or not spec:
+        return ScheduleReason.INVALID
+    return ScheduleReason.DISABLED if status.disabled else ScheduleReason.SUSPENDED if spec.suspend else None
+
+
+def _manual_run(ledger: Runs, facts: Facts) -> Run:
+    run = Run(trigger="Manual", scheduled_time=ledger.now)
+    if success := facts.followed_success:
+        run.inputs, run.lost_inputs = success.outputs, success.lost_outputs
+    return run
+
+
+def _take_in_hooks_trigger(ledger: Runs, run: Run, job: str, off: ScheduleReason | None) -> None:
+    """Or nothing could stop a schedule whose every run asks for another."""
+    if off:
+        ledger.leave_out(run, off, f"it was {off.lower()} when a hook of {job} asked for a run")
+    else:
+        ledger.queue(run, concurrency.MOST_WAITING)
+
+
+def _carry_out_callbacks(ledger: Runs) -> list[str]:
+    """Disables and enables. Returns the jobs whose hooks have asked for a run."""
+    triggered_by = []
     for run in ledger.status.active:
         job, why = ledger.jobs.get(run.name or ""), f"a hook of {run.name} asked for it"
         for callback in (job and job.status.callbacks) or ():
@@ -66,11 +98,12 @@ def _carry_out_callbacks(ledger: Runs) -> None:
                 continue
             run.callbacks = callback.number
             if callback.action == "trigger":
-                ledger.queue(Run(trigger="Manual", scheduled_time=ledger.now), concurrency.MOST_WAITING)
+                triggered_by.append(run.name or "")
             elif callback.action == "disable":
                 switch.disable(ledger, "Hook", why)
             else:
                 switch.enable(ledger, why)
+    return triggered_by
 
 
 def _count_ended(ledger: Runs, most_failures: int) -> None:
@@ -78,8 +111,10 @@ def _count_ended(ledger: Runs, most_failures: int) -> None:
     for ended in ledger.take_out_ended():
         earlier_failures = status.failures_in_a_row
         ledger.count(ended)
-        if ended.run.replaced and ended.job and ended.job.status.called_off:
-            ledger.miss(ended.run, "RunReplaced", "a later run replaced it before it began")
+        following.keep_outputs(status, ended)
+        if ended.run.replaced and ended.line.result == Phase.CANCELLED:
+            how = "replaced it before it began" if ended.job and ended.job.status.called_off else "cut it off"
+            ledger.miss(ended.run, "RunReplaced", f"a later run {how}")
         has_failed = status.failures_in_a_row > earlier_failures
         if has_failed and 0 < most_failures <= status.failures_in_a_row and not status.disabled:
             why = f"{status.failures_in_a_row} runs in a row failed"
@@ -87,25 +122,13 @@ def _count_ended(ledger: Runs, most_failures: int) -> None:
             ledger.report("Missed", ScheduleReason.DISABLED, f"it is disabled: {why}")
 
 
-def _take_in_run_request(ledger: Runs, schedule: ShellCronJob) -> None:
+def _take_in_run_request(ledger: Runs, schedule: ShellCronJob, facts: Facts) -> None:
     request = ledger.new_run_request()
     # A backup of format 1 has no stamp. Nobody creates a suspended schedule in order to run it.
     if request is not None and not (schedule.is_new and schedule.spec and schedule.spec.suspend):
-        run = Run(trigger="Manual", scheduled_time=ledger.now, run_type=marks.run_type(request), request=request)
+        run = _manual_run(ledger, facts)
+        run.run_type, run.request = marks.run_type(request), request
         ledger.queue(run, concurrency.MOST_WAITING)
-
-
-def _follow(ledger: Runs, schedule: ShellCronJob, followed: Mapping[str, ShellJob], *, on: bool) -> None:
-    """Each of those jobs stays unsettled until it is listed here, and is listed until it is settled."""
-    status, wanted = ledger.status, schedule.spec and schedule.spec.run_after
-    for name, job in sorted(followed.items(), key=lambda item: item[1].status.finish_time or 0):
-        is_new = (status.followed or {}).get(name) != job.metadata.uid
-        is_recent = (job.status.finish_time or 0) >= schedule.metadata.creation_timestamp
-        if on and is_new and is_recent and wanted and wanted.result in ("Any", job.status.result):
-            trigger: names.Trigger = "Backfill" if job.trigger == "Backfill" else "After"
-            run = Run(trigger=trigger, scheduled_time=job.scheduled_time or ledger.now, inputs=job.status.outputs)
-            ledger.queue(run, concurrency.MOST_WAITING)
-    status.followed = {name: job.metadata.uid for name, job in followed.items()} or None
 
 
 def _run_what_is_due(ledger: Runs, schedule: ShellCronJob, spec: ScheduleSpec, facts: Facts) -> str | None:
@@ -122,7 +145,7 @@ def _run_what_is_due(ledger: Runs, schedule: ShellCronJob, spec: ScheduleSpec, f
     except BadSchedule as error:
         fault = str(error)
         status.next_schedule_time = status.next_run_time = None
-    concurrency.give_turns(ledger, spec, blackout_end, clock.jitter_of(schedule))
+    concurrency.give_turns(ledger, spec, blackout_end, clock.jitter_of(schedule), schedule.metadata.creation_timestamp)
     return fault
 
 
@@ -143,7 +166,7 @@ def _run_at_startup(ledger: Runs, schedule: ShellCronJob, spec: ScheduleSpec, te
     if (each_term and not schedule.spec_changed) or (spec.run_at_startup != "Never" and not status.startup):
         run = Run(trigger="Startup", scheduled_time=ledger.now)
         run.not_before = blackouts.closes(spec.job_template.spec.blackouts, ledger.now)
-        concurrency.offer_tick(ledger, spec.concurrency_policy, run)
+        concurrency.offer_tick(ledger, spec, run)
     if each_term or not status.startup:  # only where it matters, or each new leader would write to every schedule
         status.startup = term
 
@@ -176,18 +199,27 @@ def _tick(ledger: Runs, spec: ScheduleSpec, reading: clock.Reading, jitter: floa
     lateness = ledger.now - concurrency.due_time(run, jitter)
     if spec.starting_deadline and lateness > spec.starting_deadline:
         concurrency.drop(ledger, run, f"it is {duration_text(lateness)} late")
-    elif spec.concurrency_policy == "Forbid" and not run.not_before and (status.last_finish_time or 0) > due:
+    elif spec.concurrency_policy == "Forbid" and not run.not_before and _was_a_tick_running(status, due):
         concurrency.drop(ledger, run, "a run was active then")
     else:
-        concurrency.offer_tick(ledger, spec.concurrency_policy, run)
+        concurrency.offer_tick(ledger, spec, run)
 
 
-def _present(ledger: Runs, spec: ScheduleSpec | None, fault: str | None, refusal: str | None) -> None:
+def _was_a_tick_running(status: ScheduleStatus, time: float) -> bool:
+    lines = map(history.Line.parse, status.history) if (status.last_finish_time or 0) > time else ()
+    return any(line.job and line.trigger == "Schedule" and line.time > time for line in lines)
+
+
+def _present(
+    ledger: Runs, spec: ScheduleSpec | None, fault: str | None, refusal: str | None, missing: str | None
+) -> None:
     status = ledger.status
     if fault:
         reason, message = ScheduleReason.INVALID, fault
     elif refusal:
         reason, message = ScheduleReason.JOB_REFUSED, refusal
+    elif missing:
+        reason, message = ScheduleReason.NOT_FOUND, missing
     elif status.disabled:
         remedy = "`shelljob enable` or a new spec" if status.disabled_by == "Failures" else "`shelljob enable`"
         reason, message = ScheduleReason.DISABLED, f"{status.disabled}; {remedy} ends this"
@@ -195,7 +227,8 @@ def _present(ledger: Runs, spec: ScheduleSpec | None, fault: str | None, refusal
         reason, message = ScheduleReason.SUSPENDED, "only manual runs start until spec.suspend is unset"
     else:
         reason, message = ScheduleReason.RUNNING if status.active else ScheduleReason.SCHEDULED, ""
-    stalled = bool(fault or refusal)
+    is_overdue = ledger.has_waited_too_long(missing, spec.job_template.spec.start_timeout if spec else 0)
+    stalled = bool(fault or refusal or is_overdue)
     ledger.note_stall(reason if stalled else None, message)
     status.reason, status.message = reason, message[:1000] or None
     status.timing = _timing(spec) if spec else status.timing

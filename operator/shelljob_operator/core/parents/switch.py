@@ -1,11 +1,14 @@
 """Disabling a schedule and enabling it. That lives in the status, where GitOps does not revert it."""
 
+from math import inf
+
 from ...api import marks, names
 from ...api.base import time_text
 from ...api.schedule import Disabler, Pause, ScheduleStatus
 from .children import Ledger
 
 Runs = Ledger[ScheduleStatus]
+_MOST_WINDOWS = 20
 
 
 def enable(ledger: Runs, why: str) -> None:
@@ -25,48 +28,45 @@ def disable(ledger: Runs, by: Disabler, why: str) -> None:
 
 
 def take_in_requests(ledger: Runs) -> None:
+    """Windows add up, so asking to disable a schedule never makes it run. Only enabling it takes them away."""
     status = ledger.status
+    windows = [*(status.pauses or ()), *filter(None, (status.pause, status.next_pause))]
+    status.pause = status.next_pause = None
     if ledger.new_request(names.ENABLE_ANNOTATION) is not None:
-        status.pause = status.next_pause = None
+        windows = []
         enable(ledger, "it was enabled by request")
     if (request := ledger.new_request(names.DISABLE_ANNOTATION)) is not None:
-        _take_in_disabling(ledger, marks.window(request))
-    if status.pause:
-        _keep_window(ledger, status.pause)
+        if any(window := marks.window(request)):
+            windows.append(Pause(start=window.start, until=window.until))
+        else:
+            disable(ledger, "Request", "it was disabled by request")
+    _keep_windows(ledger, _joined(windows))
 
 
-def _take_in_disabling(ledger: Runs, window: marks.Window) -> None:
-    """Asking to disable a schedule never makes it run."""
-    status, pause = ledger.status, Pause(start=window.start, until=window.until)
-    if not any(window):
-        status.pause = status.next_pause = None
-        disable(ledger, "Request", "it was disabled by request")
-    elif status.disabled_by == "Window" and ledger.now < (pause.start or 0):
-        status.next_pause = pause
-    else:
-        status.pause = pause
+def _joined(windows: list[Pause]) -> list[Pause]:
+    """Returns them in order, those that touch as one. Past the limit the last is made longer."""
+    joined: list[Pause] = []
+    for window in sorted(windows, key=lambda one: one.start or 0):
+        if joined and ((window.start or 0) <= (joined[-1].until or inf) or len(joined) == _MOST_WINDOWS):
+            joined[-1].until = window.until and joined[-1].until and max(window.until, joined[-1].until)
+        else:
+            joined.append(window)
+    return joined
 
 
-def _keep_window(ledger: Runs, pause: Pause) -> None:
-    status, ours = ledger.status, ledger.status.disabled_by == "Window"
-    if pause.until and ledger.now >= pause.until:
-        status.pause, status.next_pause = status.next_pause, None
-        if status.pause and ledger.now >= (status.pause.start or 0):
-            _keep_window(ledger, status.pause)
-            return
-        ledger.wake_at(status.pause.start if status.pause else None)
-        if ours:
-            enable(ledger, "the time for which it was disabled is over")
-            # So that a tick since then is made up, unless it has had its run.
-            status.next_schedule_time = max(pause.until, (status.last_schedule_time or 0) + 1)
-    elif pause.start and ledger.now < pause.start:
-        ledger.wake_at(pause.start)
-    else:
-        why = f"it was disabled by request{f' until {_clock(pause.until)}' if pause.until else ''}"
-        status.disabled = why if ours else status.disabled
+def _keep_windows(ledger: Runs, windows: list[Pause]) -> None:
+    status, is_ours = ledger.status, ledger.status.disabled_by == "Window"
+    ends = [one.until for one in windows if one.until and ledger.now >= one.until]
+    status.pauses = [one for one in windows if ledger.now < (one.until or inf)] or None
+    first = status.pauses[0] if status.pauses else None
+    if first and ledger.now >= (first.start or 0):
+        why = "it was disabled by request" + (f" until {time_text(first.until, 'seconds')}" if first.until else "")
+        status.disabled = why if is_ours else status.disabled
         disable(ledger, "Window", why)
-        ledger.wake_at(pause.until)
-
-
-def _clock(time: float) -> str:
-    return time_text(time, "seconds")
+        ledger.wake_at(first.until)
+        return
+    ledger.wake_at(first.start if first else None)
+    if is_ours:
+        enable(ledger, "the time for which it was disabled is over")
+        # So that a tick since then is made up, unless it has had its run.
+        status.next_schedule_time = max(max(ends, default=ledger.now), (status.last_schedule_time or 0) + 1)

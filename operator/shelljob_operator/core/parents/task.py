@@ -1,12 +1,16 @@
 """The one decision function for tasks. It does no I/O and is given the time."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from shelljob_sidecar import outputs
+from shelljob_sidecar.verdict import Reason
 
 from ...api import names
 from ...api.base import Json, condition
 from ...api.job_status import Phase
 from ...api.parent import Run
-from ...api.task import LastRun, ShellTask, TaskReason, TaskStatus
+from ...api.task import EarlierOutputs, LastRun, ShellTask, TaskReason, TaskStatus
 from ...api.task_spec import TaskSpec
 from .. import revision
 from ..job.attempt import Obstacle
@@ -14,8 +18,14 @@ from .children import Children, Ended, Ledger, ParentDecision
 
 Runs = Ledger[TaskStatus]
 _KEPT_REVISIONS = 100
+_KEPT_OUTPUTS = 20
 _MOST_WAITING = 10
 _UNREAD = "unread"  # a restored task's revision, until its ConfigMaps are restored too
+_CAUSE_LENGTH = 600  # so that the advice after it is never cut
+_NOT_RUN_AGAIN = (
+    "this revision has succeeded before, so it was not run again, though another has run since. "
+    "To run it on a rollback, set spec.runPolicy to OnEveryChange"
+)
 _STALLS = (TaskReason.FAILED, TaskReason.RESTORED, TaskReason.INVALID, TaskReason.JOB_REFUSED)
 
 
@@ -24,7 +34,17 @@ class Work(NamedTuple):
     shape: str
 
 
-def decide(task: ShellTask, children: Children, template: Json | Obstacle, now: float) -> ParentDecision[TaskStatus]:
+class Facts(NamedTuple):
+    cycle: Sequence[str] = ()  # tasks that wait for each other, starting with this one
+    missing: str | None = None  # a task that its template waits for, and that does not exist
+
+
+_NO_FACTS = Facts()
+
+
+def decide(
+    task: ShellTask, children: Children, template: Json | Obstacle, now: float, facts: Facts = _NO_FACTS
+) -> ParentDecision[TaskStatus]:
     """`template` has the texts of its ConfigMaps, as they were read just now."""
     ledger = Ledger(task, children, now)
     status, spec = ledger.status, task.spec
@@ -36,6 +56,11 @@ def decide(task: ShellTask, children: Children, template: Json | Obstacle, now: 
         ledger.queue(Run(trigger="Manual", scheduled_time=ledger.now, request=request), _MOST_WAITING)
     if spec and revision.names_config_maps(spec):
         ledger.wake_at(ledger.now + revision.POLL_SECONDS)
+    if facts.cycle:
+        names_in_cycle = ", ".join(facts.cycle)
+        template = Obstacle(
+            Reason.INVALID, f"spec.jobTemplate.spec.after: these tasks wait for each other: {names_in_cycle}"
+        )
     if isinstance(template, Obstacle):
         status.revision = status.result = None
         _supersede(ledger, None)
@@ -46,7 +71,11 @@ def decide(task: ShellTask, children: Children, template: Json | Obstacle, now: 
     work = Work(revision.of_template(template), revision.shape_of(template))
     _take_in_change(ledger, task, work)
     _supersede(ledger, work)
-    return _close(ledger, task, *_advance(ledger, task, spec, work))
+    reason, message = _advance(ledger, task, spec, work)
+    if facts.missing and reason is TaskReason.RUNNING:
+        reason, message = TaskReason.NOT_FOUND, facts.missing
+        ledger.wake_at(ledger.now + revision.STILL_SECONDS)
+    return _close(ledger, task, reason, message)
 
 
 def _count(ledger: Runs, ended: Ended, spec: TaskSpec | None) -> None:
@@ -61,10 +90,25 @@ def _count(ledger: Runs, ended: Ended, spec: TaskSpec | None) -> None:
     succeeded = job is not None and job.status.result is Phase.SUCCEEDED
     message = f"{run.name}: {ended.line.reason}: {ended.line.message}"
     status.last_run = LastRun(revision=run.revision, shape=run.shape, succeeded=succeeded, message=message)
-    others = [one for one in status.succeeded if one != run.revision]
-    status.succeeded = [*others, run.revision][-_KEPT_REVISIONS:] if succeeded else others
-    if job and succeeded:
-        status.outputs, status.outputs_revision = job.status.outputs, run.revision
+    if job and succeeded:  # a later try that fails does not undo that
+        others = [one for one in status.succeeded if one != run.revision]
+        status.succeeded = [*others, run.revision][-_KEPT_REVISIONS:]
+        _show_outputs_of(status, run.revision)
+        status.outputs, status.lost_outputs = job.status.outputs, job.status.lost_outputs
+
+
+def _show_outputs_of(status: TaskStatus, wanted: str) -> None:
+    """Puts the outputs that are shown with the earlier ones, and brings out those of that revision."""
+    if status.outputs_revision == wanted:
+        return
+    earlier = {one.revision: one for one in status.earlier_outputs or () if one.revision in status.succeeded}
+    if (shown := status.outputs_revision) and (status.outputs or status.lost_outputs):
+        earlier[shown] = EarlierOutputs(revision=shown, outputs=status.outputs, lost_outputs=status.lost_outputs)
+    found = earlier.pop(wanted, EarlierOutputs(revision=wanted))
+    status.outputs, status.lost_outputs, status.outputs_revision = found.outputs, found.lost_outputs, wanted
+    for one in list(earlier.values())[:-_KEPT_OUTPUTS]:
+        one.outputs, one.lost_outputs = None, [outputs.ANY_NAME]
+    status.earlier_outputs = list(earlier.values()) or None
 
 
 def _take_in_change(ledger: Runs, task: ShellTask, work: Work) -> None:
@@ -111,10 +155,12 @@ def _advance(ledger: Runs, task: ShellTask, spec: TaskSpec, work: Work) -> tuple
     last = status.last_run if status.last_run and status.last_run.revision == work.revision else None
     if last and not last.succeeded and last.shape == work.shape:
         status.result = Phase.FAILED
-        return TaskReason.FAILED, f"{last.message}. `shelljob trigger task/{task.metadata.name}` tries again"
-    if work.revision in status.succeeded and (last or spec.run_policy == "OncePerRevision"):
+        advice = f"It is not tried again until its template changes, or `shelljob trigger task/{task.metadata.name}`"
+        return TaskReason.FAILED, f"{(last.message or '')[:_CAUSE_LENGTH]}. {advice}"
+    if last.succeeded if last else work.revision in status.succeeded and spec.run_policy == "OncePerRevision":
         status.result = Phase.SUCCEEDED
-        return TaskReason.SUCCEEDED, ""
+        _show_outputs_of(status, work.revision)
+        return TaskReason.SUCCEEDED, "" if last else _NOT_RUN_AGAIN
     if status.restored == work.revision:
         advice = f"To run it: shelljob trigger task/{task.metadata.name}"
         return TaskReason.RESTORED, f"this is a copy of a task whose revision may have run already. {advice}"
@@ -134,9 +180,11 @@ def _close(ledger: Runs, task: ShellTask, reason: TaskReason, message: str) -> P
     status = ledger.status
     if refusal := ledger.refusal():
         reason, message = TaskReason.JOB_REFUSED, refusal
-    ledger.note_stall(reason if reason in (TaskReason.INVALID, TaskReason.JOB_REFUSED) else None, message)
+    missing = message if reason in (TaskReason.CONFIG_MAP_MISSING, TaskReason.NOT_FOUND) else None
+    is_overdue = ledger.has_waited_too_long(missing, task.spec.job_template.spec.start_timeout if task.spec else 0)
+    ledger.note_stall(reason if is_overdue or reason in (TaskReason.INVALID, TaskReason.JOB_REFUSED) else None, message)
     status.reason, status.message = reason, message[:1000] or None
-    ready, stalled = reason is TaskReason.SUCCEEDED, reason in _STALLS
+    ready, stalled = reason is TaskReason.SUCCEEDED, is_overdue or reason in _STALLS
     holding = {"Ready": ready, "Stalled": stalled, "Finished": ready or stalled, "Reconciling": not (ready or stalled)}
     status.conditions = [
         condition(status.conditions, ledger.now, kind, holds, reason, status.message) for kind, holds in holding.items()

@@ -9,13 +9,14 @@ from ...api.job import Owner, ShellJob
 from ...core.alerts import events
 from ...core.alerts.events import Labels, Sighting, Source
 from ...kube.resources import SCHEDULES, TASKS
-from ..runtime.cache import Name, name_of, version_of
+from ..runtime.cache import EVERY, Name, name_of, version_of
 from .context import Context
+from .schedule import followed_by
 
-EVERY = "*"  # the one key of an index that only sorts by namespace
+_MOST_FOLLOWERS = 10
 
 
-def _may_show_events(job: Json) -> list[str]:
+def may_show_events(job: Json) -> list[str]:
     status, is_settled = job.get("status", {}), names.SETTLED_LABEL in job["metadata"].get("labels", {})
     return [EVERY] if ("finishTime" in status or "lateTime" in status) and not is_settled else []
 
@@ -28,7 +29,8 @@ def incidents_of(parent: Json | None) -> list[Json]:
 class News:
     def __init__(self, context: Context) -> None:
         self.parents = {one.kind: context.cache.store(one) for one in (SCHEDULES, TASKS)}
-        self._jobs = context.jobs.index(_may_show_events)
+        self._jobs = context.jobs.index(may_show_events)
+        self._followers = self.parents[SCHEDULES.kind].index(followed_by)
         self._with_incidents = {
             kind: store.index(lambda parent: [EVERY] if incidents_of(parent) else [])
             for kind, store in self.parents.items()
@@ -40,7 +42,7 @@ class News:
         return [sighting for job in self._jobs.get(namespace, EVERY).values() for sighting in self.of_job(job)]
 
     def of_job(self, job: Json) -> list[Sighting]:
-        if not _may_show_events(job):
+        if not may_show_events(job):
             return []
         name = name_of(job)
         if name not in self._read or self._read[name][0] != version_of(job):
@@ -58,6 +60,18 @@ class News:
         labels: Labels = parent["metadata"].get("labels", {}) if parent else {}
         return labels
 
+    def followers_of(self, namespace: str, schedule: str) -> list[str]:
+        """Returns the first few schedules that need a success of this one, and those that need any run of them."""
+        direct = self._followers.get(namespace, schedule).items()
+        found = sorted(
+            name for name, one in direct if one["spec"]["runAfter"].get("result", "Succeeded") == "Succeeded"
+        )
+        for name in found:
+            if len(found) >= _MOST_FOLLOWERS:
+                break
+            found += sorted(self._followers.get(namespace, name).keys() - {schedule, *found})
+        return found[:_MOST_FOLLOWERS]
+
     def sources(self, namespace: str) -> list[Source]:
         return [
             _source(events.PARENT_KINDS[kind], parent)
@@ -68,7 +82,7 @@ class News:
 
 def _events_and_owner(body: Json) -> tuple[dict[str, Event], Owner | None]:
     try:
-        job = ShellJob.load(body)
+        job = ShellJob.load_outline(body)
     except ValidationError:  # its own controller complains of that
         return {}, None
     return events.of_job(job), job.parent
@@ -76,11 +90,13 @@ def _events_and_owner(body: Json) -> tuple[dict[str, Event], Owner | None]:
 
 def _source(kind: str, parent: Json) -> Source:
     metadata, template = parent["metadata"], parent.get("spec", {}).get("jobTemplate", {})
-    mark = {f"{names.GROUP}/{kind}": names.label_value(metadata["name"])}
+    status, mark = parent["status"], {f"{names.GROUP}/{kind}": names.label_value(metadata["name"])}
     return Source(
         id=names.digest(metadata["uid"]),
         name=f"{kind}/{metadata['name']}",
         incidents=incidents_of(parent),
         labels=template.get("metadata", {}).get("labels", {}) | mark,
         parent_labels=metadata.get("labels", {}),
+        is_troubled=bool(status.get("troubled")),
+        uncounted=[run.get("name") for runs in ("active", "waiting") for run in status.get(runs, ())],
     )

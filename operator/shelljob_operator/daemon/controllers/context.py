@@ -1,14 +1,14 @@
 """What a controller is, and what each is given."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import ClassVar, Protocol
 
 from ...api import names
 from ...api.base import Json
 from ...api.kind import Kind
-from ...core import sources
 from ...kube.client import Client
 from ...kube.resources import CONFIG_MAPS, JOBS, PODS
 from ..metrics import Metrics
@@ -34,6 +34,7 @@ class Context:
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
+        self._leading_since: float | None = None
         self.pods = self.cache.store(PODS, names.HELD_LABEL)
         self.jobs = self.cache.store(JOBS, f"!{names.SETTLED_LABEL}")
 
@@ -45,9 +46,13 @@ class Context:
         if "finishTime" in (self.jobs.get(*name) or {}).get("status", {}):
             self.wake_job(name)
 
-    async def read_config_maps(self, namespace: str, wanted: Iterable[str]) -> sources.ConfigMaps:
-        found = {name: await self.client.get(CONFIG_MAPS, namespace, name) for name in sorted(wanted)}
-        return {name: sources.texts_of(body) if body else None for name, body in found.items()}
+    def leading_since(self) -> float:
+        """Returns a time by which this operator had the lead: that of the first call."""
+        self._leading_since = self._leading_since or self.clock()
+        return self._leading_since
+
+    def config_maps_in(self, namespace: str) -> Callable[[str], Awaitable[Json | None]]:
+        return partial(self.client.get, CONFIG_MAPS, namespace)
 
 
 class Controller(Protocol):

@@ -1,10 +1,9 @@
 """What the controllers of all kinds that make jobs share: they apply a ledger's decisions."""
 
-import json
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
-from ...api import names
+from ...api import inputs, names
 from ...api.base import Json
 from ...api.job import ShellJob
 from ...api.kind import Kind
@@ -18,6 +17,7 @@ from .context import Context
 
 Model = TypeVar("Model", bound=Parent[Any, Any])
 _REFUSAL_RETRY_SECONDS = 5
+_QUOTA_SECONDS = 2  # for a quota to learn of a deletion
 
 
 class Decided(NamedTuple):
@@ -25,8 +25,8 @@ class Decided(NamedTuple):
     source: Json  # the parent, with the template that its jobs are to be made from
 
 
-def _active_jobs(parent: Json | None) -> set[str]:
-    return {run["name"] for run in (parent or {}).get("status", {}).get("active", [])}
+def _jobs_among(runs: str, parent: Json | None) -> set[str]:
+    return {run["name"] for run in (parent or {}).get("status", {}).get(runs, []) if "name" in run}
 
 
 def _what_a_parent_heeds(job: Json | None) -> object:
@@ -40,6 +40,7 @@ def _what_a_parent_heeds(job: Json | None) -> object:
 class ParentController(ABC, Generic[Model]):
     kind: ClassVar[Kind]
     model: type[Model]
+    takes_room_from_others: ClassVar[bool] = False  # under a full quota, once it has no finished job of its own
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -68,7 +69,7 @@ class ParentController(ABC, Generic[Model]):
         marks = {
             names.RUN_NOW_ANNOTATION: run.request,
             names.REVISION_ANNOTATION: run.revision,
-            names.INPUTS_ANNOTATION: json.dumps(run.inputs, ensure_ascii=False) if run.inputs else None,
+            **inputs.annotation(inputs.of(run.inputs, run.lost_inputs)),
         }
         job["metadata"]["name"] = run.name
         job["metadata"]["annotations"] |= {name: value for name, value in marks.items() if value is not None}
@@ -97,7 +98,8 @@ class ParentController(ABC, Generic[Model]):
             self.wake(name)
 
     def _wake_jobs_whose_turn_it_is(self, old: Json | None, new: Json | None) -> None:
-        for job in _active_jobs(new) - _active_jobs(old):
+        """Also those that have to wait for it, so that they say so."""
+        for job in (one for runs in ("active", "waiting") for one in _jobs_among(runs, new) - _jobs_among(runs, old)):
             if self.context.jobs.get(*(name := (name_of(new or {})[0], job))):
                 self.context.wake_job(name)
 
@@ -126,8 +128,12 @@ class ParentController(ABC, Generic[Model]):
         if refusal and decision.create:
             return min(self.context.clock() + _REFUSAL_RETRY_SECONDS, decision.wake or float("inf"))
         for run in decision.create:
-            if refusal := await self._create(source, run):
-                self._refusals[name_of(body)] = refusal
+            try:
+                self.context.jobs.put(await self.client.create(JOBS, self.job_for(source, run)))
+            except ApiError as error:
+                if refusals.is_for_too_many_jobs(error) and await self._make_room(body):
+                    return min(self.context.clock() + _QUOTA_SECONDS, decision.wake or float("inf"))
+                self._refusals[name_of(body)] = await self._refusal(error, source, run)
                 return self.context.clock()
         return decision.wake
 
@@ -160,17 +166,24 @@ class ParentController(ABC, Generic[Model]):
         if decision.prune:
             await self._prune(parent, body)
 
-    async def _create(self, source: Json, run: Run) -> str | None:
-        """Returns the API server's refusal, if any."""
-        try:
-            self.context.jobs.put(await self.client.create(JOBS, self.job_for(source, run)))
-        except ApiError as error:
-            if not (obstacle := refusals.of(error)):
-                raise
-            if error.reason == "AlreadyExists" and await self._is_ours(source, run):
-                raise  # an earlier try has landed late
-            return f"its job was refused: {obstacle.message}"
-        return None
+    async def _refusal(self, error: ApiError, source: Json, run: Run) -> str:
+        """Returns the API server's refusal of a job in words, or raises the error if it is none."""
+        obstacle = refusals.of(error)
+        if not obstacle or (error.reason == "AlreadyExists" and await self._is_ours(source, run)):
+            raise error  # an earlier try may have landed late
+        return f"its job was refused: {obstacle.message}"
+
+    async def _make_room(self, parent: Json) -> bool:
+        """Deletes the oldest finished run, whose line stays in its parent's history. Returns whether there was one."""
+        selector = f"{names.SETTLED_LABEL},{names.TRIGGER_LABEL}"
+        found = await self.client.items(JOBS, name_of(parent)[0], metadata_only=True, labelSelector=selector)
+        runs = [
+            job for job in found if job["metadata"].get("ownerReferences") and not job["metadata"].get("finalizers")
+        ]
+        candidates = [job for job in runs if _owns(parent, job)] or (runs if self.takes_room_from_others else [])
+        if oldest := min(candidates, key=lambda job: job["metadata"]["creationTimestamp"], default=None):
+            await self.client.delete(JOBS, *name_of(oldest), uid=oldest["metadata"]["uid"])
+        return oldest is not None
 
     async def _is_ours(self, parent: Json, run: Run) -> bool:
         job = await self.client.get(JOBS, parent["metadata"]["namespace"], run.name or "")
@@ -185,7 +198,11 @@ class ParentController(ABC, Generic[Model]):
             return
         namespace, name = name_of(body)
         found = await self.client.items(JOBS, namespace, labelSelector=f"{self.model.mark}={names.label_value(name)}")
-        own = [ShellJob.load(job) for job in found if _owns(body, job) and "deletionTimestamp" not in job["metadata"]]
+        own = [
+            ShellJob.load_outline(job)
+            for job in found
+            if _owns(body, job) and "deletionTimestamp" not in job["metadata"]
+        ]
         for job in surplus(own, *limits):
             await self.client.delete(JOBS, namespace, job.metadata.name, uid=job.metadata.uid)
 
@@ -197,7 +214,7 @@ class ParentController(ABC, Generic[Model]):
 
 
 def _loaded(jobs: dict[str, Json]) -> dict[str, ShellJob]:
-    return {name: ShellJob.load(job) for name, job in jobs.items()}
+    return {name: ShellJob.load_outline(job) for name, job in jobs.items()}
 
 
 def _owns(parent: Json, job: Json) -> bool:

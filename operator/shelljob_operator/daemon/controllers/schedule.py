@@ -1,21 +1,29 @@
 """The controller of ShellCronJobs."""
 
-from ...api import names
+from dataclasses import replace
+
+from shelljob_sidecar.verdict import Reason
+
+from ...api import inputs, names
 from ...api.base import Json
 from ...api.job import ShellJob
-from ...api.schedule import ShellCronJob
+from ...api.job_size import too_big
+from ...api.schedule import ShellCronJob, Success
+from ...core import sources
 from ...core.job import plans
-from ...core.job.dependencies import cycle_through
+from ...core.job.attempt import Obstacle
 from ...core.parents.children import Children
 from ...core.parents.schedule import Facts, decide, wants_template_check
 from ...kube import children, refusals
-from ...kube.resources import JOBS, ApiError
+from ...kube.resources import JOBS, TASKS, ApiError
 from ..runtime.cache import name_of
 from .context import Context
+from .cycles import Cycles
 from .parent import Decided, ParentController
+from .task import missing_task
 
 
-def _followed_by(schedule: Json) -> list[str]:
+def followed_by(schedule: Json) -> list[str]:
     run_after = schedule.get("spec", {}).get("runAfter")
     return [run_after["cronJobName"]] if run_after else []
 
@@ -39,8 +47,9 @@ class ScheduleController(ParentController[ShellCronJob]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._leading_since: float | None = None
-        self._followers = self.store.index(_followed_by)
+        self._cycles = Cycles(self.store, followed_by, self.wake)
+        self._tasks = context.cache.store(TASKS)
+        self._followers = self.store.index(followed_by)
         self._ended_runs = context.jobs.index(_ended_run_of)
         self.store.listen(self._on_schedule)
         context.jobs.listen(self._on_ended_run)
@@ -60,24 +69,28 @@ class ScheduleController(ParentController[ShellCronJob]):
         for namespace, schedule in self._followers.keys_of(old, new):
             for job in self._ended_runs.get(namespace, schedule):
                 self.context.wake_job((namespace, job))
-        if self._followers.keys_of(old) != self._followers.keys_of(new):  # a cycle may have been made or broken
-            for other in self.store.all():
-                if _followed_by(other) and name_of(other)[0] == name_of(new or old or {})[0]:
-                    self.wake(name_of(other))
+        if not (old and new):
+            namespace, schedule = name_of(new or old or {})
+            for follower in self._followers.get(namespace, schedule):
+                self.wake((namespace, follower))
 
     async def decide(self, parent: ShellCronJob, body: Json, jobs: Children) -> Decided:
         namespace, name = name_of(body)
-
-        def follows(schedule: str) -> list[str]:
-            return _followed_by(self.store.get(namespace, schedule) or {})
-
-        self._leading_since = self._leading_since or self.context.clock()
+        trouble = await self._try_template(body) if wants_template_check(parent) else None
+        followed = await self._followed_runs(body)
+        other = next(iter(followed_by(body)), "")
+        upstream = self.store.get(namespace, other)
+        missing = f"spec.runAfter: schedule {other} does not exist" if other and not upstream else None
+        success = upstream and inputs.last_success(upstream)
         facts = Facts(
             term=self.context.term,
-            leading_since=self._leading_since,
-            template_refusal=await self._try_template(body) if wants_template_check(parent) else None,
-            followed=await self._followed_runs(body),
-            cycle=cycle_through(name, follows),
+            leading_since=self.context.leading_since(),
+            template_refusal=trouble.message if trouble and not trouble.missing else None,
+            template_lacks=trouble.message if trouble and trouble.missing else None,
+            followed=followed,
+            followed_success=Success.model_validate(success) if success else None,
+            cycle=self._cycles.through(namespace, name),
+            missing=missing or missing_task(body, self._tasks),
         )
         return Decided(decide(parent, jobs, facts, self.context.clock()), body)
 
@@ -90,26 +103,29 @@ class ScheduleController(ParentController[ShellCronJob]):
         for name in sorted(cached.keys() | taken_in.keys()):
             agreed = name in cached and cached[name]["metadata"]["uid"] == taken_in.get(name)
             job = cached[name] if agreed else await self.client.get(JOBS, namespace, name)
-            if job and _ended_run_of(job) and _ended_run_of(job) == _followed_by(body):
-                found[name] = ShellJob.load(job)
+            if job and _ended_run_of(job) and _ended_run_of(job) == followed_by(body):
+                found[name] = ShellJob.load_outline(job)
         return found
 
-    async def _try_template(self, body: Json) -> str | None:
-        """What a dry run of a job and its pod shows to be wrong. What is only missing or full may yet turn up."""
+    async def _try_template(self, body: Json) -> Obstacle | None:
+        """Returns what a dry run of a job and its pod shows to be wrong or absent. A full quota is neither."""
         now, what = self.context.clock(), "job"
         try:
             job = ShellJob.load(await self.client.create(JOBS, children.requested(body, "Manual", now), dryRun="All"))
-            if job.fault or job.unknown:
-                return f"its job cannot run: {job.fault or job.unknown}"
+            if fault := job.fault or job.unknown or too_big(job.spec):
+                return Obstacle(Reason.INVALID, f"its job cannot run: {fault}")
             what = "pod"
             await self.context.pod_maker.create(job, plans.next_attempt(job, job.status, now), dry_run=True)
         except ApiError as error:
-            if error.about_our_rights or not (
-                obstacle := refusals.of_pod(error) if what == "pod" else refusals.of(error)
-            ):
+            obstacle = refusals.of_pod(error) if what == "pod" else refusals.of(error)
+            if error.about_our_rights or not obstacle:
                 raise
-            return None if obstacle.missing or obstacle.needs_room else f"its {what} is refused: {obstacle.message}"
-        return None
+            return (
+                None if obstacle.needs_room else replace(obstacle, message=f"its {what} is refused: {obstacle.message}")
+            )
+        read = await sources.read(job.spec, self.context.config_maps_in(job.metadata.namespace), hooks=True)
+        pinned = sources.pin(job, read)
+        return replace(pinned, missing=True) if isinstance(pinned, Obstacle) and not pinned.invalid else None
 
     def history_limits(self, parent: ShellCronJob) -> tuple[int, int] | None:
         spec = parent.spec

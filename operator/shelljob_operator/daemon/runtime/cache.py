@@ -4,14 +4,16 @@ from collections.abc import Callable, Iterable
 
 from ...api.base import Json
 from ...kube.client import Client
-from ...kube.resources import PODS, ApiError, Resource
+from ...kube.resources import ApiError, Resource
+from .packing import pack
 
+EVERY = "*"  # the one key of an index that only sorts by namespace
 Name = tuple[str, str]
 Listener = Callable[[Json | None, Json | None], None]  # is given the object before and after a change
 
 
 def name_of(body: Json) -> Name:
-    return body["metadata"]["namespace"], body["metadata"]["name"]
+    return body["metadata"].get("namespace", ""), body["metadata"]["name"]
 
 
 def version_of(body: Json) -> int:
@@ -78,12 +80,7 @@ class Store:
         old = self._objects.get(name_of(body))
         if old and version_of(old) >= version_of(body):
             return False
-        if not (
-            self.resource == PODS and body.get("status", {}).get("phase") == "Failed"
-        ):  # there they date the failure
-            body["metadata"].pop("managedFields", None)
-        body["metadata"].get("annotations", {}).pop("kubectl.kubernetes.io/last-applied-configuration", None)
-        self._objects[name_of(body)] = body
+        self._objects[name_of(body)] = pack(body)
         self._changed(old, body, by)
         return True
 

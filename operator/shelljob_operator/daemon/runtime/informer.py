@@ -8,12 +8,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
+import aiohttp
 import kopf
 
 from ...api.base import Json
+from ...kube import pages
 from ...kube.client import Client
 from ...kube.resources import NAMESPACES, ApiError, Resource
 from .cache import Cache, Name, Store, name_of, version_of
+from .packing import pack
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +43,14 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
+class _PackingResponse(aiohttp.ClientResponse):
+    """Reads kopf's lists as we read ours, so that no page of large objects is in memory whole."""
+
+    async def json(self, **options: Any) -> Any:
+        is_a_page = self.ok and "limit" in self.url.query
+        return await (pages.read(self.content, pack) if is_a_page else super().json(**options))
+
+
 class Informer:
     def __init__(self, client: Client, cache: Cache, namespaces: Sequence[str]) -> None:
         self._client = client
@@ -57,28 +68,28 @@ class Informer:
         on_seen: Callable[[Json], None],
         on_gone: Callable[[Name], None] | None = None,
     ) -> None:
-        """Watches the metadata alone, which kopf cannot, of objects that are not worth keeping.
-
-        A deletion between two watches is told to nobody, so before a new list every object counts as gone.
-        """
-        seen_in: dict[str | None, set[Name]] = {}
+        """Watches the metadata alone, which kopf cannot, of objects that are not worth keeping."""
+        seen_in: dict[str | None, set[Name]] = {}  # only for `on_gone`, which a deletion between two watches owes too
 
         async def follow(namespace: str | None) -> None:
             query: Json = {"metadata_only": True, "labelSelector": selector}
             await asyncio.sleep(_HEAD_START_SECONDS)
             seen = seen_in.setdefault(namespace, set())
-            while on_gone and seen:
-                on_gone(seen.pop())
+            unlisted = set(seen)
 
             def show(body: Json) -> None:
                 if on_gone:
                     seen.add(name_of(body))
+                    unlisted.discard(name_of(body))
                 on_seen(body)
 
             async for page in self._client.pages(resource, namespace, resourceVersion=_CACHED, **query):
                 version = page["metadata"]["resourceVersion"]
-                for body in page["items"]:
+                for body in page.pop("items"):  # or they would live on beside the watch
                     show(body)
+            while on_gone and unlisted:
+                seen.remove(name := unlisted.pop())
+                on_gone(name)
             async for kind, body in self._client.watch(resource, namespace, version, **query):
                 if kind != "DELETED":
                     show(body)
@@ -88,7 +99,7 @@ class Informer:
 
         self._own_watches.append(follow)
 
-    def follow_namespaces(self, on_seen: Callable[[Json], None]) -> None:
+    def follow_namespaces(self, on_seen: Callable[[Json], None], on_gone: Callable[[Name], None]) -> None:
         async def poll(namespace: str | None) -> None:
             """A Role can allow no watch on its own namespace."""
             if body := await self._client.get(NAMESPACES, None, namespace or ""):
@@ -98,7 +109,7 @@ class Informer:
         if self._namespaces:
             self._own_watches.append(poll)
         else:
-            self.follow_metadata(NAMESPACES, None, on_seen)
+            self.follow_metadata(NAMESPACES, None, on_seen, on_gone)
 
     async def _keep_watching(self, follow: Callable[[str | None], Awaitable[None]], namespace: str | None) -> None:
         while True:
@@ -149,20 +160,22 @@ class Informer:
 
     async def _list(self, store: Store, namespace: str | None) -> int:
         """Returns the newest version that was news, or 0."""
-        pages = partial(
+        list_pages = partial(
             self._client.pages, store.resource, namespace, labelSelector=store.selector, resourceVersion=_CACHED
         )
         known = {name_of(body) for body in store.all() if namespace in (None, name_of(body)[0])}
         if known:  # usually nothing was missed, and the metadata shows that
             listed: dict[Name, int] = {}
-            async for page in pages(metadata_only=True):
+            async for page in list_pages(metadata_only=True):
                 version = version_of(page)
                 listed |= {name_of(item): version_of(item) for item in page["items"]}
             for name in known - listed.keys():
                 store.drop(name, version)
             if all((body := store.get(*name)) and version_of(body) >= newest for name, newest in listed.items()):
                 return 0
-        return max([version_of(body) async for page in pages() for body in page["items"] if store.put(body)], default=0)
+        return max(
+            [version_of(body) async for page in list_pages() for body in page["items"] if store.put(body)], default=0
+        )
 
     async def start(self, resync_seconds: float) -> list[asyncio.Task[Any]]:
         """Returns its tasks. If one of them ends, the watches are no longer whole."""
@@ -202,7 +215,7 @@ class Informer:
 
     def _register(self, store: Store, registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings) -> None:
         async def on_event(event: Any, **_: Any) -> None:
-            body = event["object"]
+            body = pack(event["object"])  # kopf holds on to it, news or not
             store.watched_version = max(store.watched_version, version_of(body))
             if event["type"] == "DELETED":
                 store.drop(name_of(body), version_of(body))
@@ -214,6 +227,13 @@ class Informer:
         if store.selector:
             settings.watching.label_selectors[group, version, store.resource.plural] = store.selector
 
-    async def _log_in(self, **_: Any) -> kopf.ConnectionInfo:
+    async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
         """kopf asks again after a 401, and so picks up a rotated token."""
-        return kopf.ConnectionInfo(**await self._client.connection_info())
+        info = kopf.ConnectionInfo(**await self._client.connection_info())
+        session = aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, ssl=info.as_ssl_context()),
+            headers=info.as_http_headers(),
+            proxy=info.proxy_url,
+            response_class=_PackingResponse,
+        )
+        return kopf.AiohttpSession(server=info.server, aiohttp_session=session)

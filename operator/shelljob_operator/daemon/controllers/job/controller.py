@@ -7,11 +7,12 @@ from ....api import names
 from ....api.base import Json
 from ....api.job import ShellJob
 from ....api.kind import Kind
+from ....kube import pods
 from ....kube.resources import JOBS, PODS
 from ...runtime.cache import Name, name_of, version_of
 from ...runtime.queue import Key
 from ..context import Context
-from . import settled
+from . import fence, settled
 from .knowledge import Knowledge
 from .pods import job_uid
 from .round import Round
@@ -52,6 +53,9 @@ class JobController:
         return bool(deleting or spec.get("cancel") or spec.get("suspend")) and self.pods.by_job.has(*name_of(job))
 
     async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
+        self.context.leading_since()
+        if name == fence.KEY_NAME:
+            return await self.locks.put_up_fence(namespace)
         body = self.context.jobs.get(namespace, name)
         live = doubtful or body is None or bool(self._strays(namespace, name, body))
         if live:
@@ -59,21 +63,23 @@ class JobController:
         if doubtful:
             await self.pods.read_live(namespace, name)
         for pod in self._strays(namespace, name, body) if live else ():
-            if job_uid(pod):
-                await self.context.client.delete(PODS, *name_of(pod), uid=pod["metadata"]["uid"])
-            await self.pods.release(pod)
+            await self._remove_stray(pod)
         refused_version, refusal = self.known.refusals.pop((namespace, name), (0, None))
         if body is None:
             self.pods.forget((namespace, name))
             self.quotas.leave((namespace, name))
             return None
-        if body["spec"].get("locks"):
-            if self.locks.puts_off(body):
-                return None
-            if await self.locks.fence(namespace):  # the job itself may have been written to
-                return await self.reconcile(namespace, name, doubtful)
+        if body["spec"].get("locks") and self.locks.fences.puts_off(body):
+            return None
         round = Round(self.context, self.known, body, fresh=live, pods_are_live=doubtful)
         return await round.run(refusal if refused_version == version_of(body) else None)
+
+    async def _remove_stray(self, pod: Json) -> None:
+        """One that holds locks is kept until it has ended, which its next event tells."""
+        if job_uid(pod):
+            await self.context.client.delete(PODS, *name_of(pod), uid=pod["metadata"]["uid"])
+        if not (job_uid(pod) and pods.claimant(pod)):
+            await self.pods.release(pod)
 
     def _strays(self, namespace: str, name: str, body: Json | None) -> list[Json]:
         """The pods of an earlier job of that name."""

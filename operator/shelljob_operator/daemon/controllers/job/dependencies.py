@@ -11,6 +11,8 @@ from ....kube.resources import JOBS, SCHEDULES, TASKS
 from ...runtime.cache import name_of
 from ..context import Context
 
+_MOST_RERUNS = 20  # each of the one before
+
 
 def _keys(entries: list[Json]) -> set[str]:
     return {f"job/{one['jobName']}" if "jobName" in one else f"task/{one.get('taskName')}" for one in entries}
@@ -20,7 +22,10 @@ def _awaited_by(job: Json) -> set[str]:
     status = job.get("status", {})
     if "outcome" in status or "after" not in job.get("spec", {}):
         return set()
-    return _keys(job["spec"]["after"]) - _keys([one for one in status.get("after", []) if "result" in one])
+    records = status.get("after", [])
+    over = [one for one in records if "result" in one and ("jobName" in one or status.get("begun"))]
+    reruns = {f"job/{one['rerun']}" for one in records if "rerun" in one and "result" not in one}
+    return (_keys(job["spec"]["after"]) - _keys(over)) | reruns
 
 
 def _progress_of(job: Json | None) -> tuple[str, bool] | None:
@@ -64,7 +69,8 @@ class JobDependencies:
 
     def next_look(self, job: ShellJob) -> float | None:
         """No event tells that a task's ConfigMap has changed back, or that the job is old enough to trust the task."""
-        if not any(one.task_name for one in dependencies.pending(job, job.status)):
+        pending = dependencies.pending(job, job.status)
+        if not any(one.task_name and not dependencies.result_of(one, job.status) for one in pending):
             return None
         now, old_enough = self._context.clock(), job.metadata.creation_timestamp + revision.STILL_SECONDS
         return old_enough if now < old_enough else now + revision.POLL_SECONDS
@@ -80,11 +86,23 @@ class JobDependencies:
         return dependencies.cycle_through(job.metadata.name, waits_for) if is_awaited else []
 
     async def _job(self, namespace: str, name: str) -> Sighting:
-        body = self._context.jobs.get(namespace, name) or await self._context.client.get(JOBS, namespace, name)
-        if not body:
+        if not (named := await self._find(namespace, name)):
             return Sighting(is_schedule=self._schedules.get(namespace, name) is not None)
-        found = ShellJob.load(body)
-        return Sighting(found.metadata.uid, found.status.result, found.status.outputs, found.status.cycle or ())
+        latest = named
+        for _ in range(_MOST_RERUNS):
+            if not (rerun := latest.rerun_as and await self._find(namespace, latest.rerun_as)):
+                break
+            latest = rerun
+        status, rerun_name = latest.status, None if latest is named else latest.metadata.name
+        seen = Sighting(named.metadata.uid, status.result, status.outputs, status.cycle or ())
+        return seen._replace(lost_outputs=status.lost_outputs, rerun=rerun_name)
+
+    async def _find(self, namespace: str, name: str) -> ShellJob | None:
+        """The cache may not yet know that a finished job has been rerun, and a failure would end the waiter."""
+        body = self._context.jobs.get(namespace, name)
+        if not body or body.get("status", {}).get("phase") in (Phase.FAILED, Phase.CANCELLED):
+            body = await self._context.client.get(JOBS, namespace, name)
+        return ShellJob.load_outline(body) if body else None
 
     async def _task(self, job: ShellJob, name: str) -> Sighting:
         namespace = job.metadata.namespace
@@ -98,8 +116,9 @@ class JobDependencies:
         if not (body := await self._context.client.get(TASKS, namespace, name)):
             return Sighting()
         task = ShellTask.load(body)
-        current = revision.of(body, await self._context.read_config_maps(namespace, revision.config_maps(body)))
+        current = revision.of(body, await revision.read_config_maps(body, self._context.config_maps_in(namespace)))
         if task.spec_changed or current != task.status.revision or task.status.result is not Phase.SUCCEEDED:
             return waiting
-        are_its_own = task.status.outputs_revision == task.status.revision
-        return Sighting(task.metadata.uid, Phase.SUCCEEDED, task.status.outputs if are_its_own else None)
+        if task.status.outputs_revision != task.status.revision:
+            return Sighting(task.metadata.uid, Phase.SUCCEEDED)
+        return Sighting(task.metadata.uid, Phase.SUCCEEDED, task.status.outputs, lost_outputs=task.status.lost_outputs)

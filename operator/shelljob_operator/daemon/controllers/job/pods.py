@@ -115,7 +115,8 @@ class JobPods:
         age = now - time_of(pod["metadata"]["creationTimestamp"])
         return max(_first_look(pod), now + min(max(1, age / 4), 30))
 
-    async def release(self, pod: Json) -> None:
+    async def wind_down(self, pod: Json) -> None:
+        """Ends the containers that have outlived the script."""
         if patch := pods.end_the_rest(pod):
             try:
                 await self._client.patch(PODS, pod, patch)
@@ -123,6 +124,9 @@ class JobPods:
                 if error.passing or error.about_our_rights:
                     raise
                 await self._client.delete(PODS, *name_of(pod))  # a quota or a policy can forbid the deadline
+
+    async def release(self, pod: Json) -> None:
+        await self.wind_down(pod)
         self._store.refresh(await self._client.patch(PODS, pod, pods.release(pod), STRATEGIC), self)
 
 

@@ -83,6 +83,8 @@ class Round:
             unchanged = {"resourceVersion": held[name]["metadata"]["resourceVersion"]} if name in held else {}
             grace = math.ceil(decision.removal_seconds)
             await self.client.delete(PODS, self.namespace, name, grace=grace, **unchanged)
+        for name in decision.wind_down:
+            await self.known.pods.wind_down(held[name])
         for name in decision.release:
             await self.known.pods.release(held[name])
         if not decision.hold:
