@@ -11,7 +11,7 @@ import psutil
 import urllib3
 
 from shelljob_operator.api.names import SETTLED_LABEL
-from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, SCHEDULES, Resource
+from shelljob_operator.kube.resources import ALERTS, EVENTS, JOBS, PODS, SCHEDULES, TASKS, Resource
 from shelljob_sidecar.report import Report
 from shelljob_sidecar.verdict import Reason
 from tests.cluster.harness import DEBIAN, Namespace, api, command, request, write_ending
@@ -72,7 +72,7 @@ def namespace():
     try:
         yield ns
     finally:
-        for resource in (SCHEDULES, JOBS, NATIVE, PODS, EVENTS):
+        for resource in (ALERTS, TASKS, SCHEDULES, JOBS, NATIVE, PODS, EVENTS):
 
             def emptied(resource=resource):
                 with suppress(urllib3.exceptions.HTTPError):

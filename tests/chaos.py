@@ -1,4 +1,4 @@
-"""Mixed jobs and a few schedules under random faults. The ledgers that scripts and hooks write are the judge.
+"""Mixed jobs, schedules, followers, a task and reruns under random faults. Their ledgers are the judge.
 
 The seed fixes the jobs and the order of the faults; their timing is the machine's.
 """
@@ -16,7 +16,7 @@ import urllib3
 
 from shelljob_operator.core.job.observe import REPORT_LOST
 from shelljob_operator.kube import children
-from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
+from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES, TASKS
 from tests import chaos_judge
 from tests.cluster.harness import (
     DEBIAN,
@@ -39,10 +39,12 @@ PROMISES = (
     "stuck objects",
     "locks left held",
     "untold failures",
+    "lost followers",
 )
 KEEP = "test.shelljob.dev/keep"  # so that a deleted job's last status can be read
 AT_ONCE = 40
 POLICIES = ("forbid", "queue", "replace")  # each is also the name of a schedule
+FOLLOWERS = {"next": "queue", "final": "next"}  # each with the schedule that it follows
 LOCKS = ("db", "pool")
 # By a job's number, modulo 24. An exclusive lock sets the pace, so few jobs take one.
 CLAIMS = {1: {"db": 1}, 2: {"db": 1}, 5: {"db": 1, "pool": 1}} | {number: {"pool": 3} for number in (3, 4, 6, 7, 8, 9)}
@@ -61,7 +63,9 @@ for lock in $LOCKS; do
   flock -n "--${lock#*:}" "$fd" || note overlap "$lock"
 done
 """
-START = PRELUDE + 'note start "$SHELLJOB_ATTEMPT" "$SHELLJOB_TRIGGER" "$SHELLJOB_SCHEDULED_TIME"\n'
+START = f"""{PRELUDE}shelljob output job "$SHELLJOB_NAME"
+note start "$SHELLJOB_ATTEMPT" "$SHELLJOB_TRIGGER" "$SHELLJOB_SCHEDULED_TIME"
+"""
 END_HOOK = PRELUDE + 'sleep 0.2; note hook "$2"'
 DELIVER = 'file="/shared/message-$SHELLJOB_NAME"; cp "$SHELLJOB_EVENTS" "$file"; mv "$file" "$file.json"'
 # The script, the rest of its spec, and the reason that it ends with if it is left alone.
@@ -105,6 +109,7 @@ class Chaos:
         self.big_faults = random.Random(seed)
         self.disturbed, self.suspends = set(), Counter()
         self.findings = Findings()
+        self.rerun = set()
 
     def spec(self, kind, claims, own_image=False):
         script, spec, _ = KINDS[kind]
@@ -119,23 +124,20 @@ class Chaos:
             (self.ns.shared / f"lock-{lock}").chmod(0o666)
         alert = manifest("alert", kind="ShellAlert", minInterval=0, jobTemplate={"spec": self.ns.spec(DELIVER)})
         self.ns.apply(config_map(end=END_HOOK), alert)
-        history = {"successfulJobsHistoryLimit": 1000, "failedJobsHistoryLimit": 1000, "runAtStartup": "OnCreate"}
+        history = {"successfulJobsHistoryLimit": 1000, "failedJobsHistoryLimit": 1000}
+        for name, upstream in FOLLOWERS.items():
+            spec = {"runAfter": {"cronJobName": upstream}, "jobTemplate": {"spec": self.spec("quick", {})}}
+            self.ns.apply(manifest(name, kind="ShellCronJob", **spec, **history))
         for policy, clock in (
             ("Forbid", {"delayAfterRun": 3}),
             ("Queue", {"schedule": "* * * * *"}),
             ("Replace", {"schedule": "* * * * *"}),
         ):
             template = {"spec": self.spec("tidy", {"pool": 3} if policy == "Replace" else {})}
-            self.ns.apply(
-                manifest(
-                    policy.lower(),
-                    kind="ShellCronJob",
-                    concurrencyPolicy=policy,
-                    jobTemplate=template,
-                    **clock,
-                    **history,
-                )
-            )
+            spec = {"concurrencyPolicy": policy, "runAtStartup": "OnCreate", "jobTemplate": template} | clock | history
+            self.ns.apply(manifest(policy.lower(), kind="ShellCronJob", **spec))
+        quick = {"jobTemplate": {"spec": self.spec("quick", {})}} | history
+        self.ns.apply(manifest("task", kind="ShellTask", **quick))
 
     def runs(self):
         """All jobs but the alert's."""
@@ -177,6 +179,20 @@ class Chaos:
         api("POST", JOBS.path(self.ns.name), children.requested(schedule, "Manual", time.time()))
         self.findings.counts["manual run"] += 1
 
+    def change_the_task(self):
+        script = f"{START}note done # {self.random.choice('abcdef')}"  # so some changes are rollbacks
+        self.ns.patch("task", TASKS, jobTemplate={"spec": {"script": script}})
+        self.findings.counts["task change"] += 1
+
+    def rerun_a_job(self):
+        """Once for each job that the chaos has spoilt, be it a schedule's or one that stands alone."""
+        for job in self.ns.items(JOBS, labelSelector="!shelljob.dev/alert,!shelljob.dev/task"):
+            name, is_spoilt = job["metadata"]["name"], job["status"].get("reason") in ("Reclaimed", "SupervisorFailed")
+            if is_spoilt and "finishTime" in job["status"] and name not in self.rerun and not job["spec"]["locks"]:
+                self.rerun.add(name)
+                self.findings.counts["rerun"] += self.ns.shelljob("rerun", name, check=False).returncode == 0
+                return
+
     def resume(self, active):
         for job in active:
             if job["spec"]["suspend"]:
@@ -204,8 +220,9 @@ class Chaos:
                 self.resume(active)
                 if running := [job for job in active if job["status"].get("phase") in ("Pending", "Running")]:
                     self.disturb_a_job(running)
-                if self.random.random() < 0.05:
-                    self.trigger_a_schedule()
+                for act in (self.trigger_a_schedule, self.change_the_task, self.rerun_a_job):
+                    if self.random.random() < 0.08:
+                        act()
                 if time.monotonic() > next_fault:
                     faults = faults or self.big_faults.sample(["leader kill", "kube-apiserver kill", "kubelet kill"], 3)
                     self.break_the_cluster(faults[-1])
@@ -249,6 +266,25 @@ class Chaos:
             self.findings.counts["report lost"] += REPORT_LOST in chaos_judge.attempt_messages(job)
         self.findings.add("doubled starts", [tick for tick, jobs in ticks.items() if jobs > 1])
 
+    def runs_of(self, label):
+        return self.ns.items(JOBS, labelSelector=f"shelljob.dev/{label}")
+
+    def judge_followers(self):
+        for name, upstream in FOLLOWERS.items():
+            runs = self.runs_of(f"schedule={name}")
+            owed, made = chaos_judge.followed(self.runs_of(f"schedule={upstream}"), runs)
+            self.findings.add("lost followers", list(owed - made))
+            self.findings.add("doubled starts", list(made - owed))
+            self.findings.counts["follower's run"] += len(runs)
+
+    def judge_the_task(self):
+        runs, script = self.runs_of("task"), self.ns.get("task", TASKS)["spec"]["jobTemplate"]["spec"]["script"]
+        successes = Counter(job["spec"]["script"] for job in runs if job["status"]["phase"] == "Succeeded")
+        self.findings.add("doubled starts", [one[-1] for one, count in successes.items() if count > 1])
+        status = self.ns.status("task", TASKS)
+        self.findings.add("wrong results", [status] * ((status.get("result") == "Succeeded") != (script in successes)))
+        self.findings.counts["task's run"] += len(runs)
+
     def judge_locks(self):
         jobs = {job["metadata"]["name"]: job for job in self.runs()}
         for lock in LOCKS:
@@ -291,6 +327,8 @@ def run(seed, count):
         chaos.storm(time.monotonic() + 60 + 3 * count)
         chaos.calm()
         chaos.judge_jobs()
+        chaos.judge_followers()
+        chaos.judge_the_task()
         chaos.judge_locks()
         chaos.judge_alerts()
     finally:

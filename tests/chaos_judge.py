@@ -1,5 +1,8 @@
 """What the ledgers of a chaos run show to have gone wrong."""
 
+import json
+from collections import Counter
+
 from shelljob_operator.core.job.observe import REPORT_LOST
 
 
@@ -52,6 +55,14 @@ def crowds(ledger, limits):
         inside.add(job)
         if index == last_line[job]:
             inside.remove(job)
+
+
+def followed(upstream_jobs, follower_jobs):
+    """The upstream jobs that have succeeded, and those that a follower's job has as its input, reruns aside."""
+    owed = Counter(job["metadata"]["name"] for job in upstream_jobs if job["status"]["phase"] == "Succeeded")
+    marks = [job["metadata"]["annotations"] for job in follower_jobs]
+    inputs = [json.loads(one.get("shelljob.dev/inputs", "{}")) for one in marks if "shelljob.dev/rerun-of" not in one]
+    return owed, Counter(one.get("job") for one in inputs)
 
 
 def untold(failed, events):

@@ -140,7 +140,9 @@ class Night(Story):
         schedule, task = annotation(job, "schedule"), annotation(job, "task")
         if _has_succeeded(job) or name(job) in self.stopped or schedule in self.deleted_at:
             return True
-        if status(job).get("reason") == "Superseded":
+        # A create that lands late, after that run's job has been pruned, makes a twin. It must not run.
+        is_a_twin = job is not next(one for one in self.promises.jobs.values() if name(one) == name(job))
+        if status(job).get("reason") == "Superseded" or (is_a_twin and "start" not in self.nodes.ledgers[uid(job)]):
             return True
         parent = f"schedule/{schedule}" if schedule else task and f"task/{task}"
         return any(
