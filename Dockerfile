@@ -36,6 +36,8 @@ COPY --from=bundle /shelljob /shelljob
 FROM python AS operator
 COPY --from=dependencies /opt/shelljob /opt/shelljob
 ENV PATH=/opt/shelljob/bin:$PATH
+# Or glibc moves large blocks into its heap once it has freed one, and the holes between them never go back to the system.
+ENV MALLOC_MMAP_THRESHOLD_=131072
 USER 65532:65532
 ENTRYPOINT ["shelljob-operator"]
 COPY --from=package /package /

@@ -123,7 +123,8 @@ def abuse():
         with operator_down():
             create_all(locking, [shell_job(pod=UNSCHEDULED, locks=LOCKS) for _ in range(3500)])
             stack.enter_context(slow_webhook(locking))
-        other.finished(create(other, *shell_job(cancel=True)))  # so the new leader serves
+        for _ in ("it has listed", "it watches"):  # the new leader
+            other.finished(create(other, *shell_job(cancel=True)))
         holders_time, times = cancel_to_trap(locking, holder), []
         stack.enter_context(alerts_and_a_failure_each_second(alerting))
         for job in jobs:

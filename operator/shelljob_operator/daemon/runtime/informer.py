@@ -43,12 +43,22 @@ class _NoDiffs(kopf.DiffBaseStorage):
         return None
 
 
-class _PackingResponse(aiohttp.ClientResponse):
-    """Reads kopf's lists as we read ours, so that no page of large objects is in memory whole."""
+def _packing_response(cache: Cache) -> type[aiohttp.ClientResponse]:
+    """Has kopf's lists read as ours are, so that no page of large objects is in memory whole, and no object twice."""
 
-    async def json(self, **options: Any) -> Any:
-        is_a_page = self.ok and "limit" in self.url.query
-        return await (pages.read(self.content, pack) if is_a_page else super().json(**options))
+    def shrink(body: Json) -> Json:
+        identity = body["metadata"]["uid"], version_of(body)
+        for store in cache.stores.values():
+            if (cached := store.get(*name_of(body))) and (cached["metadata"]["uid"], version_of(cached)) == identity:
+                return dict(cached)
+        return pack(body)
+
+    class Response(aiohttp.ClientResponse):
+        async def json(self, **options: Any) -> Any:
+            is_a_page = self.ok and "limit" in self.url.query
+            return await (pages.read(self.content, shrink) if is_a_page else super().json(**options))
+
+    return Response
 
 
 class Informer:
@@ -234,6 +244,6 @@ class Informer:
             connector=aiohttp.TCPConnector(limit=0, ssl=info.as_ssl_context()),
             headers=info.as_http_headers(),
             proxy=info.proxy_url,
-            response_class=_PackingResponse,
+            response_class=_packing_response(self._cache),
         )
         return kopf.AiohttpSession(server=info.server, aiohttp_session=session)
