@@ -69,9 +69,21 @@ SCHEDULE_CASES = {
     "idle": (RAN, {"schedule": NEVER, "runAtStartup": "OnCreate"}, f"{ONCE}, ran, end Completed"),
     "disabled": (RAN, {"schedule": "* * * * *"}, ""),
     "worn-out": (f"{RAN}; exit 3", {"delayAfterRun": 1, "disableAfterFailures": 1}, "start, ran, end ScriptFailed"),
-    "odd-line": (RAN, {"schedule": "*/90 0 29 2 *"}, "ran, end Completed"),
     "ticking": ("true", {"schedule": "* * * * *", "successfulJobsHistoryLimit": 20}, None),
 }
+DISABLED = {"disabled": "1", "paused": "until=2099-01-01T00:00:00Z"}
+FORMAT_1 = "a48c7c7"
+
+
+def add_cases_of(commit):
+    """What only that commit could store."""
+    if commit.startswith(FORMAT_1):
+        SCHEDULE_CASES["odd-line"] = (RAN, {"schedule": "*/90 0 29 2 *"}, "ran, end Completed")
+        return
+    SCHEDULE_CASES["paused"] = (RAN, {"schedule": "* * * * *"}, "")
+    CASES["holder"] = Case(RUNS, {"locks": [{"name": "db"}]}, "Running", "Succeeded", ONCE)
+    CASES["in-line"] = Case(f"[ -e /shared/go ]; {RAN}", {"locks": [{"name": "db"}]}, "Pending", "Succeeded", ONCE)
+    CASES["follows"] = Case(RAN, {"after": [{"jobName": "holder"}]}, "Pending", "Succeeded", ONCE)
 
 
 def say(text):
@@ -112,7 +124,7 @@ def start_work(ns):
     for name, case in CASES.items():
         api("POST", JOBS.path(ns.name), manifest(name, **job_spec(ns, name, case.script, **case.spec)))
     for name, (script, spec, _) in SCHEDULE_CASES.items():
-        metadata = {"annotations": {"shelljob.dev/disable": "1"}} if name == "disabled" else {}
+        metadata = {"annotations": {"shelljob.dev/disable": DISABLED[name]}} if name in DISABLED else {}
         template = {"spec": job_spec(ns, name, script)}
         api("POST", SCHEDULES.path(ns.name), manifest(name, metadata, "ShellCronJob", jobTemplate=template, **spec))
 
@@ -127,9 +139,8 @@ def start_work(ns):
         annotate(ns, name, "run-now", "before")
     ns.await_status(lambda status: status.get("waiting") and status.get("active"), "busy", SCHEDULES)
     ns.await_fields("idle", SCHEDULES, runs=2, activeCount=0)
-    for name in ("disabled", "worn-out"):
-        ns.await_fields(name, SCHEDULES, reason="Disabled")
-    ns.await_fields("odd-line", SCHEDULES, reason="Scheduled")
+    for name in SCHEDULE_CASES.keys() & {*DISABLED, "worn-out", "odd-line"}:
+        ns.await_fields(name, SCHEDULES, reason="Scheduled" if name == "odd-line" else "Disabled")
     for name, case in CASES.items():
         ns.await_fields(name, phase=case.phase)
 
@@ -141,13 +152,14 @@ def let_all_end(ns):
     ns.evict(ns.status("to-evict")["pod"])
     api("PATCH", PODS.path_of(ns.pod("gated")), {"spec": {"schedulingGates": []}})
     ns.apply(config_map("late", data={"script": RAN}))
-    annotate(ns, "odd-line", "run-now", "after")
+    if "odd-line" in SCHEDULE_CASES:
+        annotate(ns, "odd-line", "run-now", "after")
     for name in ("to-evict", "suspended"):
         until(lambda name=name: ns.ledger(name).count("ran") == 2, 120, partial(ns.status, name))
     ns.touch("go")
     for name in CASES:
         ns.finished(name, 120)
-    for name in ("busy", "odd-line"):
+    for name in SCHEDULE_CASES.keys() & {"busy", "odd-line"}:
         ns.await_fields(name, SCHEDULES, activeCount=0, lastResult="Succeeded", runs=2 if name == "busy" else 1)
     ns.await_status(lambda status: status.get("runs", 0) > 1, "ticking", SCHEDULES, 130)
 
@@ -200,6 +212,7 @@ def main():
     parser.add_argument("commit")
     commit = command("git", "rev-parse", "--verify", f"{parser.parse_args().commit}^{{commit}}").stdout.strip()
     tag = json.loads(helm("get", "values", "shelljob", "-o", "json").stdout)["image"]["tag"]
+    add_cases_of(commit)
     try:
         say(f"Installing {commit[:7]}")
         install_afresh(commit)
