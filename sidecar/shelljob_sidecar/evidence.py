@@ -8,7 +8,7 @@ from typing import Any
 from . import tail
 from .log import log
 from .masking import Secrets
-from .report import Report
+from .report import Report, without_escapes
 from .report_file import ReportFile
 from .tail import Line, Source, Tail
 
@@ -70,7 +70,7 @@ class Evidence:
     def script_message(self) -> str:
         """What the script wrote to /dev/termination-log, masked, on one line."""
         with self._lock:
-            data = self._file.others_text()
+            data = without_escapes(self._file.others_text())
             return " ".join(self._secrets.mask_text(os.fsdecode(data), unfinished=True).split()) if data else ""
 
     def close(self) -> None:

@@ -41,7 +41,7 @@ class Secrets:
         return [_masked(line, hidden[start : start + len(line)]) for line, start in zip(lines, starts, strict=False)]
 
     def mask_text(self, text: str, *, unfinished: bool = False) -> str:
-        (masked,) = self.mask([without_escapes(os.fsencode(text))], unfinished=[0] if unfinished else [])
+        (masked,) = self.mask([os.fsencode(text)], unfinished=[0] if unfinished else [])
         return masked.decode(errors="replace")
 
     def mask_output(self, value: str) -> str:
