@@ -116,8 +116,8 @@ def test_replace_waits_for_the_old_runs_end_hook_and_deleting_the_schedule_cance
 
 
 def test_a_cron_tick_under_forbid_is_dropped_with_a_warning(ns):
-    schedule(ns, "true", schedule="* * * * *", runAtStartup="OnCreate", job={"suspend": True})
-    assert state(ns, droppedTicks=1)["runs"] == 1
+    schedule(ns, "true", schedule="@every 3s", job={"suspend": True})
+    assert ns.await_status(lambda status: status.get("droppedTicks"), "nightly", SCHEDULES)["runs"] == 1
     until(lambda: ns.items(EVENTS, fieldSelector="reason=TickDropped,type=Warning"))
 
 
@@ -151,6 +151,7 @@ def test_a_restored_schedule_does_not_replay_its_last_manual_run(ns, make_namesp
     ns.kubectl("annotate", "scj/nightly", "shelljob.dev/run-now=1")
     state(ns, lastResult="Succeeded")
     backup, other = ns.get("nightly", SCHEDULES), make_namespace()
+    other.apply(config_map(end="true"))
     marks = {"annotations": backup["metadata"]["annotations"]}
     api("POST", SCHEDULES.path(other.name), manifest("nightly", marks, "ShellCronJob", **backup["spec"]))
     assert (state(other, reason="Scheduled")["runs"], other.items(JOBS)) == (0, [])
