@@ -200,7 +200,7 @@ def test_after_a_410_the_watches_start_again_and_the_metrics_tell_the_story(ns, 
         return handler.wfile.write(b'{"type": "ERROR", "object": {"code": 410, "message": "too old"}}\n')
 
     with proxy(gone_once) as port, own_operator(ns, port, tmp_path, "--resync-seconds=3600") as page:
-        until(lambda: sum(path.endswith(("/pods", "/shelljobs", "/shellcronjobs")) for path, _ in list(seen)) == 4)
+        until(lambda: sum(path.endswith(("/pods", "/shelljobs", "/shellcronjobs")) for path, _ in list(seen)) == 5)
         ns.start(f"trap '' TERM; {BLOCK}", graceTimeout=1).ready().patch(cancel=True)
         ns.finished()
         metrics = page("metrics").data.decode()
