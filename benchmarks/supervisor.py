@@ -9,7 +9,7 @@ from benchmarks.figures import Line, at_most, in_turn, samples, within
 from benchmarks.workloads import create, namespace, native_sharing, time_to_complete, unique
 from shelljob_operator.api.base import time_of
 from shelljob_operator.kube.resources import JOBS
-from shelljob_sidecar import layout, parcel
+from shelljob_sidecar.protocol import layout, packed_plan
 from tests.cluster.harness import BLOCK, DEBIAN, api
 from tests.support import manifest
 from tests.unit.decisions import Job
@@ -46,7 +46,7 @@ def overhead():
         if tini := shutil.which("tini-static"):
             shutil.copy(tini, ns.shared)
         start = Job(script="true").starts[0]
-        (packed,) = map("=".join, parcel.pack(start.plan, start.programs).items())
+        (packed,) = map("=".join, packed_plan.pack(start.plan, start.programs).items())
         time_to_complete(ns, [job(ns, TIMER + PYTHON + START_UP, env=[{"name": "PARCEL", "value": packed}])])
         bare, supervised = clocked(ns, "bare"), clocked(ns, "supervisor")
         wake_ups, resident = map(int, ns.ledger("idle")[0].split())

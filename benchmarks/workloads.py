@@ -12,8 +12,8 @@ import urllib3
 
 from shelljob_operator.api.names import SETTLED_LABEL
 from shelljob_operator.kube.resources import ALERTS, EVENTS, JOBS, PODS, SCHEDULES, TASKS, Resource
-from shelljob_sidecar.report import Report
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.cluster.harness import DEBIAN, Namespace, api, command, request, write_ending
 from tests.support import ROOT, manifest, until
 

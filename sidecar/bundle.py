@@ -12,10 +12,10 @@ EMPTY = ("subprocess", "glob", "base64")
 sys.modules |= {name: type(sys)(name) for name in EMPTY}
 
 # isort: off
-import shelljob_sidecar.helper
+import shelljob_sidecar.in_pod_command
 import shelljob_sidecar.main
-import shelljob_sidecar.secret_search
-import shelljob_sidecar.signalling
+import shelljob_sidecar.output.secret_search
+import shelljob_sidecar.stopping.signalling
 import shelljob_sidecar.supervisor
 
 # The standard library imports these on first use: the codecs.
@@ -32,7 +32,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from shelljob_sidecar import layout
+from shelljob_sidecar.protocol import layout
 
 LAUNCHER = Path(layout.PYTHON)
 PYTHON = LAUNCHER.with_name("interpreter")
@@ -90,7 +90,7 @@ def write_command(path: Path, module: str) -> None:
 
 copy_libraries([copy(sys.executable, PYTHON), *copy_modules()])
 build_launcher()
-write_command(Path(layout.BIN, "shelljob"), shelljob_sidecar.helper.__name__)
+write_command(Path(layout.BIN, "shelljob"), shelljob_sidecar.in_pod_command.__name__)
 write_command(Path(layout.SUPERVISOR), shelljob_sidecar.main.__name__)
 for mount_point in (layout.INBOX, layout.STATE):
     Path(mount_point).mkdir()

@@ -3,8 +3,8 @@
 import gc
 import os
 
-from . import layout
-from .events import STOP_SIGNALS, Events
+from .protocol import layout
+from .system.events import STOP_SIGNALS, Events
 
 
 def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
@@ -13,13 +13,13 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
 
     gc.disable()  # imports leave next to no garbage, and looking for it takes a millisecond
     # Imported only now, so that a stop signal is held for us as early as can be.
-    from .evidence import Evidence
-    from .masking import Secrets
-    from .monitor import Monitor
-    from .relay import Relay
-    from .spawn import take_arguments
+    from .launch.spawn import take_arguments
+    from .launch.workspace import Workspace
+    from .output.evidence import Evidence
+    from .output.masking import Secrets
+    from .output.relay import Relay
+    from .stopping.monitor import Monitor
     from .supervisor import Supervisor
-    from .workspace import Workspace
 
     gc.enable()
     inbox, state, commands = (

@@ -4,18 +4,18 @@ import math
 import time
 from typing import Any
 
-from . import layout, outputs
-from .contract import HookResult, Outcome
-from .evidence import Evidence
-from .log import log
-from .monitor import Monitor
-from .relay import Relay
-from .report import NAMED_MASKED_OUTPUTS, HookRun, Report
-from .spawn import CannotStart
-from .stop import Stop
-from .verdict import KILLED, RECLAIMS, Reason, job_exit_code, judge, result_of
-from .wording import Wording
-from .workspace import Workspace
+from .launch.spawn import CannotStart
+from .launch.workspace import Workspace
+from .messages import Wording
+from .output.evidence import Evidence
+from .output.relay import Relay
+from .protocol import layout, outputs
+from .protocol.contract import HookResult, Outcome
+from .protocol.report import NAMED_MASKED_OUTPUTS, HookRun, Report
+from .protocol.verdict import KILLED, RECLAIMS, Reason, job_exit_code, judge, result_of
+from .stopping.monitor import Monitor
+from .stopping.stop import Stop
+from .system.log import log
 
 _LOG_PATIENCE_SECONDS = 0.5
 

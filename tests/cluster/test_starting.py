@@ -1,7 +1,7 @@
 """What only a pod can show of how a script or a command starts."""
 
 from shelljob_operator.kube.resources import PODS
-from shelljob_sidecar.report import Report
+from shelljob_sidecar.protocol.report import Report
 from tests.cluster.harness import BUSYBOX, DEBIAN
 from tests.support import config_map, manifest, summary, until
 

@@ -8,8 +8,8 @@ import psutil
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.core.job import plans
 from shelljob_operator.local.process import sidecar_command
-from shelljob_sidecar import layout, parcel
-from shelljob_sidecar.report import Report
+from shelljob_sidecar.protocol import layout, packed_plan
+from shelljob_sidecar.protocol.report import Report
 from tests.support import manifest, until
 from tests.unit.decisions import stored
 
@@ -36,7 +36,7 @@ class Supervisor:
         start = plans.next_attempt(job, job.status, 0)
         programs = start.programs | ({layout.END_HOOK: end} if end else {})
         copies = {f"{layout.SECRET_PREFIX}0--{name}": value for name, value in (secrets or {}).items()}
-        variables = (secrets or {}) | copies | parcel.pack(start.plan._replace(**plan or {}), programs)
+        variables = (secrets or {}) | copies | packed_plan.pack(start.plan._replace(**plan or {}), programs)
         for name in ("inbox", "state"):
             (root / name).mkdir(parents=True)
         (root / "inbox" / layout.CONTROL).write_text(start.control._replace(**control or {}).dumps())

@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from shelljob_sidecar.report import Report
+from shelljob_sidecar.protocol.report import Report
 from tests.local.script_generator import LAST_ROW, Script
 from tests.local.supervisors import Supervisor
 from tests.support import until

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from shelljob_sidecar import texts
+from shelljob_sidecar.launch import script_text
 from tests.local.runs import BLOCK
 from tests.support import SHELLJOB, summary
 
@@ -98,7 +98,7 @@ def test_a_script_that_runs_itself_stays_strict(run):
     ],
 )
 def test_which_scripts_run_themselves(line, does):
-    assert texts.runs_itself(line.encode()) == does
+    assert script_text.runs_itself(line.encode()) == does
 
 
 @pytest.mark.parametrize("blank", ["\n", "  \n\t\n", "\r\n"])
@@ -167,7 +167,7 @@ def test_a_harmless_word_does_not_cost_the_failing_line(run, line):
 
 @pytest.mark.parametrize("test", ["~ /a/", "!~ /a/", '== "a"', '!= "a"'])
 def test_awks_line_is_not_the_script_itself(test):
-    assert not texts.runs_itself(f"awk '\n  $0 {test} {{ print }}'".encode())
+    assert not script_text.runs_itself(f"awk '\n  $0 {test} {{ print }}'".encode())
 
 
 @pytest.mark.parametrize("option", ["-p", "--posix"])

@@ -7,9 +7,9 @@ from shelljob_operator.api.job import ShellJob
 from shelljob_operator.core.job.attempt import Attempt, Exit
 from shelljob_operator.core.job.decision import Facts
 from shelljob_operator.core.job.machine import decide
-from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.report import HookRun, Report
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.report import HookRun, Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
 
 CREATED = 1_800_000_000.0

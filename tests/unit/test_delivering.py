@@ -13,7 +13,7 @@ import requests
 from shelljob_operator.api import delivery
 from shelljob_operator.delivery.message import compose
 from shelljob_operator.delivery.receivers import Receiver, urls_in
-from shelljob_sidecar import outputs
+from shelljob_sidecar.protocol import outputs
 from tests import receivers
 from tests.support import SHELLJOB
 

@@ -10,7 +10,7 @@ import yaml
 
 from shelljob_operator.api.job_status import Interim
 from shelljob_operator.api.schedule import ScheduleReason
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import ROOT, manifest
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]

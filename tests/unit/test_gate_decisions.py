@@ -11,8 +11,8 @@ from shelljob_operator.core.job import plans
 from shelljob_operator.core.job.attempt import Exit, Obstacle
 from shelljob_operator.core.job.dependencies import Sighting, cycle_through
 from shelljob_operator.core.locks import Claimant, Locks
-from shelljob_sidecar.report import Report
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import conditions, manifest
 from tests.unit.decisions import CREATED, Job, stored
 

@@ -5,8 +5,8 @@ import pytest
 
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.core.job.attempt import Exit, Obstacle
-from shelljob_sidecar.report import Report
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
 from tests.unit.decisions import CREATED, Job, stored
 

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from shelljob_operator.api.job_spec import JobSpec
 from shelljob_operator.kube import secrets
-from shelljob_sidecar.masking import Secrets
-from shelljob_sidecar.report import TAIL_BYTES
-from shelljob_sidecar.secret_values import SecretValues
-from shelljob_sidecar.tail import Line, Source, Tail, fit
+from shelljob_sidecar.output.masking import Secrets
+from shelljob_sidecar.output.secret_values import SecretValues
+from shelljob_sidecar.output.tail import Line, Source, Tail, fit
+from shelljob_sidecar.protocol.report import TAIL_BYTES
 
 # Values are in capitals, and nothing else is.
 LINES = st.builds(lambda part, times: part * times, st.text("ABCDEFG", min_size=8, max_size=40), st.integers(1, 300))

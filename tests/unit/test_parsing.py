@@ -12,10 +12,10 @@ from shelljob_operator.api.job_status import JobStatus
 from shelljob_operator.cli.log_position import LogPosition
 from shelljob_operator.core import sources
 from shelljob_operator.core.job.attempt import Exit
-from shelljob_sidecar import outputs
-from shelljob_sidecar.contract import Control, HookResult
-from shelljob_sidecar.report import HookRun, Interrupt, Report, last_lines
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol import outputs
+from shelljob_sidecar.protocol.contract import Control, HookResult
+from shelljob_sidecar.protocol.report import HookRun, Interrupt, Report, last_lines
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
 from tests.unit.decisions import Job, stored
 

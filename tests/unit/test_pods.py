@@ -8,8 +8,8 @@ import pytest
 
 from shelljob_operator.core.job.attempt import Exit
 from shelljob_operator.kube import pods, runtime
-from shelljob_sidecar import parcel
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol import packed_plan
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.unit.decisions import Job
 
 SIDECAR = pods.Sidecar("sidecar", pull_secrets=("ours",), runtime_image="runtime", operator_image="operator")
@@ -66,7 +66,7 @@ def test_texts_travel_in_variables_that_linux_and_the_kubelet_leave_whole():
     variables = {one["name"]: one["value"] for one in pod["spec"]["containers"][0]["env"]}
     assert len(json.dumps(pod["metadata"]["annotations"])) < 1024
     assert (max(map(len, variables.values())), "$" in "".join(variables.values())) == (65536, False)
-    plan, programs = parcel.unpack(variables | {f"SHELLJOB_PARCEL_{len(variables)}": "from a ConfigMap"})
+    plan, programs = packed_plan.unpack(variables | {f"SHELLJOB_PARCEL_{len(variables)}": "from a ConfigMap"})
     assert (plan.files, programs) == (files, {"script": "echo $(HOME) $$"})
 
 

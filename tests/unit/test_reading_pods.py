@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from shelljob_operator.api.base import time_of
 from shelljob_operator.kube import attempts, pods, runtime
-from shelljob_sidecar.report import REPORT_START, Report
+from shelljob_sidecar.protocol.report import REPORT_START, Report
 from tests.unit.decisions import Job
 
 COPYING = pods.Sidecar("sidecar", runtime_image="example.com/runtime:1")

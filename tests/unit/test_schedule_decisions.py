@@ -14,7 +14,7 @@ from shelljob_operator.api.job_status import Callback, Phase
 from shelljob_operator.api.schedule import ShellCronJob
 from shelljob_operator.core.parents.children import Children
 from shelljob_operator.core.parents.schedule import Facts, decide
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import conditions, manifest
 from tests.unit.decisions import CREATED, stored
 

@@ -18,7 +18,7 @@ from shelljob_operator.core import revision
 from shelljob_operator.core.job.machine import decide
 from shelljob_operator.daemon.controllers.job.settled import mark
 from shelljob_operator.kube import attempts
-from shelljob_sidecar.contract import Control
+from shelljob_sidecar.protocol.contract import Control
 
 FORMATS = sorted(Path(__file__).with_name("stored").iterdir())
 OBJECTS = [file for folder in FORMATS for file in sorted(folder.iterdir()) if not file.name.startswith("pod")]

@@ -8,7 +8,7 @@ from shelljob_operator.api.task import ShellTask
 from shelljob_operator.core import revision
 from shelljob_operator.core.parents.children import Children
 from shelljob_operator.core.parents.task import decide
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import conditions, manifest
 from tests.unit.decisions import CREATED, stored
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 
-from shelljob_sidecar import outputs
+from shelljob_sidecar.protocol import outputs
 
 from . import names
 from .values import Json, time_of

@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.verdict import Reason, result_of
+from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.verdict import Reason, result_of
 
 from .base import Condition, Record, Time
 

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import click
 
-from shelljob_sidecar.report import printable, without_escapes
+from shelljob_sidecar.protocol.report import printable, without_escapes
 
 from ..api import names
 from ..api.history import Line

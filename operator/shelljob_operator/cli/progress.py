@@ -1,6 +1,6 @@
 """Tells a run's progress, the same on a cluster and on this machine."""
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.job_status import JobStatus
 from ..core.notices import notices

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from shelljob_sidecar.report import printable
+from shelljob_sidecar.protocol.report import printable
 
 
 class Failure(click.ClickException):

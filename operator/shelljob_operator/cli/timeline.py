@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from shelljob_sidecar.report import printable
+from shelljob_sidecar.protocol.report import printable
 
 from ..api.values import Json, duration_text, time_of
 from . import times

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import click
 
-from shelljob_sidecar import outputs
+from shelljob_sidecar.protocol import outputs
 
 from ..api import inputs, names
 from ..api.values import Json

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.job_status import Interim, JobStatus, Phase
 from .job.bookkeeping import MASKED_OUTPUT

@@ -4,8 +4,9 @@ import hashlib
 import json
 from collections.abc import Awaitable, Callable, Iterator
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
+from ..api import facts
 from ..api.base import Json
 from ..api.job_status import Pinned
 from ..api.task import ShellTask
@@ -30,6 +31,13 @@ def names_config_maps(spec: TaskSpec) -> bool:
 def of(task: Json, read: sources.ConfigMaps) -> str | Obstacle:
     work = template_with_texts(task, read)
     return work if isinstance(work, Obstacle) else of_template(work)
+
+
+async def is_current(task: Json, get: Callable[[str], Awaitable[Json | None]]) -> bool:
+    """Returns whether the task's status is about the spec and the ConfigMaps as they are stored now."""
+    if not facts.has_observed_spec(task):
+        return False
+    return bool(of(task, await read_config_maps(task, get)) == task["status"].get("revision"))
 
 
 def template_with_texts(task: Json, read: sources.ConfigMaps) -> Json | Obstacle:

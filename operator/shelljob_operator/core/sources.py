@@ -4,7 +4,7 @@ import re
 from base64 import b64decode
 from collections.abc import Awaitable, Callable, Mapping
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.base import Json, too_long
 from ..api.job import ShellJob

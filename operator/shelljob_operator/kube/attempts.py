@@ -2,8 +2,8 @@
 
 import re
 
-from shelljob_sidecar.contract import Control
-from shelljob_sidecar.report import one_line
+from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.report import one_line
 
 from ..api import names
 from ..api.base import Json, time_of

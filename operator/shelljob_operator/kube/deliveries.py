@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from shelljob_sidecar import layout
+from shelljob_sidecar.protocol import layout
 
 from ..api import delivery
 from ..api.alert import Event

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from shelljob_sidecar.report import REPORT_START, last_lines, one_line
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import REPORT_START, last_lines, one_line
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api import names
 from ..api.base import Json, time_of

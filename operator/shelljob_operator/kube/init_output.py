@@ -5,7 +5,7 @@ No supervisor masks that output, and the operator, which reads no Secret, cannot
 
 import re
 
-from shelljob_sidecar.report import without_escapes
+from shelljob_sidecar.protocol.report import without_escapes
 
 from ..api.base import Json
 from . import secrets

@@ -3,8 +3,8 @@
 import math
 import re
 
-from shelljob_sidecar.contract import Control
-from shelljob_sidecar.verdict import Reason, judge
+from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.verdict import Reason, judge
 
 from ..api import names
 from ..api.base import Json

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from shelljob_sidecar.report import one_line
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import one_line
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.job_status import Interim
 from ..core.job.attempt import Obstacle

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from shelljob_sidecar import layout
+from shelljob_sidecar.protocol import layout
 
 from ..api import names
 from ..api.base import Json

@@ -2,7 +2,7 @@
 
 import re
 
-from shelljob_sidecar import layout
+from shelljob_sidecar.protocol import layout
 
 from ..api.base import Json
 from ..api.job_spec import JobSpec

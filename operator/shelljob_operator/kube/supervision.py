@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from shelljob_sidecar import layout, parcel
+from shelljob_sidecar.protocol import layout, packed_plan
 
 from ..api import names
 from ..api.base import Json
@@ -25,7 +25,7 @@ def of(job: ShellJob, start: Start) -> Supervision:
     plan = start.plan._replace(secret_paths=secrets.paths(spec))
     command = [*spec.command, *spec.args] if spec.command and not start.finishing_try else None
     folder = [{"name": layout.FILES_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}"}] if command else []
-    packed = [{"name": name, "value": value} for name, value in parcel.pack(plan, start.programs).items()]
+    packed = [{"name": name, "value": value} for name, value in packed_plan.pack(plan, start.programs).items()]
     mark = f"open('{layout.STATE}/{layout.RECLAIMED}', 'wb')"
     container = {
         "command": [layout.SUPERVISOR],

@@ -8,8 +8,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from shelljob_sidecar.reaper import Reaper
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
+from shelljob_sidecar.system.reaper import Reaper
 
 from ..api.job import ShellJob
 from ..api.job_status import JobStatus, Phase

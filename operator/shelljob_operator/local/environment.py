@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from shelljob_sidecar import layout
-from shelljob_sidecar.spawn import container_environment
+from shelljob_sidecar.launch.spawn import container_environment
+from shelljob_sidecar.protocol import layout
 
 from ..api.job_spec import JobSpec
 from .references import REWRITTEN

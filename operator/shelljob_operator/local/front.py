@@ -4,7 +4,7 @@ import os
 import signal
 import time
 
-from shelljob_sidecar.events import Events, signal_when_parent_dies
+from shelljob_sidecar.system.events import Events, signal_when_parent_dies
 
 from ..core.repeated_signals import Keypresses
 

@@ -10,11 +10,11 @@ from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
-from shelljob_sidecar import layout, parcel
-from shelljob_sidecar.contract import Control
-from shelljob_sidecar.events import signal_when_parent_dies
-from shelljob_sidecar.reaper import Reaper
-from shelljob_sidecar.report import REPORT_BYTES
+from shelljob_sidecar.protocol import layout, packed_plan
+from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.report import REPORT_BYTES
+from shelljob_sidecar.system.events import signal_when_parent_dies
+from shelljob_sidecar.system.reaper import Reaper
 
 from ..api.job_spec import JobSpec
 from ..core.job.attempt import Attempt, Exit, Start
@@ -40,10 +40,10 @@ class Process:
         self._report.touch()
         self.tell(start.control)
         helper = commands / "shelljob"
-        helper.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("helper", str(state)))} "$@"\n')
+        helper.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("in_pod_command", str(state)))} "$@"\n')
         helper.chmod(0o755)
         self._started = round(time.time(), 3)
-        environment = environment_of(spec) | parcel.pack(start.plan, start.programs)
+        environment = environment_of(spec) | packed_plan.pack(start.plan, start.programs)
         self._process = subprocess.Popen(
             [*sidecar_command("main", str(root), str(self._report)), *command_of(spec, state / layout.FILES)],
             # First on the PATH, or the command line of the same name would hide it.

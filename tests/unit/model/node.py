@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import PODS
-from shelljob_sidecar.contract import Control, HookResult
-from shelljob_sidecar.report import HookRun, Report
-from shelljob_sidecar.verdict import Reason, judge
+from shelljob_sidecar.protocol.contract import Control, HookResult
+from shelljob_sidecar.protocol.report import HookRun, Report
+from shelljob_sidecar.protocol.verdict import Reason, judge
 from tests.unit.model.server import annotation, is_deleted, name, parcel_of, uid
 
 ENDINGS = ("succeeds", "fails", "transient", "killed", "forges", "killed in the end hook")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import PODS, ApiError
-from shelljob_sidecar import parcel
+from shelljob_sidecar.protocol import packed_plan
 
 START = 1_800_000_000.0  # on the hour
 NAMESPACE = "ns"
@@ -33,7 +33,7 @@ def uid(body):
 
 def parcel_of(pod):
     """The pod's plan, and its scripts by name."""
-    return parcel.unpack({one["name"]: one.get("value") for one in pod["spec"]["containers"][0]["env"]})
+    return packed_plan.unpack({one["name"]: one.get("value") for one in pod["spec"]["containers"][0]["env"]})
 
 
 def annotation(body, key):

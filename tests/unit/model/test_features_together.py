@@ -9,8 +9,8 @@ from shelljob_operator.api.values import time_text
 from shelljob_operator.daemon.runtime.queue import Key
 from shelljob_operator.kube import children
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES, TASKS
-from shelljob_sidecar.report import Report
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
 from tests.unit.model.locks import locks
 from tests.unit.model.night import Night

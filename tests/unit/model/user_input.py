@@ -5,8 +5,8 @@ import json
 from hypothesis import strategies as st
 
 from shelljob_operator.api import names
-from shelljob_sidecar.report import REPORT_START
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.report import REPORT_START
+from shelljob_sidecar.protocol.verdict import Reason
 
 
 def one_of(*values):

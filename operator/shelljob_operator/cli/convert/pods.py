@@ -5,7 +5,7 @@ from typing import get_args
 
 from pydantic import ValidationError
 
-from shelljob_sidecar import layout
+from shelljob_sidecar.protocol import layout
 
 from ...api import names
 from ...api.base import Json, explain

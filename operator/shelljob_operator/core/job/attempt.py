@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from shelljob_sidecar.contract import Control, Plan
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.contract import Control, Plan
+from shelljob_sidecar.protocol.verdict import Reason
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """What an attempt leaves in the status: its record, its report, and its share of the retry policy."""
 
-from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.report import HookRun, Report, one_line
-from shelljob_sidecar.verdict import ENDS_THE_RUN, Reason, Verdict, judge
+from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.report import HookRun, Report, one_line
+from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, Reason, Verdict, judge
 
 from ...api.job import ShellJob
 from ...api.job_spec import Retry

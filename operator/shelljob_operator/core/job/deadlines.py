@@ -1,7 +1,7 @@
 """What a job's pod is to be told, and how long each thing may take. Nothing here changes anything."""
 
-from shelljob_sidecar.contract import Control
-from shelljob_sidecar.verdict import Reason, replaces
+from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.verdict import Reason, replaces
 
 from ...api.job import ShellJob
 from ...api.job_status import JobStatus

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from shelljob_sidecar.contract import Control
+from shelljob_sidecar.protocol.contract import Control
 
 from ...api.job_status import JobStatus
 from ..locks import Locks

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.report import Report
-from shelljob_sidecar.verdict import Reason, job_exit_code
+from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import Reason, job_exit_code
 
 from ...api.job import ShellJob
 from ...api.job_status import HookStatus, JobStatus

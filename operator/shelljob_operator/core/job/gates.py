@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shelljob_sidecar import outputs
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol import outputs
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.base import time_text
 from ...api.job import ShellJob

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, replace
 
-from shelljob_sidecar.report import Report
-from shelljob_sidecar.verdict import ENDS_THE_RUN, RECLAIMS, Reason
+from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, RECLAIMS, Reason
 
 from ...api.job_status import AttemptStatus
 from .attempt import Exit

@@ -1,8 +1,8 @@
 """What a supervisor is given to do."""
 
-from shelljob_sidecar import layout
-from shelljob_sidecar.contract import Control, HookResult, Outcome, Plan, longest_stop
-from shelljob_sidecar.verdict import Policy
+from shelljob_sidecar.protocol import layout
+from shelljob_sidecar.protocol.contract import Control, HookResult, Outcome, Plan, longest_stop
+from shelljob_sidecar.protocol.verdict import Policy
 
 from ...api import names
 from ...api.base import time_text

@@ -3,8 +3,8 @@
 from functools import partial
 from typing import NamedTuple
 
-from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.base import Condition, condition, duration_text, time_text
 from ...api.job_status import HookStatus, Interim, JobStatus, Phase

@@ -8,8 +8,8 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from shelljob_sidecar.contract import HookResult
-from shelljob_sidecar.verdict import ENDS_THE_RUN, Reason
+from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, Reason
 
 from ...api.base import duration_text
 from ...api.job_status import GivenUp, InterruptStatus, Phase

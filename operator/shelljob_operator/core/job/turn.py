@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass, field
 
-from shelljob_sidecar.contract import Control
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.job import ShellJob
 from ...api.job_status import AttemptStatus, JobStatus

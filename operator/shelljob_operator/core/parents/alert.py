@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import delivery, history
 from ...api.alert import AlertReason, AlertStatus, Event, ShellAlert, TestResult

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from types import MappingProxyType
 from typing import Any, Generic, NamedTuple
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import history, marks, names
 from ...api.base import time_text

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import inputs, names
 from ...api.job import ShellJob

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from shelljob_sidecar import outputs
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol import outputs
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import names
 from ...api.base import Json, condition

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from shelljob_sidecar.verdict import Reason
+from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import inputs, names
 from ...api.base import Json
