@@ -1,4 +1,8 @@
-"""The `shelljob` command inside a pod. A script may call it in a loop, so it imports next to nothing."""
+"""The `shelljob` command that a script calls inside its pod, to set an output or ask about an interrupt.
+
+The command talks to the supervisor through files in the state folder. A script may call it in a loop, so it imports
+next to nothing.
+"""
 
 import os
 import sys
@@ -12,59 +16,68 @@ USAGE = """usage: shelljob interrupt          print the last interrupt; exit 1 i
                                    from a hook: act on the job's own ShellCronJob"""
 
 
-class Refused(Exception):
-    pass
+class RefusedError(Exception):
+    """The error for a request that the command cannot carry out. Its text is shown to the user."""
 
 
 def _append(path: str, text: str, flags: int = os.O_CREAT) -> None:
+    """Appends the text to a file in a single write, so that concurrent calls do not mix their lines."""
     os.write(os.open(path, os.O_WRONLY | os.O_APPEND | flags, 0o666), os.fsencode(text))
 
 
-def _interrupt(state: str) -> int:
+def _print_interrupt(state_dir: str) -> int:
+    """Prints the interrupt file, and returns the exit code: 0, or 1 if the script has not been interrupted."""
     try:
-        with open(f"{state}/{layout.INTERRUPT}", "rb") as file:
+        with open(f"{state_dir}/{layout.INTERRUPT}", "rb") as file:
             os.write(1, file.read())
     except FileNotFoundError:
         return 1
     return 0
 
 
-def _output(state: str, name: str, value: str) -> None:
+def _record_output(state_dir: str, name: str, value: str) -> None:
+    """Adds a NAME=VALUE line to the outputs file, from which the supervisor takes the job's outputs."""
     line = outputs.render({name: value})
     if not outputs.is_name(name):
-        raise Refused(f"{name!r} is not a name: use letters, digits, '_', '-' and '.'")
+        raise RefusedError(f"{name!r} is not a name: use letters, digits, '_', '-' and '.'")
     if "\n" in value:
-        raise Refused(f"the value of {name} has a line break; an output is one line")
+        raise RefusedError(f"the value of {name} has a line break; an output is one line")
     if (size := len(os.fsencode(line))) > outputs.LIMIT_BYTES:
         limit = f"all outputs together may take {outputs.LIMIT_BYTES}"
         print(f"shelljob: {name} is left out: it takes {size} bytes, and {limit}", file=sys.stderr)
-        line = outputs.render({name: "x" * outputs.LIMIT_BYTES})  # counted as lost, without filling the file
-    _append(f"{state}/{layout.OUTPUTS}", line)
+        # The supervisor still counts this shorter value as too large, and it does not fill the file.
+        line = outputs.render({name: "x" * outputs.LIMIT_BYTES})
+    _append(f"{state_dir}/{layout.OUTPUTS}", line)
 
 
-def _call_back(state: str, token: str, action: str) -> None:
-    if not os.path.exists(f"{state}/{layout.SCHEDULED}"):
-        raise Refused(f"cannot {action}: this job does not belong to a ShellCronJob")
-    requests = f"{state}/{layout.CALLBACKS}{token}"
+def _request_callback(state_dir: str, token: str, action: str) -> None:
+    """Records a hook's request to trigger, disable or enable the job's schedule.
+
+    The supervisor keeps a file named after the token while the hook runs, so a token without a file is invalid.
+    """
+    if not os.path.exists(f"{state_dir}/{layout.SCHEDULED}"):
+        raise RefusedError(f"cannot {action}: this job does not belong to a ShellCronJob")
+    requests = f"{state_dir}/{layout.CALLBACKS}{token}"
     if not (token.isalnum() and os.path.exists(requests)):
-        raise Refused(f'cannot {action}: the token is wrong or has expired; pass "$4" of the hook that is running')
+        raise RefusedError(f'cannot {action}: the token is wrong or has expired; pass "$4" of the hook that is running')
     _append(requests, f"{action}\n", flags=0)
 
 
-def _run(state: str, args: list[str]) -> int:
+def _run(state_dir: str, args: list[str]) -> int:
+    """Runs the subcommand that `args` name, and returns its exit code."""
     match args:
         case ["interrupt"]:
-            return _interrupt(state)
+            return _print_interrupt(state_dir)
         case ["output", name, value]:
-            _output(state, name, value)
+            _record_output(state_dir, name, value)
         case ["done"]:
-            _append(f"{state}/{layout.DONE}", "")
+            _append(f"{state_dir}/{layout.DONE}", "")
         case ["--token", token, "trigger" | "disable" | "enable" as action] | [
             "trigger" | "disable" | "enable" as action,
             "--token",
             token,
         ]:
-            _call_back(state, token, action)
+            _request_callback(state_dir, token, action)
         case ["-h" | "--help" | "help"]:
             print(USAGE)
         case _:
@@ -73,10 +86,12 @@ def _run(state: str, args: list[str]) -> int:
     return 0
 
 
-def main(state: str = layout.STATE) -> None:
-    args = [part for word in sys.argv[1:2] for part in word.split("=", 1)] + sys.argv[2:]  # --token=...
+def main(state_dir: str = layout.STATE) -> None:
+    """Runs the command line and exits. `state_dir` is the folder that is shared with the supervisor."""
+    # Split a leading `--token=VALUE` into two words.
+    args = [part for word in sys.argv[1:2] for part in word.split("=", 1)] + sys.argv[2:]
     try:
-        sys.exit(_run(state, args))
-    except (Refused, OSError) as error:
+        sys.exit(_run(state_dir, args))
+    except (RefusedError, OSError) as error:
         print(f"shelljob: {error}", file=sys.stderr)
         sys.exit(2)

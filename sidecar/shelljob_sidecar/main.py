@@ -1,4 +1,4 @@
-"""The supervisor's entry point."""
+"""The supervisor's entry point: blocks the stop signals, builds the supervisor's parts, and runs it."""
 
 import gc
 import os
@@ -8,32 +8,35 @@ from .system.events import STOP_SIGNALS, Events
 
 
 def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
-    """`root` holds the folders `inbox`, `state` and `bin`. Any arguments are the job's command. Does not return."""
+    """Runs the supervisor, and exits the process with the container's exit code.
+
+    `root` holds the folders `inbox`, `state` and `bin`, and `report` is the path of the termination message. The
+    process's own arguments, if there are any, are the job's command.
+    """
     events = Events(STOP_SIGNALS)
 
     gc.disable()  # imports leave next to no garbage, and looking for it takes a millisecond
-    # Imported only now, so that a stop signal is held for us as early as can be.
+    # These imports come after the event loop, which blocks the stop signals, so that an early signal is not lost.
     from .launch.spawn import take_arguments
     from .launch.workspace import Workspace
-    from .output.evidence import Evidence
-    from .output.masking import Secrets
+    from .output.masking import Masker
     from .output.relay import Relay
-    from .stopping.monitor import Monitor
+    from .output.reporter import Reporter
+    from .stopping.interrupt_monitor import InterruptMonitor
     from .supervisor import Supervisor
 
     gc.enable()
-    inbox, state, commands = (
-        root + path.removeprefix(layout.ROOT) for path in (layout.INBOX, layout.STATE, layout.BIN)
-    )
-    workspace = Workspace(inbox, state, commands, take_arguments())
+    inbox, state, bin_dir = (root + path.removeprefix(layout.ROOT) for path in (layout.INBOX, layout.STATE, layout.BIN))
+    workspace = Workspace(inbox, state, bin_dir, take_arguments())
     plan = workspace.plan
-    monitor = Monitor(events, plan, inbox, state)
-    evidence = Evidence(report, Secrets(workspace.secret_values, workspace.scripts.public_texts))
-    events.after_writes(report, evidence.record)  # the script's `>` has emptied the file
-    relay = Relay(evidence if plan.keep_tail else None)
+    monitor = InterruptMonitor(events, plan, inbox, state)
+    reporter = Reporter(report, Masker(workspace.secret_values, workspace.scripts.public_texts))
+    # A script that writes its own termination message with `>` empties the file, so the report is written again.
+    events.call_after_write(report, reporter.record)
+    relay = Relay(reporter if plan.keep_tail else None)
     try:
-        code = Supervisor(monitor, workspace, evidence, relay).run()
+        code = Supervisor(monitor, workspace, reporter, relay).run()
     except BaseException:
-        relay.bypass()  # or the traceback would be lost
+        relay.bypass()  # the relay's threads end with the process, so the traceback must go straight to the log
         raise
-    os._exit(code)  # nothing is buffered, and the tear-down takes milliseconds
+    os._exit(code)  # nothing is buffered, and the interpreter's shutdown would take milliseconds

@@ -1,48 +1,61 @@
-"""How a script or a hook ended, in words. Whatever a user wrote is masked before it is cut."""
+"""Words the messages that say how a script or a hook ended, for the job's status and log.
+
+Text that comes from the user is masked before it is shortened, because a cut could leave a part of a secret that the
+masking does not recognise.
+"""
 
 from .launch.failing_line import Failure
 from .launch.spawn import CannotStart
 from .launch.workspace import Workspace
-from .output.evidence import Evidence
+from .output.reporter import Reporter
 from .protocol import layout
 from .protocol.verdict import Reason
 from .stopping.stop import Stop
 
-_SHELL_CODES = {
+# What is added to a message to explain the exit codes that shells give a meaning.
+_EXIT_CODE_HINTS = {
     126: " (a command could not be run)",
     127: " (a command was not found)",
     137: " (SIGKILL)",
     141: " (SIGPIPE: a reader such as head left early, which pipefail counts as a failure)",
 }
-_SHOWN_BYTES = 300  # of a failing line
+_QUOTED_LINE_BYTES = 300  # the most that a message quotes of a failing line
 
 
-class Wording:
-    def __init__(self, workspace: Workspace, evidence: Evidence) -> None:
+class EndMessages:
+    """Builds the status messages of one pod, with Secrets masked."""
+
+    def __init__(self, workspace: Workspace, reporter: Reporter) -> None:
         self.subject = "the script" if workspace.has(layout.SCRIPT) else "the command"
-        self.failing_line = ""  # the script's, for the log
+        self.failing_line = ""  # describes the line at which the script failed, once `script_ended` has found it
         self._scripts = workspace.scripts
         self._plan = workspace.plan
-        self._masked = evidence.masked
-        self._last_errors = evidence.last_errors
+        self._mask = reporter.mask
+        self._last_errors = reporter.last_errors
 
     def cannot_start(self, error: CannotStart) -> str:
-        return f"cannot start: {self._masked(str(error))}"
+        """Returns the message for a script or hook that could not be started."""
+        return f"cannot start: {self._mask(str(error))}"
 
     def script_ended(self, code: int | None, *, succeeded: bool) -> tuple[str, int | None]:
-        """Also the number of the script's own line that failed."""
-        whole = f"{self.subject} {_exited(code)}"
+        """Returns the message for a script that ended by itself, and the number of the line that failed.
+
+        The number is None if the line is unknown, or is in a file that the script sourced.
+        """
+        summary = f"{self.subject} {_describe_exit(code)}"
         if succeeded or not (failure := self._scripts.failure(layout.SCRIPT, self._last_errors())):
-            return whole, None
-        self.failing_line = f"{self._place(failure)} {_exited(failure.code or code)}"
-        message = self.failing_line if failure.code in (code, None) else f"{self.failing_line}; {whole}"
+            return summary, None
+        self.failing_line = f"{self._describe_line(failure)} {_describe_exit(failure.code or code)}"
+        message = self.failing_line if failure.code in (code, None) else f"{self.failing_line}; {summary}"
         return message, None if failure.file else failure.line
 
-    def hook_ended(self, program: str, code: int | None) -> str:
-        failure = self._scripts.failure(program, [])
-        return f"{_exited(code)} at {self._place(failure)}" if failure else _exited(code)
+    def hook_ended(self, script_name: str, code: int | None) -> str:
+        """Returns the message for a hook that has ended: its exit code, and the line that failed if that is known."""
+        failure = self._scripts.failure(script_name, [])
+        return f"{_describe_exit(code)} at {self._describe_line(failure)}" if failure else _describe_exit(code)
 
     def stopped(self, stop: Stop, subject: str = "") -> str:
+        """Returns the message for an interrupted script or hook: any timeout that ran out, and how the stop ended."""
         assert stop.interrupt
         timeouts = {
             Reason.TIMEOUT: f"its timeout of {self._plan.timeout or 0:g}s ran out; ",
@@ -50,22 +63,24 @@ class Wording:
             Reason.OPERATOR_LOST: f"its operatorTimeout of {self._plan.operator_timeout or 0:g}s ran out; ",
         }
         grace = f"{stop.interrupt.grace:g}s"
-        what = f"SIG{self._plan.signal}" if stop.signalled and not stop.refused else "the interrupt"
+        trigger = f"SIG{self._plan.signal}" if stop.signalled and not stop.refused else "the interrupt"
         if not stop.killed:
-            how = f"ended {stop.interrupt.used:.1f}s after {what}, within its grace of {grace}"
+            ending = f"ended {stop.interrupt.used:.1f}s after {trigger}, within its grace of {grace}"
         elif stop.interrupt.grace:
-            how = f"killed at the end of its grace of {grace} after {what}"
+            ending = f"killed at the end of its grace of {grace} after {trigger}"
         else:
-            how = "killed at once"
-        return timeouts.get(stop.interrupt.cause, "") + subject + how
+            ending = "killed at once"
+        return timeouts.get(stop.interrupt.cause, "") + subject + ending
 
-    def _place(self, failure: Failure) -> str:
-        # A mask in a line that anyone can look up would give the value away.
-        text = failure.text if self._scripts.is_public(failure.text) else self._masked(failure.text)
-        shown = text.encode()[:_SHOWN_BYTES].decode(errors="ignore")
-        place = f"{self._masked(failure.file)} line {failure.line}".lstrip()
+    def _describe_line(self, failure: Failure) -> str:
+        """Returns "FILE line N: TEXT" for a failing line, masked and shortened."""
+        # Anyone who can read the job can look a public line up, so a mask in it would show what the secret is.
+        text = failure.text if self._scripts.is_public(failure.text) else self._mask(failure.text)
+        shown = text.encode()[:_QUOTED_LINE_BYTES].decode(errors="ignore")
+        place = f"{self._mask(failure.file)} line {failure.line}".lstrip()
         return f"{place}: {shown}{'' if shown == text else '...'}"
 
 
-def _exited(code: int | None) -> str:
-    return f"exited with code {code}{_SHELL_CODES.get(code or 0, '')}"
+def _describe_exit(code: int | None) -> str:
+    """Returns "exited with code N", with a hint if the code has a usual meaning."""
+    return f"exited with code {code}{_EXIT_CODE_HINTS.get(code or 0, '')}"

@@ -1,4 +1,4 @@
-"""One pod's work, in order: the start hook, the script, the end hook, with the report rewritten after each step."""
+"""Runs one pod's steps in order: the start hook, the script, the end hook. The report is rewritten after each step."""
 
 import math
 import time
@@ -6,96 +6,117 @@ from typing import Any
 
 from .launch.spawn import CannotStart
 from .launch.workspace import Workspace
-from .messages import Wording
-from .output.evidence import Evidence
+from .messages import EndMessages
 from .output.relay import Relay
+from .output.reporter import Reporter
 from .protocol import layout, outputs
 from .protocol.contract import HookResult, Outcome
 from .protocol.report import NAMED_MASKED_OUTPUTS, HookRun, Report
 from .protocol.verdict import KILLED, RECLAIMS, Reason, job_exit_code, judge, result_of
-from .stopping.monitor import Monitor
+from .stopping.interrupt_monitor import InterruptMonitor
 from .stopping.stop import Stop
 from .system.log import log
 
-_LOG_PATIENCE_SECONDS = 0.5
+_SHORT_DRAIN_SECONDS = 0.5  # how long a slow reader of the log may delay a stop, or the result of a step
 
 
 def _now() -> float:
+    """Returns the Unix time, rounded to milliseconds to keep the report short."""
     return round(time.time(), 3)
 
 
 class Supervisor:
-    def __init__(self, monitor: Monitor, workspace: Workspace, evidence: Evidence, relay: Relay) -> None:
+    """Runs the hooks and the script of one pod, decides why the attempt ended, and records that in the report."""
+
+    def __init__(self, monitor: InterruptMonitor, workspace: Workspace, reporter: Reporter, relay: Relay) -> None:
         self._monitor = monitor
         self._workspace = workspace
         self._plan = workspace.plan
-        self._evidence = evidence
-        self._record = evidence.record
+        self._reporter = reporter
+        self._record = reporter.record
         self._relay = relay
-        self._wording = Wording(workspace, evidence)
+        self._messages = EndMessages(workspace, reporter)
 
     @property
     def _report(self) -> Report:
-        return self._evidence.report
+        return self._reporter.report
 
     def run(self) -> int:
-        """The container's exit code: 0 only if the script succeeded, or if this is a finishing pod."""
+        """Does all of the pod's work, and returns the container's exit code.
+
+        The code is 0 only if the script succeeded, or if this is a finishing pod, which runs only the end hook.
+        """
         code = 0
         if self._plan.outcome:
             self._run_end_hook(self._plan.outcome)
         else:
-            code = self._run_all()
-        self._workspace.scripts.clear_away()
-        self._evidence.close()
-        # A slow reader gets every byte, unless that would hold up a stop.
+            code = self._run_attempt_and_end_hook()
+        self._workspace.scripts.remove_local_copy()
+        self._reporter.close()
+        # A slow reader of the log gets every byte, unless waiting for it would delay a stop.
         self._drain_log(self._plan.timeout or math.inf)
         return code
 
-    def _run_all(self) -> int:
+    def _run_attempt_and_end_hook(self) -> int:
+        """Runs the attempt, then the end hook if no retry will follow, and returns the container's exit code."""
         self._run_attempt()
         report = self._report
         assert report.reason
         outcome = Outcome(report.reason, job_exit_code(report.reason, report.own_code), report.script_code)
-        owed = (report.started or self._plan.begun) and self._workspace.has(layout.END_HOOK)
-        if report.final and owed and self._monitor.childless:  # after a survivor, a finishing pod runs it
+        needs_end_hook = (report.started or self._plan.begun) and self._workspace.has(layout.END_HOOK)
+        # If a process could not be killed, the end hook is left to a finishing pod.
+        if report.final and needs_end_hook and self._monitor.is_childless:
             self._run_end_hook(outcome)
         return 0 if report.reason is Reason.COMPLETED else outcome.exit_code
 
     def _drain_log(self, seconds: float) -> None:
+        """Waits up to `seconds` for the remaining output to reach the container's log.
+
+        The wait is short if there is an interrupt, or if a process is still alive and could write for ever.
+        """
         monitor = self._monitor
         self._relay.drain(
             monitor.step,
-            lambda spent: spent > (_LOG_PATIENCE_SECONDS if monitor.cause or not monitor.childless else seconds),
+            lambda spent: spent > (_SHORT_DRAIN_SECONDS if monitor.cause or not monitor.is_childless else seconds),
         )
 
-    def _outputs(self) -> dict[str, Any]:
+    def _output_fields(self) -> dict[str, Any]:
+        """Returns the report's fields about outputs: the masked values, and which outputs were lost or masked."""
         written, lost, lost_names = self._workspace.read_outputs()
-        kept = self._evidence.masked_outputs(written)
-        masked = [place for place, name in enumerate(kept) if kept[name] != written[name]]
+        kept = self._reporter.mask_outputs(written)
+        masked_indexes = [index for index, name in enumerate(kept) if kept[name] != written[name]]
         return {
             "outputs": kept,
             "outputs_lost": lost + len(written) - len(kept),
-            "lost_outputs": outputs.few_names([*self._evidence.masked_outputs(dict.fromkeys(lost_names, ""))]),
-            "masked_outputs": tuple(masked[:NAMED_MASKED_OUTPUTS]),
+            "lost_outputs": outputs.names_that_fit([*self._reporter.mask_outputs(dict.fromkeys(lost_names, ""))]),
+            "masked_outputs": tuple(masked_indexes[:NAMED_MASKED_OUTPUTS]),
         }
 
-    def _conclude(self, reason: Reason, message: str, stop: Stop | None = None, **facts: Any) -> None:
-        self._evidence.end_tail(keep=reason is not Reason.COMPLETED)
-        if reason is Reason.SCRIPT_FAILED and self._wording.failing_line:
-            log(self._wording.failing_line)
+    def _conclude(self, reason: Reason, message: str, stop: Stop | None = None, **fields: Any) -> None:
+        """Logs how the attempt ended, and writes that to the report with the outputs and any further `fields`.
+
+        The report also says whether the result is final, which means that the retry policy allows no further attempt.
+        """
+        self._reporter.end_tail(keep=reason is not Reason.COMPLETED)
+        if reason is Reason.SCRIPT_FAILED and self._messages.failing_line:
+            log(self._messages.failing_line)
         elif reason not in (Reason.COMPLETED, Reason.SCRIPT_FAILED):
             log(f"the attempt is over ({reason}): {message}")
-        final = judge(reason, facts.get("own_code"), self._plan.policy).ends_the_run
+        final = judge(reason, fields.get("own_code"), self._plan.policy).ends_the_run
         if reason in (*RECLAIMS, Reason.WITHDRAWN) and not self._report.started:
             final = False  # nothing was started, so the operator may make another pod whatever the policy
         if stop:
-            message = "; ".join([message, *map(self._evidence.masked, stop.notes)])
-            facts["interrupt"] = stop.interrupt
+            message = "; ".join([message, *map(self._reporter.mask, stop.notes)])
+            fields["interrupt"] = stop.interrupt
         if self._report.started:
-            facts |= self._outputs()
-        self._record(reason=reason, message=message, final=final, **facts)
+            fields |= self._output_fields()
+        self._record(reason=reason, message=message, final=final, **fields)
 
     def _run_attempt(self) -> None:
+        """Runs the start hook and then the script, unless the pod is too late or is interrupted first.
+
+        On return, the report has the reason why the attempt ended.
+        """
         if not self._monitor.cause and self._workspace.is_too_late():
             self._conclude(Reason.WITHDRAWN, "its pod was not ready in time, and started nothing")
             return
@@ -109,14 +130,15 @@ class Supervisor:
             self._run_script()
 
     def _run_script(self) -> None:
+        """Runs the script until it ends, is interrupted or times out, then stops the rest and records the result."""
         monitor = self._monitor
         monitor.signal_from_tree = None
-        self._workspace.take_done_mark()
+        self._workspace.take_done_mark()  # a `shelljob done` of the start hook does not count for the script
         self._record(started=True, script_start=_now())
         try:
             shell = monitor.follow(self._workspace.start(layout.SCRIPT, self._plan.args))
         except CannotStart as error:
-            message = f"{self._wording.subject} {self._wording.cannot_start(error)}"
+            message = f"{self._messages.subject} {self._messages.cannot_start(error)}"
             self._conclude(Reason.START_FAILED, message, script_start=None)
             return
         if not monitor.wait(
@@ -124,56 +146,63 @@ class Supervisor:
             self._plan.timeout or math.inf,
         ):
             monitor.interrupt(Reason.TIMEOUT)
-        own_signal = monitor.signal_from_tree
+        signal_from_script = monitor.signal_from_tree
         stop = Stop(monitor, self._workspace, shell, is_script=True)
         if monitor.cause and monitor.exit_code(shell) is None:
-            stop.for_interrupt()
+            stop.run_for_interrupt()
         else:
-            stop.unannounced()
-        self._conclude_script(monitor.exit_code(shell), stop, own_signal)
+            stop.run_without_interrupt()
+        self._conclude_script(monitor.exit_code(shell), stop, signal_from_script)
 
-    def _conclude_script(self, code: int | None, stop: Stop, own_signal: int | None) -> None:
-        ended = _now()
-        self._drain_log(_LOG_PATIENCE_SECONDS)
-        cut = stop.output_cut or self._relay.loss is not None
-        succeeded = code in self._plan.success_codes and not cut and not stop.shell_killed
+    def _conclude_script(self, code: int | None, stop: Stop, signal_from_script: int | None) -> None:
+        """Decides from the script's exit code and its stop why the attempt ended, and records that.
+
+        `signal_from_script` is the signal that the script sent to its supervisor, if it sent any. An interrupted script
+        has succeeded only if it was suspended or reclaimed, and either got no signal or ran `shelljob done`.
+        """
+        end_time = _now()
+        self._drain_log(_SHORT_DRAIN_SECONDS)
+        lost_output = stop.output_cut or self._relay.loss is not None
+        succeeded = code in self._plan.success_codes and not lost_output and not stop.shell_killed
         own_code = failed_line = None
         if stop.interrupt:
-            finished = not stop.signalled or self._workspace.take_done_mark()
-            if succeeded and finished and stop.interrupt.cause not in KILLED:
+            finished_its_work = not stop.signalled or self._workspace.take_done_mark()
+            if succeeded and finished_its_work and stop.interrupt.cause not in KILLED:
                 reason, own_code = Reason.COMPLETED, code
-                message = f"{self._wording.subject} finished its work within the grace"
+                message = f"{self._messages.subject} finished its work within the grace"
             else:
-                reason, message = stop.interrupt.cause, self._wording.stopped(stop)
-        elif own_signal:
+                reason, message = stop.interrupt.cause, self._messages.stopped(stop)
+        elif signal_from_script:
             reason, message = (
                 Reason.SCRIPT_FAILED,
-                f"{self._wording.subject} sent signal {own_signal} to its supervisor",
+                f"{self._messages.subject} sent signal {signal_from_script} to its supervisor",
             )
         else:
-            reason, own_code = Reason.COMPLETED if succeeded else Reason.SCRIPT_FAILED, None if cut else code
-            message, failed_line = self._wording.script_ended(code, succeeded=succeeded)
-        if said := self._evidence.script_message():
-            message = f"{message}; {said}" if own_code is None else said
+            reason, own_code = Reason.COMPLETED if succeeded else Reason.SCRIPT_FAILED, None if lost_output else code
+            message, failed_line = self._messages.script_ended(code, succeeded=succeeded)
+        if script_message := self._reporter.script_message():
+            message = f"{message}; {script_message}" if own_code is None else script_message
         if self._relay.loss:
             message += f"; its output could not be written: {self._relay.loss}"
-        facts = {"own_code": own_code, "script_code": code, "script_end": ended, "failed_line": failed_line}
-        self._conclude(reason, message, stop, **facts)
+        fields = {"own_code": own_code, "script_code": code, "script_end": end_time, "failed_line": failed_line}
+        self._conclude(reason, message, stop, **fields)
 
     def _run_start_hook(self) -> None:
+        """Runs the start hook, and ends the attempt if the hook fails or leaves a process that cannot be killed."""
         self._record(started=True)
         message, stop = self._run_hook(layout.START_HOOK, "start_hook", 0, {})
         assert self._report.start_hook
-        if self._report.start_hook.result is HookResult.SUCCEEDED and self._monitor.childless:
+        if self._report.start_hook.result is HookResult.SUCCEEDED and self._monitor.is_childless:
             return
-        self._drain_log(_LOG_PATIENCE_SECONDS)
+        self._drain_log(_SHORT_DRAIN_SECONDS)
         if stop and stop.interrupt:
-            self._conclude(stop.interrupt.cause, self._wording.stopped(stop, "the start hook "), stop)
+            self._conclude(stop.interrupt.cause, self._messages.stopped(stop, "the start hook "), stop)
         else:
-            parts = [f"the start hook {message}", self._evidence.script_message()]
+            parts = [f"the start hook {message}", self._reporter.script_message()]
             self._conclude(Reason.START_HOOK_FAILED, "; ".join(filter(None, parts)), stop)
 
     def _run_end_hook(self, outcome: Outcome) -> None:
+        """Runs the end hook with the job's outcome in its variables, and records its message and the outputs."""
         start_hook = self._report.start_hook
         variables = {
             "SHELLJOB_RESULT": result_of(outcome.reason),
@@ -184,36 +213,42 @@ class Supervisor:
         }
         message, stop = self._run_hook(layout.END_HOOK, "end_hook", outcome.exit_code, variables)
         assert self._report.end_hook
-        notes = [self._evidence.masked(note) for note in stop.notes] if stop else []
+        notes = [self._reporter.mask(note) for note in stop.notes] if stop else []
         if self._report.end_hook.result is not HookResult.SUCCEEDED:
             log(f"the end hook {message}")
             notes = [message, *notes]
-        self._record(end_hook_message="; ".join(notes), **self._outputs())
+        self._record(end_hook_message="; ".join(notes), **self._output_fields())
 
-    def _run_hook(self, program: str, field: str, exit_code: int, variables: dict[str, str]) -> tuple[str, Stop | None]:
-        """Records the hook's run in the report's `field`. Returns what became of it, in words, and its stop."""
+    def _run_hook(
+        self, script_name: str, field: str, exit_code: int, variables: dict[str, str]
+    ) -> tuple[str, Stop | None]:
+        """Runs a hook until it ends or times out, stops what is left, and records the run in the report's `field`.
+
+        Returns a message on how the hook ended, and its stop, which is None if the hook could not start. An interrupt
+        stops the start hook, but not the end hook.
+        """
         monitor, plan = self._monitor, self._plan
-        interruptible = program == layout.START_HOOK
+        interruptible = script_name == layout.START_HOOK
         run = HookRun(_now())
         self._record(**{field: run})
         token = self._workspace.issue_token()
         stop, code, result = None, None, HookResult.FAILED
         try:
             args = [plan.source, str(exit_code), str(plan.run_type), token]
-            shell = monitor.follow(self._workspace.start(program, args, variables))
+            shell = monitor.follow(self._workspace.start(script_name, args, variables))
         except CannotStart as error:
-            message = self._wording.cannot_start(error)
+            message = self._messages.cannot_start(error)
         else:
             in_time = monitor.wait(
                 lambda: monitor.exit_code(shell) is not None or (interruptible and monitor.cause), plan.hook_timeout
             )
             stop = Stop(monitor, self._workspace, shell, is_script=False)
             if in_time and monitor.exit_code(shell) is None:
-                stop.for_interrupt()
+                stop.run_for_interrupt()
             else:
-                stop.unannounced()
+                stop.run_without_interrupt()
             code = monitor.exit_code(shell)
-            message = self._wording.hook_ended(program, code)
+            message = self._messages.hook_ended(script_name, code)
             if not in_time:
                 result, message = HookResult.TIMED_OUT, f"did not end within {plan.hook_timeout:g}s, its hooks.timeout"
             elif code == 0 and not (stop.signalled or stop.output_cut):

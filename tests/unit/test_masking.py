@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from shelljob_operator.api.job_spec import JobSpec
 from shelljob_operator.kube import secrets
-from shelljob_sidecar.output.masking import Secrets
+from shelljob_sidecar.output.masking import Masker
 from shelljob_sidecar.output.secret_values import SecretValues
 from shelljob_sidecar.output.tail import Line, Source, Tail, fit
 from shelljob_sidecar.protocol.report import TAIL_BYTES
@@ -25,16 +25,16 @@ FILLER = st.builds(lambda part, times: part * times, st.text("ab \n", max_size=9
 PEM = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASC\n-----END PRIVATE KEY-----"
 
 
-def secrets_of(values, script=b"", paths=None):
+def masker_of(values, script=b"", paths=None):
     variables = {f"SHELLJOB_SECRET_0--{name}": value for name, value in values.items()}
-    return Secrets(SecretValues(variables, paths or {}), [script])
+    return Masker(SecretValues(variables, paths or {}), [script])
 
 
 def tail_of(*writes, values=None, **options):
-    """A write is to standard output, unless it is a tuple of what is written to standard error."""
-    tail = Tail(secrets_of(values or {}, **options))
-    for place, write in enumerate(writes):
-        tail.take(Source(place, isinstance(write, tuple)), write[0] if isinstance(write, tuple) else write)
+    """Returns the log tail of these writes. A write in a tuple goes to standard error, and any other to output."""
+    tail = Tail(masker_of(values or {}, **options))
+    for position, write in enumerate(writes):
+        tail.add_output(Source(position, isinstance(write, tuple)), write[0] if isinstance(write, tuple) else write)
     return fit(tail.lines(), TAIL_BYTES)
 
 
@@ -109,7 +109,7 @@ def test_a_mask_never_gives_a_value_away_beside_the_script():
 )
 def test_in_an_output_only_a_whole_credential_is_masked(value, kept):
     values = {"TOKEN": "FakeWalrus77", "PWD": "Fake/Walrus", "PASS": "hunter2", "BUCKET": "nightly-backups"}
-    assert secrets_of(values).mask_output(value) == kept
+    assert masker_of(values).mask_output(value) == kept
 
 
 def test_past_the_limit_of_the_search_the_longest_credentials_are_masked_whole():
@@ -123,7 +123,7 @@ def test_past_the_limit_of_the_search_the_longest_credentials_are_masked_whole()
     ["key", "key=", 'key:"', "key:[", 'key:[\\"', "key:[ ", '"\\', "://a:b@", "PRIVATE KEY-----", "a:1:b:", "key='"],
 )
 def test_no_secret_makes_the_search_run_away(unit, tmp_path):
-    """The test's own time limit is the judge: a search that is quadratic in 1 MiB takes hours."""
+    """Relies on the time limit of the test: a search that is quadratic in 1 MiB takes hours."""
     (tmp_path / "secret.json").write_text(unit * ((1 << 20) // len(unit)))
     assert tail_of(b"no such file\n", paths={str(tmp_path): ""}) == "no such file"
 
@@ -132,7 +132,7 @@ def test_a_mount_that_is_a_whole_file_store_is_read_only_in_part(tmp_path):
     for number in range(2100):
         (tmp_path / str(number)).write_bytes(bytes(4096))
     values = list(SecretValues({}, {str(tmp_path): ""}).take_new())
-    assert (len(values), sum(len(one.value) for one in values)) == (2000, 4 << 20)
+    assert (len(values), sum(len(secret.value) for secret in values)) == (2000, 4 << 20)
 
 
 def test_a_long_line_keeps_both_ends():

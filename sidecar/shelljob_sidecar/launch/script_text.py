@@ -1,43 +1,48 @@
-"""A script's text as it is run: as it was written, but for what an editor or a template did to it."""
+"""Prepares a script's text to be run, undoing only what an editor or a template did to it, and quotes shell words."""
 
 import re
 
 _BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 
 
-def of_script(text: bytes) -> bytes:
+def repair_script(text: bytes) -> bytes:
+    """Returns a script without a byte order mark, CR line ends, or blank lines before its `#!` line."""
     text = text.removeprefix(_BYTE_ORDER_MARK)
-    if b"\n" not in text:  # with CR alone the file is one line, and under a first comment it would succeed at nothing
+    # With CR alone the script is one line. If that starts with a comment, it would do nothing and succeed.
+    if b"\n" not in text:
         text = text.replace(b"\r", b"\n")
     blank = text[: len(text) - len(text.lstrip())]
-    if blank.endswith(b"\n") and text.startswith(b"#!", len(blank)):  # as Helm's `nindent` leaves it
+    if blank.endswith(b"\n") and text.startswith(b"#!", len(blank)):  # Helm's `nindent` leaves such a blank line
         text = text[len(blank) :]
     return text.replace(b"\r\n", b"\n") if text.partition(b"\n")[0].endswith(b"\r") else text
 
 
-def of_file(path: str, text: bytes) -> bytes:
-    """Data is left alone."""
-    script = of_script(text)
+def repair_file(path: str, text: bytes) -> bytes:
+    """Returns the text of one of the job's files: repaired if the file is a script, and unchanged if it is data."""
+    script = repair_script(text)
     return script if is_script(path, script) else text
 
 
 def is_script(path: str, text: bytes) -> bool:
+    """Returns whether a file is a script, going by its `#!` line or its extension."""
     return text.startswith(b"#!") or path.endswith((".sh", ".bash"))
 
 
-def squeezed(text: bytes) -> bytes:
+def without_spacing(text: bytes) -> bytes:
+    """Returns the text without white space and backslashes, for comparing lines that bash has respaced or joined."""
     return text.translate(None, b" \t\r\n\\")
 
 
 def quoted(text: str) -> str:
-    """Returns the text as one word of a shell."""
+    """Returns the text quoted as a single shell word."""
     return "'" + text.replace("'", "'\\''") + "'"
 
 
 def runs_itself(text: bytes) -> bool:
-    """Such as `exec flock lock "$0"`, or `sudo "$0" "$@"`."""
+    """Returns whether the script seems to run its own file again, as in `exec flock lock "$0"` or `sudo "$0" "$@"`."""
     if not any(name in text for name in (b"$0", b"${0}", b"BASH_SOURCE")):
         return False
     itself = rb'"?\$(0|\{0\}|\{?BASH_SOURCE(\[0\])?\}?)"?(?=[\s;]|$)(?![ \t]*(!?~|[=!]=))'  # not awk's $0
+    # $0 stands where a command does, or after exec, flock or xargs, or before "$@".
     run = rb'(^[ \t]*|(;|&&|\|\|)[ \t]*|\b(exec|flock|xargs)\b[^\n<>|;#(]*[ \t])%s|%s[ \t]+"\$@"'
     return re.search(run % (itself, itself), text, re.MULTILINE) is not None

@@ -1,107 +1,144 @@
-"""What a pod may run: the script or command, the hooks, the handler and the kill script, and the files beside them."""
+"""Starts the scripts of a pod: the job's script or command, the hooks, the handler and the kill script.
+
+Each script is written to the files folder, beside the job's files, just before it starts.
+"""
 
 import os
 
 from ..protocol import layout
 from ..protocol.contract import Plan
-from ..system import storage
+from ..system import safe_files
 from . import script_text
-from .failing_line import Failure, Tracer
-from .shell_code import ShellCode
+from .failing_line import Failure, FailureTracer
+from .script_analysis import ScriptAnalysis
 from .shells import Shells
 from .spawn import CannotStart, Launch, launch_of_command, spawn
 
 
 class Scripts:
+    """The scripts and files of one pod, with the means to start each script by its name in `layout`."""
+
     def __init__(
-        self, plan: Plan, programs: dict[str, str], command: list[str], environment: dict[str, str], commands: str
+        self, plan: Plan, texts: dict[str, str], command: list[str], environment: dict[str, str], bin_dir: str
     ) -> None:
-        self._original = plan.script_path
+        """Takes the scripts' texts by name, and the job's command, which is empty if the job has a script.
+
+        `bin_dir` is the folder of the in-pod command.
+        """
+        self._original_path = plan.script_path
         self._command = command
         self._environment = environment
         self._folder = environment[layout.FILES_VARIABLE]
-        self._shells = Shells(plan, environment, commands)
-        self._texts = {name: script_text.of_script(text.encode()) for name, text in programs.items()}
-        self._files = {path: script_text.of_file(path, text.encode()) for path, text in plan.files.items()}
-        self._unlaid = dict(self._files)
+        self._shells = Shells(plan, environment, bin_dir)
+        self._texts = {name: script_text.repair_script(text.encode()) for name, text in texts.items()}
+        self._files = {path: script_text.repair_file(path, text.encode()) for path, text in plan.files.items()}
+        self._unwritten_files = dict(self._files)
         self._copy_beside_original: str | None = None
-        self._launches: dict[int, Launch] = {}
-        self._started: dict[str, tuple[str, Tracer]] = {}
+        self._launches: dict[int, Launch] = {}  # by PID
+        self._started: dict[str, tuple[str, FailureTracer]] = {}  # by name: the script's path, and its tracer
 
     @property
     def public_texts(self) -> list[bytes]:
-        """The scripts and the files named like one. Whoever can read the job can read them."""
+        """Returns the texts of the scripts, and of the files that are scripts, which any reader of the job can see."""
         return [
             *self._texts.values(),
             *(text for path, text in self._files.items() if script_text.is_script(path, text)),
         ]
 
     def is_public(self, line: str) -> bool:
-        """Whether a line stands in the job's own texts. Bash respaces a line, and joins those that are continued."""
-        wanted = script_text.squeezed(line.removesuffix("...").encode())
-        return any(wanted in script_text.squeezed(text) for text in (*self._texts.values(), *self._files.values()))
+        """Returns whether the line stands in the job's own scripts or files.
 
-    def has(self, program: str) -> bool:
-        return program in self._texts
+        Spacing is ignored, because bash respaces a line and joins continued lines.
+        """
+        wanted = script_text.without_spacing(line.removesuffix("...").encode())
+        return any(
+            wanted in script_text.without_spacing(text) for text in (*self._texts.values(), *self._files.values())
+        )
 
-    def start(self, program: str, args: list[str], variables: dict[str, str]) -> int:
-        self._lay_files()
-        if program == layout.SCRIPT and self._command:
+    def has(self, script_name: str) -> bool:
+        """Returns whether the pod was given the script with this name."""
+        return script_name in self._texts
+
+    def start(self, script_name: str, args: list[str], variables: dict[str, str]) -> int:
+        """Writes out the job's files and the named script, starts the script, and returns its PID.
+
+        If the job has a command, that is started in place of its main script. Raises CannotStart.
+        """
+        self._write_files()
+        if script_name == layout.SCRIPT and self._command:
             launch = launch_of_command(self._command, self._environment["PATH"].split(":"))
         else:
-            code = ShellCode(self._texts[program], self._files, has_bash_env="BASH_ENV" in self._environment)
-            text = self._shells.keep_strict(self._texts[program], code)
-            path = (program == layout.SCRIPT and self._in_real_folder(text)) or self._lay(program, text)
-            tracer = Tracer(code)
-            self._started[program] = path, tracer
-            launch = self._shells.launch(text, code, path, args, tracer.command)
+            analysis = ScriptAnalysis(
+                self._texts[script_name], self._files, has_bash_env="BASH_ENV" in self._environment
+            )
+            text = self._shells.with_inline_prelude(self._texts[script_name], analysis)
+            path = (script_name == layout.SCRIPT and self._path_for_local_run(text)) or self._write_script(
+                script_name, text
+            )
+            tracer = FailureTracer(analysis)
+            self._started[script_name] = path, tracer
+            launch = self._shells.launch(text, analysis, path, args, tracer.trap_command)
         pid = spawn(launch, self._environment | variables)
         self._launches[pid] = launch
         return pid
 
     def launch_of(self, pid: int) -> Launch:
+        """Returns how the process with this PID was started."""
         return self._launches[pid]
 
-    def failure(self, program: str, last_errors: list[str]) -> Failure | None:
-        """Returns where it failed. The file is empty if that was in the program's own text."""
-        if program not in self._started:
+    def failure(self, script_name: str, last_errors: list[str]) -> Failure | None:
+        """Returns the line at which the named script failed, if that is known.
+
+        The failure's file is empty if the line is in the script itself, and not in a file that it sourced.
+        """
+        if script_name not in self._started:
             return None
-        path, tracer = self._started[program]
-        failure = tracer.failure(path, self._texts[program], last_errors)
+        path, tracer = self._started[script_name]
+        failure = tracer.find_failure(path, self._texts[script_name], last_errors)
         return failure and failure._replace(file="" if failure.file == path else os.path.basename(failure.file))
 
-    def clear_away(self) -> None:
+    def remove_local_copy(self) -> None:
+        """Deletes the hidden copy of the script that a local run may have put beside the original."""
         if self._copy_beside_original:
-            storage.remove(self._copy_beside_original)
+            safe_files.remove(self._copy_beside_original)
 
-    def _lay_files(self) -> None:
-        for path, text in list(self._unlaid.items()):
+    def _write_files(self) -> None:
+        """Writes the job's files that have not been written yet. A file with a `#!` line is made executable."""
+        for path, text in list(self._unwritten_files.items()):
             try:
-                storage.write(f"{self._folder}/{path}", text, 0o755 if text.startswith(b"#!") else 0o644)
+                safe_files.write(f"{self._folder}/{path}", text, 0o755 if text.startswith(b"#!") else 0o644)
             except OSError as error:
                 raise CannotStart(f"its file {path} cannot be written: {error.strerror}") from error
-            del self._unlaid[path]
+            del self._unwritten_files[path]
 
-    def _lay(self, name: str, text: bytes) -> str:
+    def _write_script(self, name: str, text: bytes) -> str:
+        """Writes a script to the files folder, or to memory if that fails, and returns its path.
+
+        The name gets a leading `_` for as long as one of the job's own files has it.
+        """
         while any(path.partition("/")[0] == name for path in self._files):
             name = f"_{name}"
         try:
-            storage.write(f"{self._folder}/{name}", text, 0o755)
+            safe_files.write(f"{self._folder}/{name}", text, 0o755)
         except OSError:
-            return storage.in_memory(text)
+            return safe_files.in_memory(text)
         return f"{self._folder}/{name}"
 
-    def _in_real_folder(self, text: bytes) -> str | None:
-        """Without a cluster: the script's own file if that can be run as it is, or else a hidden copy beside it."""
-        if not self._original:
+    def _path_for_local_run(self, text: bytes) -> str | None:
+        """Returns the path from which a local run starts the script, so that `$0` lies in the script's own folder.
+
+        That is the original file if it can be run as it is, and otherwise a hidden copy beside it. The result is None
+        in a pod, or if the copy cannot be written.
+        """
+        if not self._original_path:
             return None
-        unchanged = storage.read(self._original, len(text) + 1) == text
-        if unchanged and (os.access(self._original, os.X_OK) or not script_text.runs_itself(text)):
-            return self._original
-        folder, name = os.path.split(self._original)
+        unchanged = safe_files.read(self._original_path, len(text) + 1) == text
+        if unchanged and (os.access(self._original_path, os.X_OK) or not script_text.runs_itself(text)):
+            return self._original_path
+        folder, name = os.path.split(self._original_path)
         self._copy_beside_original = f"{folder}/.shelljob-{os.getpid()}-{name}"
         try:
-            storage.write(self._copy_beside_original, text, 0o700)
+            safe_files.write(self._copy_beside_original, text, 0o700)
         except OSError:
             return None
         return self._copy_beside_original

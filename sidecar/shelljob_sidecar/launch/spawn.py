@@ -1,4 +1,4 @@
-"""Starting a process: a script's interpreter, or a command."""
+"""Starts a child process for a script or command, and reads the environment and arguments that it inherits."""
 
 import ctypes
 import os
@@ -6,35 +6,33 @@ import sys
 from typing import NamedTuple
 
 from ..protocol import layout
+from ..system.command_lines import names_a_shell
 from .stop_traps import StopTraps
-
-_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"})
 
 
 class CannotStart(Exception):
-    pass
+    """The error for a script or command that cannot be started. Its text goes into the job's status."""
 
 
 class Launch(NamedTuple):
+    """How to start a script or command: the executable, its command line, and what was set up for its shell."""
+
     executable: str
-    words: list[str]  # its whole command line
-    variables: dict[str, str]
-    script: str | None = None  # the file that the interpreter runs
-    traps: StopTraps | None = None
+    words: list[str]  # the whole command line
+    variables: dict[str, str]  # added to the environment
+    script: str | None = None  # the file that the shell runs; None unless the shell could be set up
+    traps: StopTraps | None = None  # None if the shell gets no stop traps
 
     @property
     def is_shell(self) -> bool:
         return names_a_shell(self.words)
 
 
-def names_a_shell(words: list[str]) -> bool:
-    """Whether this is a shell's command line."""
-    names = [os.path.basename(word).lstrip("-") for word in words[:2]]
-    return next((name for name in names if name != "busybox"), "") in _SHELLS
-
-
 def container_environment() -> dict[str, str]:
-    """As this process was given it: Python adds LC_CTYPE to its own copy, and a pod's launcher renames LD_*."""
+    """Returns the environment as the container gave it to this process.
+
+    `os.environ` differs from that: Python adds LC_CTYPE, and a pod's launcher renames the LD_* variables.
+    """
     with open("/proc/self/environ", "rb") as file:
         entries = [os.fsdecode(entry).partition("=") for entry in file.read().split(b"\0")]
     return {
@@ -45,7 +43,10 @@ def container_environment() -> dict[str, str]:
 
 
 def take_arguments() -> list[str]:
-    """This process's arguments. They are wiped from its command line, or `pgrep -f` would find the command twice."""
+    """Returns this process's arguments, which are the job's command, and erases them from its command line in /proc.
+
+    Otherwise a script's `pgrep -f` would find the command twice.
+    """
     if size := sum(len(os.fsencode(word)) + 1 for word in sys.argv[1:]):
         with open("/proc/self/stat", "rb") as file:
             start, end = map(int, file.read().rpartition(b")")[2].split()[45:47])  # arg_start and arg_end
@@ -54,13 +55,15 @@ def take_arguments() -> list[str]:
     return sys.argv[1:]
 
 
-def find(command: str, search: list[str]) -> str | None:
+def find_executable(command: str, search: list[str]) -> str | None:
+    """Returns the path of a command's executable, looking in the `search` folders unless the command has a slash."""
     paths = [command] if "/" in command else [f"{directory}/{command}" for directory in search if directory]
     return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
 def launch_of_command(words: list[str], search: list[str]) -> Launch:
-    if executable := find(words[0], search):
+    """Returns how to start a job's command, or raises CannotStart with the reason why it cannot be run."""
+    if executable := find_executable(words[0], search):
         return Launch(executable, words, {})
     if "/" in words[0]:
         raise CannotStart(f"{words[0]} " + ("is not executable" if os.path.exists(words[0]) else "does not exist"))
@@ -69,7 +72,10 @@ def launch_of_command(words: list[str], search: list[str]) -> Launch:
 
 
 def spawn(launch: Launch, environment: dict[str, str]) -> int:
-    """In a session of its own, with default signals and no input."""
+    """Starts the process and returns its PID, or raises CannotStart.
+
+    The process gets a session of its own, default signal handling, and /dev/null as its input.
+    """
     try:
         return os.posix_spawn(
             launch.executable,

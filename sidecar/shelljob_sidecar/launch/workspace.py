@@ -1,4 +1,4 @@
-"""The files and variables that the supervisor shares with the script and the in-pod command."""
+"""The environment variables and the state folder that the supervisor shares with scripts and the in-pod command."""
 
 import os
 import time
@@ -7,30 +7,36 @@ from ..output.secret_values import SecretValues
 from ..protocol import layout, outputs, packed_plan
 from ..protocol.contract import Control
 from ..protocol.report import CALLBACKS
-from ..system import storage
+from ..system import safe_files
 from ..system.log import log
 from .scripts import Scripts
 from .spawn import container_environment
 
-_SUPERVISORS_OWN = (layout.PARCEL_PREFIX, layout.SECRET_PREFIX)
+_PRIVATE_PREFIXES = (layout.PACKED_PLAN_PREFIX, layout.SECRET_PREFIX)  # variables that no script gets
 
 
 class Workspace:
-    def __init__(self, inbox: str, state: str, commands: str, command: list[str]) -> None:
+    """What a pod's scripts work in: the plan, their environment, and the files in the state folder."""
+
+    def __init__(self, inbox: str, state: str, bin_dir: str, command: list[str]) -> None:
+        """Unpacks the plan from the environment, and creates the first files of the state folder.
+
+        `bin_dir` holds the in-pod command. `command` is the job's command, which is empty if the job has a script.
+        """
         given = container_environment()
-        self.plan, programs = packed_plan.unpack(given)
+        self.plan, script_texts = packed_plan.unpack(given)
         self._state = state
         self._inbox = inbox
         self.secret_values = SecretValues(given, self.plan.secret_paths)
         environment = {
-            **{name: value for name, value in given.items() if not name.startswith(_SUPERVISORS_OWN)},
+            **{name: value for name, value in given.items() if not name.startswith(_PRIVATE_PREFIXES)},
             **self.plan.variables,
-            "PATH": f"{given.get('PATH', os.defpath)}:{commands}",
+            "PATH": f"{given.get('PATH', os.defpath)}:{bin_dir}",
             "SHELLJOB_OUTPUT": self._path(layout.OUTPUTS),
             "SHELLJOB_INTERRUPT_FILE": self._path(layout.INTERRUPT),
             layout.FILES_VARIABLE: self._path(layout.FILES),
         }
-        self.scripts = Scripts(self.plan, programs, command, environment, commands)
+        self.scripts = Scripts(self.plan, script_texts, command, environment, bin_dir)
         self._write(layout.OUTPUTS, outputs.render(self.plan.outputs))
         if self.plan.scheduled:
             self._write(layout.SCHEDULED, "")
@@ -39,45 +45,61 @@ class Workspace:
         return f"{self._state}/{name}"
 
     def _write(self, name: str, text: str) -> None:
-        """A child that runs as another user can add to the file."""
+        """Writes a file in the state folder, and logs any failure.
+
+        The file is writable by all, so that a child that runs as another user can add to it.
+        """
         try:
-            storage.write(self._path(name), text.encode(), 0o666)
+            safe_files.write(self._path(name), text.encode(), 0o666)
         except OSError as error:
             log(f"cannot write to {self._state}: {error.strerror}")
 
     def is_too_late(self) -> bool:
-        control = Control.loads(storage.read(f"{self._inbox}/{layout.CONTROL}", 4096).decode(errors="replace"))
+        """Returns whether the control's `start_by` time has passed, after which the pod must start nothing."""
+        control = Control.loads(safe_files.read(f"{self._inbox}/{layout.CONTROL}", 4096).decode(errors="replace"))
         return control.start_by is not None and time.time() >= control.start_by
 
-    def has(self, program: str) -> bool:
-        return self.scripts.has(program)
+    def has(self, script_name: str) -> bool:
+        """Returns whether the pod was given the script with this name."""
+        return self.scripts.has(script_name)
 
-    def start(self, program: str, args: list[str], variables: dict[str, str] | None = None) -> int:
-        return self.scripts.start(program, args, variables or {})
+    def start(self, script_name: str, args: list[str], variables: dict[str, str] | None = None) -> int:
+        """Starts the named script with these arguments and extra variables, and returns its PID."""
+        return self.scripts.start(script_name, args, variables or {})
 
-    def announce(self, variables: dict[str, str]) -> None:
-        """The values are our own words and numbers, so the file can be sourced without quoting."""
+    def write_interrupt_file(self, variables: dict[str, str]) -> None:
+        """Writes the interrupt file, from which a script learns why it is being stopped.
+
+        The values are fixed words and numbers, so the file can be sourced without quoting.
+        """
         self._write(layout.INTERRUPT, outputs.render(variables))
 
     def take_done_mark(self) -> bool:
+        """Returns whether a script has run `shelljob done` since the last call, and removes the mark."""
         marked = os.path.exists(self._path(layout.DONE))
-        storage.remove(self._path(layout.DONE))
+        safe_files.remove(self._path(layout.DONE))
         return marked
 
     def read_outputs(self) -> tuple[dict[str, str], int, list[str]]:
-        data = storage.read(self._path(layout.OUTPUTS), outputs.FILE_LIMIT_BYTES + 1)
-        if len(data) > outputs.FILE_LIMIT_BYTES:  # what is unread may hold later values, so none is sure
+        """Reads the outputs file, and returns the outputs that fit, how many were lost, and the lost outputs' names."""
+        data = safe_files.read(self._path(layout.OUTPUTS), outputs.FILE_LIMIT_BYTES + 1)
+        # The unread part may hold a later value for any name, so every output counts as lost.
+        if len(data) > outputs.FILE_LIMIT_BYTES:
             return {}, data.count(b"\n") + 1, [outputs.ANY_NAME]
         return outputs.parse(data)
 
     def issue_token(self) -> str:
+        """Returns a new token, with which a hook can ask to trigger, disable or enable the job's schedule."""
         token = os.urandom(16).hex()
         self._write(layout.CALLBACKS + token, "")
         return token
 
     def revoke_token(self, token: str) -> tuple[str, ...]:
-        """The callbacks that were asked for with it: each once, in the order of its last request."""
+        """Makes a hook's token invalid, and returns the callbacks that the hook asked for with it.
+
+        Each callback is listed once, in the order of its last request.
+        """
         path = self._path(layout.CALLBACKS + token)
-        asked = storage.read(path, outputs.FILE_LIMIT_BYTES).decode(errors="replace").split()
-        storage.remove(path)
+        asked = safe_files.read(path, outputs.FILE_LIMIT_BYTES).decode(errors="replace").split()
+        safe_files.remove(path)
         return tuple(reversed([name for name in dict.fromkeys(reversed(asked)) if name in CALLBACKS]))

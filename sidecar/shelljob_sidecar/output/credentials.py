@@ -1,4 +1,4 @@
-"""Finds the credentials in a Secret's value: the parts that are worth stealing, even in pieces."""
+"""Finds the credentials in a Secret's value: passwords, tokens and keys, of which even a fragment is masked."""
 
 import re
 from collections.abc import Iterator
@@ -6,12 +6,12 @@ from contextlib import suppress
 from json import loads
 from urllib.parse import unquote_to_bytes
 
-_CREDENTIAL_WORD = "pass|pwd|secret|token|key"
-_LONG_URL_PART = 16
-_NO_VALUES = (b"", b"true", b"false", b"null")
-_MOST_LEVELS = 3  # such as a URL, in an env text, in a JSON string
+_CREDENTIAL_WORD = "pass|pwd|secret|token|key"  # a name that contains one of these words is a credential's
+_LONG_URL_PART = 16  # a part of a URL with so many bytes may be a token
+_NOT_CREDENTIALS = (b"", b"true", b"false", b"null")  # settings such as `use_token: true` hold no credential
+_MAX_NESTING = 3  # how deep to look into nested strings, such as a URL in an env file in a JSON string
 
-# Each of these takes what it has begun, closed or not, so that no text is scanned twice.
+# These patterns match an opening quote or bracket whether or not it is closed, so that no text is scanned twice.
 _QUOTED = rb'"(?:[^"\\\n]++|\\.)*+"?'
 _LIST = re.compile(rb'[\[{]\s*+(?=["\]}])(?:%s|[^\]}"]++)*+' % _QUOTED)
 # A credential's name in JSON, YAML, an env or ini file, a connection string or a query.
@@ -27,35 +27,51 @@ _LONE_URL = re.compile(rb"[\w+.:-]+://(.+)")
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY[ A-Z]*-----((?:[^-]|-(?!----))*+)")
 _PGPASS_LINE = re.compile(rb"^[^:\s#]+:(?:\d+|\*):[^:\n]+:[^:\n]+:([^\r\n]+)", re.MULTILINE)
 _NETRC_PASSWORD = re.compile(rb"\bpassword\s+(\S+)")
-# What a credential has in common with public text.
+# The public text around a credential, which must not be masked: PEM's BEGIN and END lines, and a URL's scheme.
 _FRAME = re.compile(rb"-----(?:BEGIN|END) [ A-Z\d]+-----|^[\w+.-]+://", re.MULTILINE)
 
 
 def names_a_credential(name: str) -> bool:
+    """Returns whether the name of a variable, key or file suggests a password, token or key."""
     return re.search(_CREDENTIAL_WORD, name, re.IGNORECASE) is not None
 
 
 def find(names: list[str], value: bytes) -> Iterator[bytes]:
-    """`names` are those of the value: its variable, its key in the Secret, or its file."""
-    found = [_inside(value, _MOST_LEVELS)]
+    """Yields the credentials in a Secret's value, which may be the whole value or parts such as a URL's password.
+
+    `names` are the names that the value goes by: its variable, its key in the Secret, or its file.
+    """
+    found = [_embedded_credentials(value, _MAX_NESTING)]
     if any("netrc" in name for name in names):
         found.append(match[1] for match in _NETRC_PASSWORD.finditer(value))
     if any(map(names_a_credential, names)) and not _PGPASS_LINE.search(value):
         found.append(_without_frame(value))
-    return (one for source in found for one in map(bytes.strip, source) if one.lower() not in _NO_VALUES)
+    return (
+        credential
+        for source in found
+        for credential in map(bytes.strip, source)
+        if credential.lower() not in _NOT_CREDENTIALS
+    )
 
 
 def _without_frame(value: bytes) -> Iterator[bytes]:
-    """Yields a value that is a credential as a whole, less the JSON or PEM around it, or the scheme of its URL."""
+    """Yields the secret parts of a value that is a credential as a whole.
+
+    The parts left out are JSON's keys, PEM's BEGIN and END lines, and a URL's scheme.
+    """
     is_json = re.match(rb'\s*[\[{]\s*["{\[]', value) and value.rstrip().endswith((b"}", b"]"))
     for text in _json_values(value) if is_json else [value]:
         yield from _FRAME.split(text)
 
 
-def _inside(text: bytes, levels: int) -> Iterator[bytes]:
+def _embedded_credentials(text: bytes, levels: int) -> Iterator[bytes]:
+    """Yields the credentials in the text's URLs, private keys, .pgpass lines and named settings.
+
+    JSON strings with escapes are unquoted and searched too, to a depth of `levels`.
+    """
     lone_url = _LONE_URL.fullmatch(text.strip())  # its password may have spaces and quotes
     for url in [lone_url] if lone_url else _URL.finditer(text):
-        for part in _in_url(url[1]):
+        for part in _url_credentials(url[1]):
             yield from (part, unquote_to_bytes(part))
     yield from (key[1] for key in _PRIVATE_KEY.finditer(text) if b"\\n" not in key[1])
     yield from (re.sub(rb"\\(.)", rb"\1", line[1]) for line in _PGPASS_LINE.finditer(text))
@@ -63,11 +79,11 @@ def _inside(text: bytes, levels: int) -> Iterator[bytes]:
     if levels > 1 and b"\\" in text:
         for string in _JSON_STRING.finditer(text):
             if b"\\" in string[1]:
-                yield from _inside(_unquoted(string[1]), levels - 1)
+                yield from _embedded_credentials(_unquoted(string[1]), levels - 1)
 
 
-def _in_url(url: bytes) -> Iterator[bytes]:
-    """Yields the password, and the long parts of the path and the query. `url` lacks its scheme."""
+def _url_credentials(url: bytes) -> Iterator[bytes]:
+    """Yields a URL's password, and the parts of it that are long enough to be tokens. `url` lacks its scheme."""
     login, _, address = url.rpartition(b"@")
     user, colon, password = login.partition(b":")
     if b"/" in user:  # the @ is in the path or the query
@@ -82,6 +98,7 @@ def _in_url(url: bytes) -> Iterator[bytes]:
 
 
 def _named_values(text: bytes) -> Iterator[bytes]:
+    """Yields the values of the settings that are named like a credential, as in `password=...`."""
     end = 0
     for name in _NAME.finditer(text):
         if (start := name.end()) < end:  # inside the last value
@@ -91,18 +108,20 @@ def _named_values(text: bytes) -> Iterator[bytes]:
         elif value := _VALUE_IN_QUOTES.match(text, start):
             yield from _FRAME.split(_unquoted(value[0]))
         else:
-            has_the_line = _LINE_START.search(text, max(0, name.start() - 80), name.start())
-            value = (_VALUE_TO_LINE_END if has_the_line else _VALUE_AMONG_OTHERS).match(text, start)
+            starts_its_line = _LINE_START.search(text, max(0, name.start() - 80), name.start())
+            value = (_VALUE_TO_LINE_END if starts_its_line else _VALUE_AMONG_OTHERS).match(text, start)
             assert value
             yield from _FRAME.split(value[0])
         end = value.end()
 
 
 def _json_values(text: bytes) -> Iterator[bytes]:
+    """Yields the strings in a JSON text that are values and not keys, unquoted."""
     return (_unquoted(string[1]) for string in _JSON_STRING.finditer(text) if not string[2])
 
 
 def _unquoted(quoted: bytes) -> bytes:
+    """Returns a quoted string without its quotes and escapes, as JSON or else a shell would read it."""
     if quoted.startswith(b"'"):
         return re.sub(_QUOTE_IN_QUOTES, b"'", quoted[1:-1])
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Keeps the values of Secrets out of what goes into the status."""
+"""Replaces the values of Secrets with `***` in the log tail, messages and outputs of a job's status."""
 
 import os
 import re
@@ -14,22 +14,28 @@ if TYPE_CHECKING:
 
 _MASK = b"***"
 _WORD = rb"""[^\s'"`,;:=()<>\[\]{}]+"""
-_UNSURE_BYTES = 64  # after a cut: the longest piece of a value that could go unrecognised
+_UNSURE_BYTES = 64  # masked after a cut: the longest piece of a value that could go unrecognised there
 
 
-class Secrets:
+class Masker:
+    """Masks the values of a job's Secrets in text, by replacing them with `***`."""
+
     def __init__(self, values: SecretValues, public_texts: Iterable[bytes] = ()) -> None:
-        """`public_texts` are the job's own scripts, which anyone who can read its status can read too."""
+        """Prepares to mask `values`. `public_texts` are the job's scripts, which any reader of the job can see."""
         self._values = values
         self._public_texts = list(public_texts)
         self._search: SecretSearch | None = None
 
     def mask(self, lines: list[bytes], *, cut: Iterable[int] = (), unfinished: Iterable[int] = ()) -> list[bytes]:
-        """Masks lines that have no terminal escapes. Those at `cut` lack their start, and at `unfinished` their end."""
+        """Returns the lines, which must have no terminal escapes, with every secret masked.
+
+        `cut` has the indexes of the lines that lack their start, and `unfinished` of the lines that lack their end. At
+        those edges, bytes that may be part of a secret are masked too.
+        """
         if not (search := self._current_search()):
             return lines
         text = b"\n".join(lines)
-        hidden = self._hidden_in(text, search.spans(text))
+        hidden = self._flags_for(text, search.spans(text))
         starts = [0]
         for line in lines:
             starts.append(starts[-1] + len(line) + 1)
@@ -37,23 +43,32 @@ class Secrets:
             _hide(hidden, starts[index], min(starts[index] + _UNSURE_BYTES, starts[index + 1] - 1))
         for index in unfinished:
             end = starts[index + 1] - 1
-            _hide(hidden, end - search.size_of_beginning(lines[index]), end)
-        return [_masked(line, hidden[start : start + len(line)]) for line, start in zip(lines, starts, strict=False)]
+            _hide(hidden, end - search.partial_secret_length(lines[index]), end)
+        return [
+            _apply_mask(line, hidden[start : start + len(line)]) for line, start in zip(lines, starts, strict=False)
+        ]
 
     def mask_text(self, text: str, *, unfinished: bool = False) -> str:
+        """Returns the text with every secret masked.
+
+        If the text is `unfinished`, last bytes that may be the start of a secret are masked too.
+        """
         (masked,) = self.mask([os.fsencode(text)], unfinished=[0] if unfinished else [])
         return masked.decode(errors="replace")
 
     def mask_output(self, value: str) -> str:
-        """Returns the value unchanged unless it holds a whole credential."""
+        """Returns an output's value with whole credentials masked, or unchanged if it holds none."""
         if not (search := self._current_search()):
             return value
         text = without_escapes(value.encode())
-        hidden = self._hidden_in(text, search.spans_of_whole_credentials(text))
-        return _masked(text, hidden).decode(errors="replace") if any(hidden) else value
+        hidden = self._flags_for(text, search.spans_of_whole_credentials(text))
+        return _apply_mask(text, hidden).decode(errors="replace") if any(hidden) else value
 
     def _current_search(self) -> "SecretSearch | None":
-        """None for a job that has no Secret, which so never pays for the search's import."""
+        """Returns the search for the job's secrets, updated with any renewed values, or None if the job has no secret.
+
+        The search is imported only here, so a job without secrets never pays for the import.
+        """
         if new := list(self._values.take_new()):
             from .secret_search import SecretSearch
 
@@ -61,8 +76,12 @@ class Secrets:
             self._search.add(new)
         return self._search
 
-    def _hidden_in(self, text: bytes, spans: Iterable["Span"]) -> bytearray:
-        """Returns a flag for each byte. A mask inside a word of the script would give the value away, so none is."""
+    def _flags_for(self, text: bytes, spans: Iterable["Span"]) -> bytearray:
+        """Returns a flag for each byte of the text: 1 if the byte lies in a span and is to be masked, and else 0.
+
+        A word that also stands in the job's scripts is never masked in part, as comparing the two would give the secret
+        away.
+        """
         hidden = bytearray(len(text))
         for start, end in spans:
             _hide(hidden, start, end)
@@ -78,9 +97,11 @@ class Secrets:
 
 
 def _hide(hidden: bytearray, start: int, end: int) -> None:
+    """Flags the bytes from `start` to `end` for masking."""
     hidden[start:end] = b"\1" * (end - start)
 
 
-def _masked(text: bytes, hidden: bytearray) -> bytes:
+def _apply_mask(text: bytes, hidden: bytearray) -> bytes:
+    """Returns the text with each run of flagged bytes replaced by `***`."""
     parts = (_MASK if run[0][0] else text[run.start() : run.end()] for run in re.finditer(b"\0+|\1+", hidden))
     return b"".join(parts)

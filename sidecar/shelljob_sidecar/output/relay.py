@@ -1,6 +1,7 @@
-"""Passes the output of this process and its children on, byte for byte, and shows it to a listener on the way.
+"""Copies the output of the supervisor and its children to the container's log, and gives a copy to a listener.
 
-Each stream has a thread, which may block on a log that nobody reads while the supervisor goes on.
+The bytes are passed on unchanged. Each stream has a thread, which may block on a log that nobody reads while the
+supervisor goes on.
 """
 
 import _thread
@@ -14,125 +15,158 @@ from typing import Protocol
 
 from .tail import Source
 
-_CHUNK_BYTES = 1 << 16
-_LARGEST_PIPE_BYTES = 1 << 20
-_LONGEST_LOOK_SECONDS = 0.25
-_SAVE_SECONDS = 0.05  # between saves, under steady output
-_BURST_SECONDS = 2  # a quiet spell saves up so many seconds' worth, so that a few lines are each saved at once
-_SAVE_SHARE = 0.1  # of the time at most, however much there is to mask
+_CHUNK_BYTES = 1 << 16  # the default capacity of a pipe
+_LARGEST_PIPE_BYTES = 1 << 20  # the most that Linux allows an unprivileged process by default
+_LONGEST_POLL_SECONDS = 0.25  # between checks of whether the output has drained
+_SAVE_SECONDS = 0.05  # between saves of the report, under steady output
+# After a quiet spell, this many seconds' worth of saves may come in a burst, so a few lines are each saved at once.
+_BURST_SECONDS = 2
+_SAVE_SHARE = 0.1  # the largest share of the time that saving may take, however much there is to mask
 
 
 class Listener(Protocol):
-    def take(self, source: Source, data: bytes) -> None: ...
+    """The receiver of a copy of the relayed output. The relay's threads call its methods."""
 
-    def save(self) -> None: ...
+    def add_output(self, source: Source, data: bytes) -> None:
+        """Accepts a chunk of output. This is called for every chunk, so it must be quick."""
+
+    def save(self) -> None:
+        """Stores the output that has been added so far. The relay limits how often this is called."""
 
 
 class Stream:
-    def __init__(self, descriptors: list[int], listener: Listener, output: "Stream | None") -> None:
-        """The descriptors, which lead to one file, lead into a pipe from now on.
+    """One relayed stream: a pipe in place of standard output or error, and a thread that copies it to the real file."""
 
-        For standard error, `output` is the stream of standard output.
+    def __init__(self, descriptors: list[int], listener: Listener, stdout: "Stream | None") -> None:
+        """Redirects the descriptors, which must share one file, into a new pipe, and starts the copying thread.
+
+        If this stream is standard error, `stdout` is the stream of standard output, by which its chunks are ordered.
         """
-        self._output = output
-        self._chunks = 0
-        self.error: OSError | None = None
+        self._stdout = stdout
+        self._chunk_count = 0  # how many chunks have been read
+        self.error: OSError | None = None  # what ended the copying, if anything
         self._descriptors = descriptors
         self._listener = listener
-        self._busy = self._over = False
+        self._is_copying = self._has_ended = False
         self._target = os.dup(descriptors[0])
-        self._source, entry = os.pipe()
+        self._source, write_end = os.pipe()
         for descriptor in descriptors:
-            os.dup2(entry, descriptor)
-        os.close(entry)
+            os.dup2(write_end, descriptor)
+        os.close(write_end)
         _thread.start_new_thread(self._run, ())
 
     def is_drained(self) -> bool:
-        return self._over or not (_waiter(self._source, select.POLLIN)(0) or self._busy)
+        """Returns whether all output so far has been passed on, or the copying has ended."""
+        return self._has_ended or not (_poller(self._source, select.POLLIN)(0) or self._is_copying)
 
-    def make_room(self) -> None:
-        """What is still on its way then fits into a pipe, even if that is read only after we have gone."""
+    def enlarge_target(self) -> None:
+        """Enlarges the pipe that the output is copied to, so that the rest fits even if it is read after our exit."""
         with suppress(OSError):
             fcntl.fcntl(self._target, fcntl.F_SETPIPE_SZ, _LARGEST_PIPE_BYTES)
 
     def bypass(self) -> None:
+        """Points this process's descriptors back at the real file, so that its own writes skip the relay."""
         for descriptor in self._descriptors:
             os.dup2(self._target, descriptor)
 
     def _run(self) -> None:
+        """Runs the thread: copies until the input ends or an error occurs, and keeps that error."""
         try:
-            self._pump()
+            self._copy()
         except OSError as error:
             self.error = error
         finally:
-            self._over = True
+            self._has_ended = True
             os.close(self._source)  # writers get SIGPIPE, as they would have from the reader that has gone
 
-    def _pump(self) -> None:
-        await_input = _waiter(self._source, select.POLLIN)
+    def _copy(self) -> None:
+        """Copies chunks from the pipe to the listener and the target, and has the listener save at a limited rate."""
+        await_input = _poller(self._source, select.POLLIN)
         unsaved, save_time = False, 0.0
         while True:
             data = b""
             if await_input(1000 * max(0, save_time - time.monotonic()) if unsaved else None):
-                self._busy = unsaved = True
-                self._chunks += 1
+                self._is_copying = unsaved = True
+                self._chunk_count += 1
                 if not (data := os.read(self._source, _CHUNK_BYTES)):
                     return
-                self._listener.take(Source(self._place(), self._descriptors == [2]), data)
+                self._listener.add_output(Source(self._chunk_position(), self._descriptors == [2]), data)
             if (now := time.monotonic()) >= save_time:
-                spent = time.thread_time()
+                cpu_time_before = time.thread_time()
                 self._listener.save()
-                pause = max(_SAVE_SECONDS, (time.thread_time() - spent) / _SAVE_SHARE)
+                pause = max(_SAVE_SECONDS, (time.thread_time() - cpu_time_before) / _SAVE_SHARE)
                 unsaved, save_time = False, max(save_time, now - _BURST_SECONDS) + pause
-            self._pass_on(data)
-            self._busy = False
+            self._write_to_target(data)
+            self._is_copying = False
 
-    def _place(self) -> int:
-        """An error comes after the output that is waiting to be read, whichever thread is the quicker."""
-        if not (output := self._output):
-            return self._chunks
-        return bool(not output._over and _waiter(output._source, select.POLLIN)(0)) + output._chunks
+    def _chunk_position(self) -> int:
+        """Returns the position of the chunk just read among the chunks of both streams.
 
-    def _pass_on(self, data: bytes) -> None:
+        A chunk of standard error is placed after any standard output that is waiting to be read, whichever thread is
+        the quicker.
+        """
+        if not (stdout := self._stdout):
+            return self._chunk_count
+        has_unread_chunk = bool(not stdout._has_ended and _poller(stdout._source, select.POLLIN)(0))
+        return stdout._chunk_count + has_unread_chunk
+
+    def _write_to_target(self, data: bytes) -> None:
+        """Writes all of the data to the target, and waits whenever the target is full."""
         while data:
             try:
                 data = data[os.write(self._target, data) :]
             except BlockingIOError:  # whoever gave us the file made it non-blocking
-                _waiter(self._target, select.POLLOUT)(None)
+                _poller(self._target, select.POLLOUT)(None)
 
 
 class Relay:
+    """Relays this process's standard output and error, which its children inherit, through a listener."""
+
     def __init__(self, listener: Listener | None) -> None:
-        """A terminal is not relayed, so it stays one. Streams that share a file share a pipe, and stay in order."""
+        """Starts relaying, unless there is no listener.
+
+        A terminal is not relayed, so that programs still see a terminal. If both streams go to one file, they share one
+        pipe and so stay in order.
+        """
         groups = [[1, 2]] if os.path.sameopenfile(1, 2) else [[1], [2]]
         self._streams: list[Stream] = []
         for group in groups:
             if listener and not os.isatty(group[0]):
-                self._streams.append(Stream(group, listener, output=self._streams[0] if self._streams else None))
+                self._streams.append(Stream(group, listener, stdout=self._streams[0] if self._streams else None))
 
     @property
     def loss(self) -> str | None:
-        """Why output was lost, such as a full disk. A reader that has gone wanted no more."""
+        """Returns the error by which output was lost, such as a full disk, or None.
+
+        A broken pipe is no loss, as a reader that has gone wanted no more.
+        """
         errors = [stream.error for stream in self._streams if not isinstance(stream.error, BrokenPipeError)]
         return next((error.strerror for error in errors if error), None)
 
     def drain(self, wait: Callable[[float], object], give_up: Callable[[float], object]) -> None:
-        """`wait` sleeps until a monotonic time at the latest. `give_up` is told the seconds spent so far."""
+        """Waits until all output so far has been passed on, or until `give_up` returns true.
+
+        `wait` must sleep until the given monotonic time at the latest. `give_up` is given the seconds spent so far.
+        """
         began = time.monotonic()
         while behind := [stream for stream in self._streams if not stream.is_drained()]:
             if give_up(spent := time.monotonic() - began):
                 return
             for stream in behind:
-                stream.make_room()
-            wait(time.monotonic() + min(spent, _LONGEST_LOOK_SECONDS))
+                stream.enlarge_target()
+            wait(time.monotonic() + min(spent, _LONGEST_POLL_SECONDS))
 
     def bypass(self) -> None:
+        """Makes this process's own output go straight to the container's log again."""
         for stream in self._streams:
             stream.bypass()
 
 
-def _waiter(descriptor: int, event: int) -> Callable[[float | None], object]:
-    """Waits for so many milliseconds, and returns whether the event came."""
+def _poller(descriptor: int, event: int) -> Callable[[float | None], object]:
+    """Returns a function that polls the descriptor for the event.
+
+    That function takes a timeout in milliseconds, or None for no timeout, and its result is true if the event came.
+    """
     poll = select.poll()
     poll.register(descriptor, event)
     return poll.poll

@@ -1,69 +1,85 @@
-"""The last lines of the script's output, from both streams, and the choice of those that fit a status."""
+"""Keeps the last lines of the script's standard output and error, and chooses the lines that fit in the log tail."""
 
 from collections import defaultdict, deque
 from typing import NamedTuple
 
 from ..protocol.report import TAIL_BYTES, TAIL_LINES, printable, without_escapes
-from .masking import Secrets
+from .masking import Masker
 
-_ERROR_LINES = 5  # these stay, whatever standard output adds
-_LINE_BYTES = 640  # as shown: a line leaves room for a few around it
+_ERROR_LINES = 5  # so many lines of standard error stay in the tail, whatever standard output adds
+_LINE_BYTES = 640  # the longest line that is shown, which leaves room for a few lines around it
 _END_BYTES = 1024  # kept of each end of a long line: well above what is shown, as masks and colours take room
-_CUT = b"\n"  # stands for the middle of such a line
+_CUT = b"\n"  # marks where the middle of a long line was dropped; no line can contain this byte otherwise
 _ELLIPSIS = " ... "
 
 
 class Source(NamedTuple):
-    """Where a chunk of output came from."""
+    """The origin of a chunk of output: its position among the chunks of both streams, and its stream."""
 
-    place: int  # in the order of all chunks
-    is_error: bool
+    position: int
+    is_error: bool  # whether it came from standard error
 
 
 class Line(NamedTuple):
-    text: str  # masked and printable
+    """A line of output that is ready to be shown: masked and printable."""
+
+    text: str
     is_error: bool
 
 
 class _RawLine(NamedTuple):
+    """A line of output as the script wrote it, not yet masked."""
+
     source: Source
     data: bytes
-    is_open: bool = False
+    is_open: bool = False  # whether its line break is yet to come
 
 
 class Tail:
-    def __init__(self, secrets: Secrets) -> None:
-        self._secrets = secrets
-        # By stream, so that the other stream never splits a value. A block is the whole lines of one chunk.
+    """A buffer of the last lines of standard output and standard error, which are masked when they are read."""
+
+    def __init__(self, masker: Masker) -> None:
+        self._masker = masker
+        # The keys say whether the stream is standard error. The streams are kept apart so that one never splits a
+        # secret in the other. A block is the complete lines of one chunk.
         self._blocks: dict[bool, deque[tuple[Source, list[bytes]]]] = defaultdict(deque)
         self._open_lines: dict[bool, _RawLine] = {}
 
-    def take(self, source: Source, data: bytes) -> None:
-        begun = self._open_lines.pop(source.is_error, None)
+    def add_output(self, source: Source, data: bytes) -> None:
+        """Adds a chunk of output, keeping only its last lines that are not blank, and any unfinished line.
+
+        All of the script's output passes through here, so a large chunk is split only as far back as is needed.
+        """
+        open_line = self._open_lines.pop(source.is_error, None)
         *lines, rest = data.rsplit(b"\n", 2 * TAIL_LINES)
         kept = _not_blank(lines[-TAIL_LINES:]) if len(lines) > TAIL_LINES else []
+        # The start of the chunk, and the unfinished line before it, matter only if the end has too few lines.
         if len(kept) < TAIL_LINES and len(kept := _not_blank(lines[1:])) < TAIL_LINES:
-            start = begun.data if begun else b""
+            start = open_line.data if open_line else b""
             if lines:
                 first, *others = lines[0].split(b"\n")
                 kept = _not_blank([start + first, *others]) + kept
             else:
                 rest = start + rest
         if rest:
-            self._open_lines[source.is_error] = _RawLine(source, _both_ends(rest), is_open=True)
+            self._open_lines[source.is_error] = _RawLine(source, _without_middle(rest), is_open=True)
         if lines := kept[-TAIL_LINES:]:
             blocks = self._blocks[source.is_error]
             if len(lines) == TAIL_LINES:
                 blocks.clear()
             elif len(blocks) == TAIL_LINES:
                 blocks.popleft()
-            blocks.append((source, lines if max(map(len, lines)) <= 2 * _END_BYTES else list(map(_both_ends, lines))))
+            blocks.append(
+                (source, lines if max(map(len, lines)) <= 2 * _END_BYTES else list(map(_without_middle, lines)))
+            )
 
     def lines(self) -> list[Line]:
-        """Returns the lines that could be shown, oldest first."""
+        """Returns the last lines of both streams, masked and printable, oldest first."""
         raw = [_RawLine(source, data) for blocks in self._blocks.values() for source, lines in blocks for data in lines]
         raw = sorted([*raw, *self._open_lines.values()], key=lambda line: line.source)
         raw = [line._replace(data=without_escapes(line.data)) for line in _worth_masking(raw)]
+        # The two ends of a long line are masked as separate pieces. The masker must know which pieces lack their start
+        # or their end, as these may hold a part of a secret.
         pieces: list[bytes] = []
         cut, unfinished = [], []
         for line in raw:
@@ -74,22 +90,28 @@ class Tail:
             pieces += [start, end] if was_cut else [start]
             if line.is_open:
                 unfinished.append(len(pieces) - 1)
-        masked = iter(self._secrets.mask(pieces, cut=cut, unfinished=unfinished) if pieces else ())
+        masked = iter(self._masker.mask(pieces, cut=cut, unfinished=unfinished) if pieces else ())
         joined = [
             next(masked) + _ELLIPSIS.encode() + next(masked) if _CUT in line.data else next(masked) for line in raw
         ]
         return [
-            Line(text, line.source.is_error) for line, data in zip(raw, joined, strict=True) if (text := _shown(data))
+            Line(text, line.source.is_error)
+            for line, data in zip(raw, joined, strict=True)
+            if (text := _as_displayed(data))
         ]
 
 
 def fit(lines: list[Line], room: int) -> str:
-    """Returns the tail: the last line, the last lines of standard error, and as many others as there is room for."""
+    """Returns the text of a log tail of at most `room` bytes.
+
+    The tail always has the last line and the last few lines of standard error, shortened if need be. Other lines are
+    added from the end for as long as they fit.
+    """
     room = min(room, TAIL_BYTES) + 1  # the last line has no line end
     errors = [index for index, line in enumerate(lines) if line.is_error][-_ERROR_LINES:]
-    owed = {*errors, *range(len(lines))[-1:]}
-    width = _widest_share([len(lines[index].text.encode()) for index in owed], room - len(owed))
-    shown = {index: _shortened(lines[index].text, width) for index in owed}
+    required = {*errors, *range(len(lines))[-1:]}
+    width = _width_that_fits([len(lines[index].text.encode()) for index in required], room - len(required))
+    shown = {index: _shortened(lines[index].text, width) for index in required}
     room -= sum(len(text.encode()) + 1 for text in shown.values())
     for index in reversed(range(len(lines))):
         if index not in shown:
@@ -100,8 +122,8 @@ def fit(lines: list[Line], room: int) -> str:
     return "\n".join(filter(None, map(shown.get, sorted(shown))))
 
 
-def _widest_share(sizes: list[int], room: int) -> int:
-    """Returns the width to which the longer of these lines must be cut, so that all fit."""
+def _width_that_fits(sizes: list[int], room: int) -> int:
+    """Returns the width to which the longer of the lines with these sizes must be cut, so that all fit in `room`."""
     for count, size in enumerate(sorted(sizes)):
         if size > (share := min(_LINE_BYTES, room // (len(sizes) - count))):
             return share
@@ -110,6 +132,7 @@ def _widest_share(sizes: list[int], room: int) -> int:
 
 
 def _shortened(text: str, width: int) -> str:
+    """Returns the text cut to `width` bytes, with an ellipsis in place of its middle."""
     if len(data := text.encode()) <= width:
         return text
     if (half := (width - len(_ELLIPSIS)) // 2) <= 0:
@@ -118,7 +141,7 @@ def _shortened(text: str, width: int) -> str:
 
 
 def _worth_masking(lines: list[_RawLine]) -> list[_RawLine]:
-    """Leaves out the lines that cannot fit, as masking is the costly step."""
+    """Returns only the lines that have a chance of fitting in the tail, as masking is the costly step."""
     kept: list[_RawLine] = []
     room, errors = 4 * TAIL_BYTES, 0
     for line in reversed(lines):
@@ -130,14 +153,21 @@ def _worth_masking(lines: list[_RawLine]) -> list[_RawLine]:
 
 
 def _not_blank(lines: list[bytes]) -> list[bytes]:
+    """Returns the lines that hold more than white space and terminal escapes."""
     return [line for line in lines if (text := line.lstrip()) and (text[0] != 0x1B or without_escapes(text).strip())]
 
 
-def _both_ends(line: bytes) -> bytes:
-    """A line that was cut before is longer than the limit, and its cut lies in what is dropped."""
+def _without_middle(line: bytes) -> bytes:
+    """Returns a long line with a marker in place of its middle, and a short line unchanged.
+
+    A line that was cut before is still over the limit, and its old marker lies in the part that is dropped.
+    """
     return line if len(line) <= 2 * _END_BYTES else line[:_END_BYTES] + _CUT + line[-_END_BYTES:]
 
 
-def _shown(line: bytes) -> str:
-    """Returns what a terminal would show last: a progress bar redraws its line after each carriage return."""
+def _as_displayed(line: bytes) -> str:
+    """Returns the line as printable text, keeping only what follows its last carriage return.
+
+    A progress bar redraws its line after each carriage return, so that is what a terminal would show.
+    """
     return printable(line.rstrip().rpartition(b"\r")[2].decode(errors="replace").expandtabs())

@@ -1,70 +1,79 @@
-"""What the operator tells a pod: the plan, fixed at its creation, and the control, which changes.
+"""The plan and the control, which are what the operator sends to a pod, and the time limits of a stop.
 
-Pods outlive an operator upgrade, so a later operator must write a control that every released supervisor reads.
+The plan is fixed when the pod is created, and the control can change while it runs. Pods outlive an operator upgrade,
+so a later operator must write a control that every released supervisor reads.
 """
 
 import json
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from . import bounds
 from .verdict import KILLED, RECLAIMS, Policy, Reason
 
-KILL_SCRIPT_SECONDS = 5
-KILL_SECONDS = 5  # SIGKILL is not instant: freeing a large address space takes seconds
-DRAIN_SECONDS = 2
+KILL_SCRIPT_SECONDS = 5  # how long the kill script may run
+KILL_SECONDS = 5  # how long to wait for processes to die of SIGKILL: freeing a large address space takes seconds
+DRAIN_SECONDS = 2  # how long the reader of a pipe gets to finish with the data that is left
 
-_CAUSES = (*KILLED, *RECLAIMS, Reason.SUSPENDED)
-_CONTROL_LETTERS = 500
+_INTERRUPT_CAUSES = (*KILLED, *RECLAIMS, Reason.SUSPENDED)  # the interrupts that a control may ask for
+_MAX_CONTROL_LENGTH = 500  # a valid control is far shorter
+_YEAR_2500 = 16_725_225_600  # as a Unix time; the limit keeps every time within what `datetime` can hold
 
 
 class HookResult(StrEnum):
+    """How a hook ended, or why it has not run."""
+
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     TIMED_OUT = "TimedOut"
-    ABSENT = "Absent"
-    SKIPPED = "Skipped"
-    NOT_RUN = "NotRun"
+    ABSENT = "Absent"  # the job has no such hook
+    SKIPPED = "Skipped"  # the hook does not apply to this job
+    NOT_RUN = "NotRun"  # the hook applies, but has not run
 
 
 class Outcome(NamedTuple):
-    """How the run ended, as its end hook is told."""
+    """How a job ended, as it is passed to the end hook."""
 
     reason: Reason
-    exit_code: int
-    script_code: int | None
+    exit_code: int  # the job's exit code
+    script_code: int | None  # the script's exit code, if it has one
 
 
 class Plan(NamedTuple):
-    """One pod's work. The texts of the scripts travel beside it; a finishing pod has an `outcome` and no script."""
+    """The settings that a pod's supervisor works by, fixed when the pod is created.
 
-    variables: dict[str, str]
-    source: str
-    run_type: int
-    scheduled: bool
-    args: list[str]
+    The texts of the scripts are sent beside the plan. A finishing pod has an `outcome` and no script. Durations are in
+    seconds.
+    """
+
+    variables: dict[str, str]  # added to the environment of the script and the hooks
+    source: str  # a hook's first argument: by default the name of the job's parent, or else of the job
+    run_type: int  # the job's runType, a hook's third argument
+    scheduled: bool  # whether the job belongs to a schedule, which its hooks may then act on
+    args: list[str]  # the script's arguments
     success_codes: list[int]
     policy: Policy
-    grace: float
-    timeout: float | None
+    grace: float  # the grace period
+    timeout: float | None  # for the script
     hook_timeout: float
-    operator_timeout: float | None
-    signal: str
-    whole_tree: bool
+    operator_timeout: float | None  # how long the control may stay unchanged before the script is stopped
+    signal: str  # the stop signal, without its "SIG"
+    whole_tree: bool  # whether every process gets the stop signal, or at first only the shell
+    # Whether a suspension or a reclaim lets the script use the grace period without a signal.
     finish_on_suspend: bool
-    start_hook_result: HookResult
-    begun: bool  # an earlier attempt may have started something
-    outputs: dict[str, str]
-    outcome: Outcome | None
-    programs: dict[str, str]  # by process name: a signal without its "SIG", or "None"
-    files: dict[str, str]  # the texts, by path
-    keep_tail: bool
-    secret_paths: dict[str, str]  # a mounted file or folder: what the name of a secret file there contains
-    script_path: str | None = None  # without a cluster: the file that the script was read from
+    start_hook_result: HookResult  # from before this pod
+    begun: bool  # whether an earlier attempt may have started a hook or the script
+    outputs: dict[str, str]  # the outputs so far, for a finishing pod's end hook to add to
+    outcome: Outcome | None  # set only for a finishing pod
+    programs: dict[str, str]  # by process name, its own stop signal without the "SIG", or "None" or "Last"
+    files: dict[str, str]  # the texts of the job's files, by path
+    keep_tail: bool  # whether the report gets a log tail
+    # For each mounted file or folder, the text that a file's name must contain for it to be secret.
+    secret_paths: dict[str, str]
+    script_path: str | None = None  # in a local run, the file that the script was read from
 
     @classmethod
-    def of(cls, fields: dict[str, Any]) -> Self:
-        """Makes a plan of its fields as JSON has them."""
+    def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Builds a plan from its fields as parsed from JSON, which has lists and strings for tuples and enums."""
         fields["policy"] = Policy(*fields["policy"])
         fields["start_hook_result"] = HookResult(fields["start_hook_result"])
         if outcome := fields["outcome"]:
@@ -73,32 +82,48 @@ class Plan(NamedTuple):
 
 
 class Control(NamedTuple):
-    cause: Reason | None = None
-    grace: float | None = None  # set once it is lower than the plan's
-    heartbeat: float | None = None
+    """The operator's instructions to a running pod, sent as JSON in an annotation that the pod has mounted."""
+
+    cause: Reason | None = None  # set to interrupt the script
+    grace: float | None = None  # the present grace period, which counts only if it is lower than the plan's
+    heartbeat: float | None = None  # a Unix time that the operator renews to show that it is alive
     start_by: float | None = None  # a pod that has started nothing by this Unix time starts nothing
 
     def dumps(self) -> str:
+        """Returns the control as JSON, without its unset fields."""
         return json.dumps({name: value for name, value in self._asdict().items() if value is not None})
 
     @classmethod
     def loads(cls, text: str) -> Self:
-        """Anyone who may edit the pod can write here, so nonsense counts as no word at all."""
+        """Parses a control from JSON, and returns an empty control if the text is invalid.
+
+        Anyone who may edit the pod can write the annotation, so invalid text must not crash the supervisor.
+        """
         try:
-            fields = json.loads(text) if len(text) <= _CONTROL_LETTERS else None
-            if not isinstance(fields, dict) or fields.get("cause", Reason.CANCELLED) not in _CAUSES:
+            fields = json.loads(text) if len(text) <= _MAX_CONTROL_LENGTH else None
+            if not isinstance(fields, dict) or fields.get("cause", Reason.CANCELLED) not in _INTERRUPT_CAUSES:
                 return cls()
             return cls(
                 cause=Reason(fields["cause"]) if "cause" in fields else None,
-                grace=bounds.seconds(fields["grace"]) if "grace" in fields else None,
-                heartbeat=bounds.seconds(fields["heartbeat"]) if "heartbeat" in fields else None,
-                start_by=bounds.seconds(fields["start_by"]) if "start_by" in fields else None,
+                grace=checked_seconds(fields["grace"]) if "grace" in fields else None,
+                heartbeat=checked_seconds(fields["heartbeat"]) if "heartbeat" in fields else None,
+                start_by=checked_seconds(fields["start_by"]) if "start_by" in fields else None,
             )
         except (ValueError, RecursionError):
             return cls()
 
 
+def checked_seconds(value: Any) -> float:
+    """Returns an untrusted JSON value as a duration or a Unix time, or raises ValueError if it is out of range."""
+    if type(value) not in (int, float) or not 0 <= value < _YEAR_2500:
+        raise ValueError("not a number of seconds")
+    return float(value)
+
+
 def longest_stop(grace: float, hook_timeout: float, *, end_hook: bool) -> float:
-    """The most seconds that can pass between an interrupt and the supervisor's exit."""
+    """Returns the most seconds that can pass between an interrupt and the supervisor's exit.
+
+    That is the stop of the script and its kill script, plus the run and the stop of the end hook if there is one.
+    """
     one_stop = max(grace, DRAIN_SECONDS) + KILL_SECONDS
     return one_stop + KILL_SCRIPT_SECONDS + (hook_timeout + one_stop if end_hook else 0)

@@ -1,7 +1,8 @@
 """Packs a pod's plan and scripts into environment variables, and unpacks them.
 
-Annotations would not do: a node lists those of all its pods in one message of 16 MiB at most, and log shippers copy
-them onto each line. The kubelet rewrites `$(NAME)` in a variable, and base64 has no `$`.
+Annotations would not do: a node lists the annotations of all its pods in one message of 16 MiB at most, and log
+shippers copy them onto each line. The data is in base64 because the kubelet rewrites `$(NAME)` in a variable, and
+base64 has no `$`.
 """
 
 import binascii
@@ -13,24 +14,28 @@ from . import layout
 from .contract import Plan
 
 _VERSION = 3
-_VARIABLE_LETTERS = 64 * 1024  # Linux allows twice as many
+_MAX_VARIABLE_LENGTH = 64 * 1024  # half of what Linux allows for one variable
 
 
-def pack(plan: Plan, programs: dict[str, str]) -> dict[str, str]:
-    document = json.dumps({"version": _VERSION, "plan": plan._asdict(), "programs": programs}, ensure_ascii=False)
+def pack(plan: Plan, scripts: dict[str, str]) -> dict[str, str]:
+    """Returns the environment variables that carry the plan and the scripts: JSON, compressed, in base64, and split.
+
+    `scripts` has the text of each script, by its name in `layout`.
+    """
+    document = json.dumps({"version": _VERSION, "plan": plan._asdict(), "programs": scripts}, ensure_ascii=False)
     text = binascii.b2a_base64(zlib.compress(document.encode(), 1), newline=False).decode()
     return {
-        f"{layout.PARCEL_PREFIX}{index}": text[start : start + _VARIABLE_LETTERS]
-        for index, start in enumerate(range(0, len(text), _VARIABLE_LETTERS))
+        f"{layout.PACKED_PLAN_PREFIX}{index}": text[start : start + _MAX_VARIABLE_LENGTH]
+        for index, start in enumerate(range(0, len(text), _MAX_VARIABLE_LENGTH))
     }
 
 
 def unpack(environment: Mapping[str, str]) -> tuple[Plan, dict[str, str]]:
-    """Returns the plan, and the text of each script by its name in `layout`."""
+    """Reads back what `pack` put in the environment: the plan, and the text of each script by its name in `layout`."""
     stream, parts = zlib.decompressobj(), list[bytes]()
     while not stream.eof:
-        parts.append(stream.decompress(binascii.a2b_base64(environment[f"{layout.PARCEL_PREFIX}{len(parts)}"])))
+        parts.append(stream.decompress(binascii.a2b_base64(environment[f"{layout.PACKED_PLAN_PREFIX}{len(parts)}"])))
     document = json.loads(b"".join(parts))
     if (version := document["version"]) != _VERSION:
         raise ValueError(f"the plan has version {version} and this supervisor reads {_VERSION}: check the image")
-    return Plan.of(document["plan"]), document["programs"]
+    return Plan.from_json(document["plan"]), document["programs"]

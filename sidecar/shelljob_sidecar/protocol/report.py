@@ -1,31 +1,33 @@
-"""What a pod tells the operator, in its termination message.
+"""The report, which a pod sends to the operator in its termination message, and the cleaning of text for a status.
 
-The kubelet cuts that message without notice, so the parts come in order of importance, a line each:
-the facts as JSON, the message, the end hook's message, the outputs, then the log tail, last line first.
+The kubelet may cut that message without notice, so the parts come in order of importance, a line each: the other fields
+as JSON, the message, the end hook's message, the outputs, then the log tail with its last line first.
 """
 
 import json
 import re
 from typing import Any, NamedTuple, Self
 
-from . import bounds, outputs
-from .contract import HookResult
+from . import outputs
+from .contract import HookResult, checked_seconds
 from .verdict import Reason
 
 VERSION = 2
 READABLE_VERSIONS = (1, 2)
-REPORT_START = '{"version":'
-CALLBACKS = ("trigger", "disable", "enable")
+REPORT_START = '{"version":'  # how every report begins
+CALLBACKS = ("trigger", "disable", "enable")  # what a hook may ask of its job's schedule
 REPORT_BYTES = 4096  # as much as a kubelet reads
-MESSAGE_BYTES = 600  # two messages, the facts and the outputs always fit
-NAMED_MASKED_OUTPUTS = 10
-TAIL_LINES = 20
+MESSAGE_BYTES = 600  # small enough that two messages, the JSON and the outputs always fit
+NAMED_MASKED_OUTPUTS = 10  # how many masked outputs a report identifies
+TAIL_LINES = 20  # the limits of a log tail
 TAIL_BYTES = 1536
 # A control sequence; a title or a link; any other escape; and the shift that `tput sgr0` adds on some terminals.
 _TERMINAL_ESCAPE = rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x0e\x0f]"
 
 
 class HookRun(NamedTuple):
+    """The record of one run of a hook: its start and end as Unix times, its result and its exit code."""
+
     start: float
     end: float | None = None
     result: HookResult | None = None  # None while it runs
@@ -33,147 +35,191 @@ class HookRun(NamedTuple):
 
 
 class Interrupt(NamedTuple):
+    """The record of an interrupt: why and when a script or start hook was stopped, and how much time it took to end."""
+
     cause: Reason
-    time: float
-    grace: float
-    used: float
-    killed: bool
+    time: float  # the Unix time at which the stop began
+    grace: float  # the grace period, in seconds
+    used: float  # the seconds of the grace period that were used
+    killed: bool  # whether the grace period ran out
 
 
 class Report(NamedTuple):
-    started: bool = False  # a hook or the script may have started in this pod
-    reason: Reason | None = None
-    final: bool = False
-    own_code: int | None = None
-    script_code: int | None = None
+    """What has happened in a pod so far, as the supervisor writes it to the termination message for the operator."""
+
+    started: bool = False  # whether a hook or the script may have started in this pod
+    reason: Reason | None = None  # why the attempt ended; None while it runs
+    final: bool = False  # whether no retry may follow; this binds the operator, as the end hook may have run
+    own_code: int | None = None  # the script's exit code, if that code is what decided the attempt
+    script_code: int | None = None  # the script's exit code, however it ended
     script_start: float | None = None
     script_end: float | None = None
     interrupt: Interrupt | None = None
     start_hook: HookRun | None = None
     end_hook: HookRun | None = None
-    callbacks: tuple[str, ...] = ()
-    outputs_lost: int = 0
+    callbacks: tuple[str, ...] = ()  # what the hooks have asked of the job's schedule
+    outputs_lost: int = 0  # how many outputs were too large or malformed
     message: str = ""
     end_hook_message: str = ""
     outputs: dict[str, str] | None = None
     log_tail: str = ""  # masked, printable lines
-    failed_line: int | None = None
-    lost_outputs: tuple[str, ...] = ()  # the names of those that did not fit
-    masked_outputs: tuple[int, ...] = ()  # the places of the first few that held a credential
+    failed_line: int | None = None  # the number of the script's line that failed
+    lost_outputs: tuple[str, ...] = ()  # the names of the outputs that did not fit
+    masked_outputs: tuple[int, ...] = ()  # the indexes in `outputs` of the first few that held a credential
 
     def dumps(self) -> str:
-        text = self._before_tail()
+        """Returns the report as the text of a termination message, with as much of the log tail as fits."""
+        text = self._dumps_without_tail()
         tail = last_lines(self.log_tail, REPORT_BYTES - len(text.encode()) - 1)
         return text + "".join(f"{line}\n" for line in reversed(tail.splitlines()))
 
     def room_for_tail(self) -> int:
-        return REPORT_BYTES - len(self._before_tail().encode()) - 1
+        """Returns how many bytes of the termination message the other fields leave for the log tail."""
+        return REPORT_BYTES - len(self._dumps_without_tail().encode()) - 1
 
-    def _before_tail(self) -> str:
-        facts = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
-        messages = [one_line(facts.pop(name, "")) for name in ("message", "end_hook_message")]
-        facts.pop("log_tail", None)
+    def _dumps_without_tail(self) -> str:
+        """Returns the text of the report without its log tail. Fields that have their default are left out."""
+        fields = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
+        messages = [one_line(fields.pop(name, "")) for name in ("message", "end_hook_message")]
+        fields.pop("log_tail", None)
         if self.outputs is not None:
-            facts["outputs"] = len(self.outputs)
-        head = json.dumps({"version": VERSION, **facts}, separators=(",", ":"))
+            fields["outputs"] = len(self.outputs)
+        head = json.dumps({"version": VERSION, **fields}, separators=(",", ":"))
         return "\n".join([head, *messages, outputs.render(self.outputs or {})])
 
     @classmethod
     def loads(cls, text: str) -> Self | None:
-        """None unless the text is a sound report: the script can write to the same file."""
+        """Parses a termination message, and returns None unless it is a valid report.
+
+        The script can write to the same file, so every field is checked. Outputs that the kubelet cut off count as
+        lost.
+        """
         head, *lines = text[:REPORT_BYTES].split("\n")
         lines = lines[:-1]  # the last piece was cut, or is empty
         message, end_hook_message, *_ = [*lines, "", ""]
         try:
-            facts = json.loads(head)
-            if bounds.count(facts["version"]) not in READABLE_VERSIONS:
+            fields = json.loads(head)
+            if _checked_count(fields["version"]) not in READABLE_VERSIONS:
                 return None
-            sent = bounds.count(facts.get("outputs", 0))
+            sent = _checked_count(fields.get("outputs", 0))
             arrived, *_ = outputs.parse("\n".join(lines[2 : 2 + sent]).encode(errors="replace"))
-            lost = [*_names(facts.get("lost_outputs", [])), *([outputs.ANY_NAME] if len(arrived) < sent else [])]
-            tail = lines[2 + sent :] if facts["version"] > 1 else []
+            lost = [
+                *_checked_names(fields.get("lost_outputs", [])),
+                *([outputs.ANY_NAME] if len(arrived) < sent else []),
+            ]
+            tail = lines[2 + sent :] if fields["version"] > 1 else []
             return cls(
-                started=_flag(facts.get("started", False)),
-                reason=Reason(facts["reason"]) if "reason" in facts else None,
-                final=_flag(facts.get("final", False)),
-                own_code=_code(facts.get("own_code")),
-                script_code=_code(facts.get("script_code")),
-                script_start=_maybe_seconds(facts.get("script_start")),
-                script_end=_maybe_seconds(facts.get("script_end")),
-                interrupt=_interrupt(*facts["interrupt"]) if "interrupt" in facts else None,
-                start_hook=_hook(*facts["start_hook"]) if "start_hook" in facts else None,
-                end_hook=_hook(*facts["end_hook"]) if "end_hook" in facts else None,
-                callbacks=_callbacks(facts.get("callbacks", [])),
-                outputs_lost=bounds.count(facts.get("outputs_lost", 0)) + sent - len(arrived),
+                started=_checked_bool(fields.get("started", False)),
+                reason=Reason(fields["reason"]) if "reason" in fields else None,
+                final=_checked_bool(fields.get("final", False)),
+                own_code=_checked_exit_code(fields.get("own_code")),
+                script_code=_checked_exit_code(fields.get("script_code")),
+                script_start=_optional_seconds(fields.get("script_start")),
+                script_end=_optional_seconds(fields.get("script_end")),
+                interrupt=_parse_interrupt(*fields["interrupt"]) if "interrupt" in fields else None,
+                start_hook=_parse_hook_run(*fields["start_hook"]) if "start_hook" in fields else None,
+                end_hook=_parse_hook_run(*fields["end_hook"]) if "end_hook" in fields else None,
+                callbacks=_checked_callbacks(fields.get("callbacks", [])),
+                outputs_lost=_checked_count(fields.get("outputs_lost", 0)) + sent - len(arrived),
                 message=one_line(message),
                 end_hook_message=one_line(end_hook_message),
-                outputs=arrived if "outputs" in facts else None,
+                outputs=arrived if "outputs" in fields else None,
                 log_tail=last_lines("\n".join(reversed(tail))),
-                failed_line=bounds.count(facts["failed_line"]) if "failed_line" in facts else None,
-                lost_outputs=outputs.few_names(lost),
-                masked_outputs=tuple(map(bounds.count, facts.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
+                failed_line=_checked_count(fields["failed_line"]) if "failed_line" in fields else None,
+                lost_outputs=outputs.names_that_fit(lost),
+                masked_outputs=tuple(map(_checked_count, fields.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
             )
         except (ValueError, TypeError, KeyError, RecursionError):
             return None
 
 
 def without_escapes(data: bytes) -> bytes:
-    """Removes colours and other sequences for a terminal, which `grep --color` can put in the middle of a secret."""
+    """Returns the data without colours and other terminal escape sequences.
+
+    Masking needs this, as `grep --color` can put such a sequence in the middle of a secret.
+    """
     return re.sub(_TERMINAL_ESCAPE, b"", data) if b"\x1b" in data else data
 
 
 def printable(text: str) -> str:
-    """The text with its control characters spelt out, so that it stays text on a terminal."""
+    """Returns the text with its control characters written as escapes, so that it cannot control a terminal."""
     if text.isprintable():
         return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
 def one_line(text: str) -> str:
+    """Returns the text as one printable line, cut to the size of a report's message."""
     return printable(text[:MESSAGE_BYTES]).encode()[:MESSAGE_BYTES].decode(errors="ignore")
 
 
 def last_lines(text: str, room: int = TAIL_BYTES) -> str:
-    """The end of the text as a log tail: printable, and within the limits. Its first line may lack its start."""
+    """Returns the end of the text as a log tail: printable lines, no more than a tail may have, within `room` bytes.
+
+    The first line may lack its start.
+    """
     lines = text.rstrip("\n").split("\n")[-TAIL_LINES:]
     data = "\n".join(printable(line[-TAIL_BYTES:]) for line in lines).encode()
     return data[max(0, len(data) - min(room, TAIL_BYTES)) :].decode(errors="ignore").lstrip("\n")
 
 
-def _flag(value: Any) -> bool:
+def _checked_count(value: Any, maximum: int = 1 << 30) -> int:
+    """Returns a JSON value that is a whole number from 0 to `maximum`, or raises ValueError."""
+    if type(value) is not int or not 0 <= value <= maximum:
+        raise ValueError("not a count")
+    return value
+
+
+def _checked_bool(value: Any) -> bool:
+    """Returns a JSON value that is a boolean, or raises ValueError."""
     if type(value) is not bool:
         raise ValueError("not a flag")
     return value
 
 
-def _callbacks(names: Any) -> tuple[str, ...]:
-    """Each of the two hooks may ask for each once."""
+def _checked_callbacks(names: Any) -> tuple[str, ...]:
+    """Returns the known callbacks in a JSON list, or raises ValueError if it is no list or is too long.
+
+    Each of the two hooks may ask for each callback once, which limits the length.
+    """
     if type(names) is not list or len(names) > 2 * len(CALLBACKS):
         raise ValueError("not a list of callbacks")
     return tuple(name for name in names if name in CALLBACKS)
 
 
-def _names(names: Any) -> list[str]:
+def _checked_names(names: Any) -> list[str]:
+    """Returns a JSON value that is a list of strings, or raises ValueError."""
     if type(names) is not list or not all(type(name) is str for name in names):
         raise ValueError("not a list of names")
     return names
 
 
-def _code(value: Any) -> int | None:
-    return None if value is None else bounds.count(value, 255)
+def _checked_exit_code(value: Any) -> int | None:
+    """Returns a JSON value that is an exit code or None, or raises ValueError."""
+    return None if value is None else _checked_count(value, 255)
 
 
-def _seconds(value: Any) -> float:
-    return round(bounds.seconds(value), 3)
+def _rounded_seconds(value: Any) -> float:
+    """Returns a JSON value as seconds, rounded to milliseconds, or raises ValueError."""
+    return round(checked_seconds(value), 3)
 
 
-def _maybe_seconds(value: Any) -> float | None:
-    return None if value is None else _seconds(value)
+def _optional_seconds(value: Any) -> float | None:
+    return None if value is None else _rounded_seconds(value)
 
 
-def _hook(start: Any, end: Any, result: Any, code: Any) -> HookRun:
-    return HookRun(_seconds(start), _maybe_seconds(end), None if result is None else HookResult(result), _code(code))
+def _parse_hook_run(start: Any, end: Any, result: Any, code: Any) -> HookRun:
+    """Builds the record of a hook's run from the items of its JSON list, or raises ValueError."""
+    return HookRun(
+        _rounded_seconds(start),
+        _optional_seconds(end),
+        None if result is None else HookResult(result),
+        _checked_exit_code(code),
+    )
 
 
-def _interrupt(cause: Any, time: Any, grace: Any, used: Any, killed: Any) -> Interrupt:
-    return Interrupt(Reason(cause), _seconds(time), _seconds(grace), _seconds(used), _flag(killed))
+def _parse_interrupt(cause: Any, time: Any, grace: Any, used: Any, killed: Any) -> Interrupt:
+    """Builds the record of an interrupt from the items of its JSON list, or raises ValueError."""
+    return Interrupt(
+        Reason(cause), _rounded_seconds(time), _rounded_seconds(grace), _rounded_seconds(used), _checked_bool(killed)
+    )

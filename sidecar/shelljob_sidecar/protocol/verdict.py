@@ -1,11 +1,14 @@
-"""What follows an attempt. The supervisor and the operator both ask here, so they cannot disagree."""
+"""The reasons why an attempt ends, and the rules for what follows: success, a retry or failure.
+
+The supervisor and the operator both use these rules, so they cannot disagree.
+"""
 
 from enum import Enum, StrEnum
 from typing import NamedTuple
 
 
 class Reason(StrEnum):
-    """Why an attempt or a run ended."""
+    """The reason why an attempt or a job ended. Some reasons are also the causes of interrupts."""
 
     COMPLETED = "Completed"
     SCRIPT_FAILED = "ScriptFailed"
@@ -17,33 +20,36 @@ class Reason(StrEnum):
     TOTAL_TIMEOUT = "TotalTimeout"
     CANCELLED = "Cancelled"
     SUSPENDED = "Suspended"
-    RECLAIMED = "Reclaimed"
-    OPERATOR_LOST = "OperatorLost"
+    RECLAIMED = "Reclaimed"  # a stop that the operator did not ask for, such as an eviction
+    OPERATOR_LOST = "OperatorLost"  # no heartbeat came within the job's operatorTimeout
     START_FAILED = "StartFailed"
     INVALID = "Invalid"
-    WITHDRAWN = "Withdrawn"
+    WITHDRAWN = "Withdrawn"  # the pod was given up before it had started anything
     DEPENDENCY_NOT_MET = "DependencyNotMet"
     SUPERSEDED = "Superseded"
     INPUT_MISSING = "InputMissing"
 
 
-ENDS_THE_RUN = (Reason.CANCELLED, Reason.TOTAL_TIMEOUT)
+ENDS_THE_RUN = (Reason.CANCELLED, Reason.TOTAL_TIMEOUT)  # interrupts after which there is never a retry
+# The causes for which the script's SHELLJOB_INTERRUPT is "Killed". For any other cause it is "Suspended".
 KILLED = (*ENDS_THE_RUN, Reason.TIMEOUT)
-RECLAIMS = (Reason.RECLAIMED, Reason.OPERATOR_LOST)
+RECLAIMS = (Reason.RECLAIMED, Reason.OPERATOR_LOST)  # interrupts that count against `retry.reclaims`
 
 
 class Policy(NamedTuple):
-    """What is left of the retry policy when an attempt starts."""
+    """The retries and reclaims that a job has left when an attempt starts, with its transient and fatal exit codes."""
 
     retries_left: int
     reclaims_left: int
-    transient_codes: list[int]
-    fatal_codes: list[int]
+    transient_codes: list[int]  # exit codes that are retried without being counted
+    fatal_codes: list[int]  # exit codes that are never retried
 
 
 class Verdict(Enum):
+    """What follows an attempt: the job ends, is retried, or waits to be resumed."""
+
     SUCCEEDED = "succeeded"
-    FINAL = "final"
+    FINAL = "final"  # the job ends without success
     RETRY = "a counted failure"
     TRANSIENT = "an uncounted failure"
     REQUEUE = "an uncounted reclaim"
@@ -51,11 +57,15 @@ class Verdict(Enum):
 
     @property
     def ends_the_run(self) -> bool:
+        """Returns whether the job ends with this attempt."""
         return self in (Verdict.SUCCEEDED, Verdict.FINAL)
 
 
 def judge(reason: Reason, own_code: int | None, policy: Policy) -> Verdict:
-    """`own_code` is the script's exit code if it ended by itself, and None otherwise."""
+    """Returns what follows an attempt that ended for this reason, given the retries that the job has left.
+
+    `own_code` is the script's exit code if it ended by itself, and None otherwise.
+    """
     if reason is Reason.COMPLETED:
         return Verdict.SUCCEEDED
     if reason in (*ENDS_THE_RUN, Reason.INVALID) or own_code in policy.fatal_codes:
@@ -70,17 +80,23 @@ def judge(reason: Reason, own_code: int | None, policy: Policy) -> Verdict:
 
 
 def job_exit_code(reason: Reason, own_code: int | None) -> int:
-    """The script's own code, or 1 if something else ended it. A run that did not succeed never has 0."""
+    """Returns the job's exit code: the script's own code, or 1 if something else ended the script.
+
+    A job that did not succeed never has the code 0.
+    """
     return (own_code or 0) if reason is Reason.COMPLETED else (own_code or 1)
 
 
 def result_of(reason: Reason) -> str:
-    """The last phase of a run that ends for this reason."""
+    """Returns the final phase of a job that ends for this reason: Succeeded, Cancelled or Failed."""
     if reason is Reason.COMPLETED:
         return "Succeeded"
     return "Cancelled" if reason in (Reason.CANCELLED, Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED) else "Failed"
 
 
 def replaces(new: Reason, old: Reason | None) -> bool:
-    """Whether a second interrupt takes the place of the first."""
+    """Returns whether a new interrupt's cause takes the place of the earlier cause.
+
+    The first cause stays, unless the new cause ends the job and the first does not.
+    """
     return old is None or (new in ENDS_THE_RUN and old not in ENDS_THE_RUN)

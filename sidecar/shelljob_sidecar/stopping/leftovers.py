@@ -1,4 +1,4 @@
-"""Which of the processes that a script has left behind are still working on its output."""
+"""Finds which of the processes that a script has left behind, its leftovers, are still working on its output."""
 
 import os
 import select
@@ -7,60 +7,77 @@ from contextlib import suppress
 import psutil
 
 from ..system import procfs
-from ..system.procfs import GONE, Descriptor
-from .pipes import Plumbing
+from ..system.procfs import PROCESS_ERRORS, Descriptor
+from .pipe_graph import PipeGraph
 
 
-def working(plumbing: Plumbing, *, closed_only: bool = False) -> set[psutil.Process]:
-    """Those that the script fed through a pipe, with all that they start and feed. No daemon or `cmd &` is one."""
-    return plumbing.with_followers(
+def working(graph: PipeGraph, *, closed_only: bool = False) -> set[psutil.Process]:
+    """Returns the leftover processes that are still reading the script's output through a pipe.
+
+    Their children and the processes downstream of them are included. Daemons do not count, and nor does a `cmd &`
+    unless it reads a named pipe. With `closed_only`, only pipes that have no writer left count.
+    """
+    return graph.with_downstream(
         end.process
-        for end in _fed_by_script(plumbing, closed_only)
+        for end in _fed_by_script(graph, closed_only)
         if end.is_named_pipe() or not procfs.is_in_background(end.process)
     )
 
 
-def maybe_working(plumbing: Plumbing, busy: set[psutil.Process]) -> set[psutil.Process]:
-    """The `>(...)` of a script that was itself run with `&` looks like a `cmd &`, but for having work in hand."""
-    return plumbing.with_followers(
+def maybe_working(graph: PipeGraph, busy: set[psutil.Process]) -> set[psutil.Process]:
+    """Returns the leftover processes that may be working on the script's output, though they look like a `cmd &`.
+
+    In a script that was itself started with `&`, a `>(...)` looks like that too. So a reader counts here if it is busy,
+    or if its pipe has data or a writer. Its children and the processes downstream of it are included.
+    """
+    return graph.with_downstream(
         end.process
-        for end in _fed_by_script(plumbing, closed_only=False)
-        if end.process in busy or _has_data(end) or plumbing.writers(end.pipe)
+        for end in _fed_by_script(graph, closed_only=False)
+        if end.process in busy or _has_data(end) or graph.writers(end.pipe)
     )
 
 
-def _fed_by_script(plumbing: Plumbing, closed_only: bool) -> list[Descriptor]:
-    """A pipe's writers have all gone, or are younger than its reader and so only inherited it: `exec > >(gzip)`."""
+def _fed_by_script(graph: PipeGraph, closed_only: bool) -> list[Descriptor]:
+    """Returns the reading ends of the pipes by which the script fed its leftovers, leaving out daemons.
+
+    A pipe counts if all its writers have gone, or started after its reader and so only inherited it, as after `exec >
+    >(gzip)`. A reader that another leftover started does not count.
+    """
     found: list[Descriptor] = []
-    started_by_leftovers = {child for children in plumbing.children.values() for child in children}
-    for pipe, ends in plumbing.reading.items():
-        writers = plumbing.writers(pipe)
+    started_by_leftovers = {child for children in graph.children.values() for child in children}
+    for pipe, ends in graph.reading.items():
+        writers = graph.writers(pipe)
         if not (writers and closed_only):
             found += [
                 end
                 for end in ends
-                if end.process not in started_by_leftovers and not _is_daemon(plumbing, end.process)
-                if all(_age(end.process) < _age(writer) for writer in writers)
+                if end.process not in started_by_leftovers and not _is_daemon(graph, end.process)
+                if all(_start_order(end.process) < _start_order(writer) for writer in writers)
             ]
     return found
 
 
-def _age(process: psutil.Process) -> tuple[float, int]:
-    with suppress(*GONE):
+def _start_order(process: psutil.Process) -> tuple[float, int]:
+    """Returns a key that sorts processes by when they started, earliest first."""
+    with suppress(*PROCESS_ERRORS):
         return process.create_time(), process.pid
     return 0, 0
 
 
-def _is_daemon(plumbing: Plumbing, process: psutil.Process) -> bool:
-    """It has made a session of its own, or the launcher that listened to its errors has gone."""
+def _is_daemon(graph: PipeGraph, process: psutil.Process) -> bool:
+    """Returns whether a leftover process seems to be a daemon.
+
+    A daemon leads a session of its own, or its standard error is a pipe whose reader, its launcher, has exited.
+    """
     with suppress(OSError):
         if os.getsid(process.pid) == process.pid:
             return True
-    return any(end.number == 2 and not plumbing.readers(end.pipe) for end in plumbing.descriptors[process])
+    return any(end.number == 2 and not graph.readers(end.pipe) for end in graph.descriptors[process])
 
 
 def _has_data(end: Descriptor) -> bool:
-    with suppress(*GONE), open(end.open(os.O_RDONLY), "rb") as pipe:
+    """Returns whether the pipe holds unread data, without reading any."""
+    with suppress(*PROCESS_ERRORS), open(end.open(os.O_RDONLY), "rb") as pipe:
         poll = select.poll()
         poll.register(pipe, select.POLLIN)
         return any(events & select.POLLIN for _, events in poll.poll(0))

@@ -1,7 +1,7 @@
-"""Which processes carry the script's log, and so must outlive its clean-up.
+"""Finds the processes that carry the script's log, and so must outlive its clean-up.
 
-A pipe is a log if it is a shell's standard error, or its standard output for good. Any other pipe may carry data,
-and a reader that was spared would take the producer's death for the end of it.
+A pipe is a log if it is a shell's standard error, or if a shell has redirected its standard output to it for good. Any
+other pipe may carry data, and a reader that was left running would take the writer's death for the end of the data.
 """
 
 import os
@@ -9,55 +9,74 @@ import os
 import psutil
 
 from ..system import procfs
-from ..system.procfs import SAVED, Descriptor, Pipe
-from .pipes import Plumbing
+from ..system.procfs import SAVED_DESCRIPTORS, Descriptor, Pipe
+from .pipe_graph import PipeGraph
 
 
-def log_readers(plumbing: Plumbing, script: int | None) -> set[psutil.Process]:
-    """Returns them with all that they start and feed. `script` is the shell that we started, whatever it has become."""
+def log_readers(graph: PipeGraph, script: int | None) -> set[psutil.Process]:
+    """Returns the processes that read a log pipe, with their children and all processes downstream of them.
+
+    `script` is the PID of the shell that the supervisor started, even if it has since exec'd another program.
+    """
     logs = {
         pipe
-        for pipe, ends in plumbing.writing.items()
-        if pipe and plumbing.readers(pipe) and not _is_captured(plumbing, pipe)
-        if any(_logs_to(plumbing, writer, pipe, writer.pid == script) for writer in {end.process for end in ends})
+        for pipe, ends in graph.writing.items()
+        if pipe and graph.readers(pipe) and not _is_captured(graph, pipe)
+        if any(_logs_to(graph, writer, pipe, writer.pid == script) for writer in {end.process for end in ends})
     }
-    readers = plumbing.with_followers(reader for pipe in logs for reader in plumbing.readers(pipe))
+    readers = graph.with_downstream(reader for pipe in logs for reader in graph.readers(pipe))
     return {reader for reader in readers if reader.pid != script}
 
 
-def tees(plumbing: Plumbing) -> set[psutil.Process]:
-    """A `tee` seals nothing, so it is spared whatever its pipe carries. What it feeds is not."""
-    return {one for one in plumbing.processes if plumbing.piped_input(one) and procfs.name_of(one) == "tee"}
+def tees(graph: PipeGraph) -> set[psutil.Process]:
+    """Returns the `tee` processes that read from a pipe.
+
+    A `tee` never makes partial data look complete, so its signal is delayed whatever the pipe carries. That does not
+    extend to the processes that it feeds.
+    """
+    return {process for process in graph.processes if graph.piped_input(process) and procfs.name_of(process) == "tee"}
 
 
 def is_saved(end: Descriptor) -> bool:
-    """Whether a shell will make this its standard output or error again, when the present command is over."""
-    return end.writes and end.number in SAVED and bool(end.flags & os.O_CLOEXEC)
+    """Returns whether the descriptor is a shell's saved standard output or error, to be restored after its command."""
+    return end.writes and end.number in SAVED_DESCRIPTORS and bool(end.flags & os.O_CLOEXEC)
 
 
-def _is_captured(plumbing: Plumbing, pipe: Pipe) -> bool:
-    """As in `text=$(work 2>&1)`: the reader is the caller, and no filter."""
-    return plumbing.writers(pipe) <= plumbing.with_descendants(plumbing.readers(pipe))
+def _is_captured(graph: PipeGraph, pipe: Pipe) -> bool:
+    """Returns whether the pipe's writers all descend from its readers, as in `text=$(work 2>&1)`.
+
+    The reader is then a caller that collects a value, and not a filter of the log.
+    """
+    return graph.writers(pipe) <= graph.with_descendants(graph.readers(pipe))
 
 
-def _logs_to(plumbing: Plumbing, writer: psutil.Process, pipe: Pipe, is_script: bool) -> bool:
+def _logs_to(graph: PipeGraph, writer: psutil.Process, pipe: Pipe, is_script: bool) -> bool:
+    """Returns whether the writer is a shell, or the script itself, that uses the pipe for its log."""
     if not ((is_shell := procfs.is_shell(writer)) or is_script):
         return False
-    ends = [end for end in plumbing.descriptors[writer] if end.pipe == pipe]
+    ends = [end for end in graph.descriptors[writer] if end.pipe == pipe]
     standard = [end for end in ends if end.number in (1, 2) or (is_shell and is_saved(end))]
     others = [end for end in ends if end not in standard]
-    # Two copies are `2>&1`, though one command may have sent its own errors elsewhere.
+    # Two standard descriptors on one pipe mean `2>&1`, even if the present command sends its own errors elsewhere.
     if any(end.number == 2 for end in standard) or (len(standard) > 1 and not others):
         return True
-    # A member of a pipeline was given its output. A shell that runs `exec > ...` has started the reader itself.
-    if not standard or not (is_script or plumbing.readers(pipe) & plumbing.with_descendants([writer])):
+    # A shell that ran `exec > >(...)` started the reader itself. A member of a pipeline did not, and writes data.
+    if not standard or not (is_script or graph.readers(pipe) & graph.with_descendants([writer])):
         return False
-    if any(end.number >= SAVED.stop for end in others) or procfs.is_subshell(writer):  # work > >(...), (work) > >(...)
+    if any(end.number >= SAVED_DESCRIPTORS.stop for end in others) or procfs.is_subshell(
+        writer
+    ):  # work > >(...), (work) > >(...)
         return False
-    return not (is_shell and _output_will_go_back(plumbing, writer, pipe))  # { work; } > >(...), work >&3, work > fifo
+    return not (
+        is_shell and _is_redirected_temporarily(graph, writer, pipe)
+    )  # { work; } > >(...), work >&3, work > fifo
 
 
-def _output_will_go_back(plumbing: Plumbing, shell: psutil.Process, pipe: Pipe) -> bool:
-    """Nothing says which descriptor a saved one was. So any counts, but for the job's own standard error."""
+def _is_redirected_temporarily(graph: PipeGraph, shell: psutil.Process, pipe: Pipe) -> bool:
+    """Returns whether the shell seems to have redirected its output to the pipe for the present command only.
+
+    The sign is a saved descriptor of another file. /proc does not say which descriptor was saved, so any counts, except
+    the job's own standard error.
+    """
     errors = {procfs.file_at("/proc/self/fd/2")} - {procfs.file_at("/proc/self/fd/1")}
-    return any(is_saved(end) and end.pipe != pipe and end.file not in errors for end in plumbing.descriptors[shell])
+    return any(is_saved(end) and end.pipe != pipe and end.file not in errors for end in graph.descriptors[shell])

@@ -1,4 +1,13 @@
-"""Who in the tree gets a signal, and when: most at once, and later those whom the others need to end well."""
+"""Decides which processes get the stop signal and when, and sends it.
+
+Most processes get it at once. Three kinds get it later, because the others need them in order to end cleanly:
+
+- log carriers (the readers of the script's log, and each `tee`), shortly after all else has ended;
+- helpers (programs marked `Last`, such as a tunnel), when the clean-up is over;
+- the workers of a pool, when their parent has ended or half of the grace period has passed.
+
+A wrapper such as `sudo` gets no signal, as long as its children get theirs.
+"""
 
 import math
 import signal
@@ -9,206 +18,264 @@ from contextlib import suppress
 import psutil
 
 from ..launch.spawn import Launch
-from ..launch.stop_traps import FIRST, comes_after_first
+from ..launch.stop_traps import EARLY_SIGNAL, follows_early_signal
 from ..protocol.contract import DRAIN_SECONDS, Plan
-from ..system import procfs, tree
+from ..system import process_tree, procfs
 from ..system.events import Events
 from ..system.log import log
-from ..system.procfs import GONE
-from . import held_back, leftovers, own_shell
-from .held_pipes import HeldPipes
+from ..system.procfs import PROCESS_ERRORS
+from . import delayed_processes, leftovers, shell_signals
 from .log_readers import log_readers, tees
-from .pipes import Family, Plumbing, own_pipes
-from .programs import Programs
+from .pipe_graph import PipeGraph, Processes, TreeSnapshot, own_pipes
+from .pipe_keeper import PipeKeeper
+from .program_signals import ProgramSignals
 
-_LOOK_SECONDS = 0.05  # only a parent is told of a death, so the rest of the tree has to be looked at
-
-Processes = set[psutil.Process]
+_POLL_SECONDS = 0.05  # only a parent is notified of a death, so the rest of the tree has to be polled
 
 
-class Signalling:
+class Signaller:
+    """Sends the signals of one stop, and keeps track of the processes whose signal is delayed."""
+
     def __init__(
         self, plan: Plan, launch: Launch, events: Events, handler: int | None, note: Callable[[str], None]
     ) -> None:
-        """`launch` is how the script or hook was started. The handler's session is no part of the tree."""
-        self.refused: set[int] = set()
-        self._programs = Programs(plan.signal, plan.programs)
+        """Prepares to signal the tree of the script or hook that was started as `launch` says.
+
+        `handler` is the handler's PID, whose session is never signalled. `note` takes remarks for the status message.
+        """
+        self.refused: set[int] = set()  # the PIDs that we lacked the permission to signal
+        self._programs = ProgramSignals(plan.signal, plan.programs)
         self._launch = launch
         self._handler = handler
         self._note = note
         self._own_pipes = own_pipes()
-        self._held = HeldPipes(events)
+        self._pipes = PipeKeeper(events)
+        # How long a reader that handles the signal is kept from seeing the end of its input.
         self._input_seconds = min(DRAIN_SECONDS, plan.grace / 2)
-        self._dealt_with: Processes = set()
-        self._were_busy: Processes = set()
+        self._handled: Processes = set()  # signalled already, or wrappers that need no signal
+        self._were_busy: Processes = set()  # running just before the latest freeze
         self._log_readers: Processes = set()
-        self._spared: Processes = set()  # until all else has ended
-        self._helpers: Processes = set()  # the same, but they have no output to work through
-        self._workers: dict[psutil.Process, psutil.Process] = {}  # of pools, each with its parent
-        self._working: Processes = set()  # leftovers that have the whole grace
+        self._log_carriers: Processes = set()  # log readers and tees, delayed until all else has ended
+        # Helpers are delayed too, but get no extra time, as they have no output to finish.
+        self._helpers: Processes = set()
+        # The delayed workers of pools, with their parents.
+        self._workers: dict[psutil.Process, psutil.Process] = {}
+        # The leftovers that work on the script's output, which get the whole grace period.
+        self._working: Processes = set()
         self._wrappers: Processes = set()
-        self._waiters: dict[psutil.Process, int] = {}  # for the helpers, with their wake-ups at the last look
-        self._spared_until = math.inf
+        # The processes that were waiting for the helpers at the last poll, with their counts of context switches.
+        self._waiters: dict[psutil.Process, int] = {}
+        self._log_carriers_deadline = math.inf  # set while nothing but log carriers is left to wait for
         self._is_for_leftovers = False
 
     @property
-    def spares_any(self) -> bool:
-        return bool(self._spared or self._working)
+    def is_waiting_for_output(self) -> bool:
+        """Returns whether any process is being given time to finish with the script's output."""
+        return bool(self._log_carriers or self._working)
 
-    def left(self) -> list[psutil.Process]:
-        return tree.descendants(self._handler)
+    def remaining_processes(self) -> list[psutil.Process]:
+        """Returns the processes that remain in the tree, leaving out the handler's session."""
+        return process_tree.descendants(self._handler)
 
-    def to_shell(self, pid: int) -> None:
+    def signal_shell(self, pid: int) -> None:
+        """Sends the stop signal to the shell alone, as the target `Shell` asks."""
         shell, number = psutil.Process(pid), self._programs.default
-        with tree.frozen_at_rest(lambda one: one == shell, pid, self._handler) as frozen:
-            plumbing = self._look_at(frozen)
-            self._log_readers = log_readers(plumbing, pid if self._launch.is_shell else None)
-            self._held.hold_inputs_from(plumbing, shell, self._input_seconds, but=self._log_readers | tees(plumbing))
-            # Its foreground command gets no signal, so the shell must not be made to wait for that.
-            is_plain = not comes_after_first(number)
-            if not self._send(shell, [number] if is_plain else self._signals_for(shell, number, plumbing)):
+        with process_tree.frozen_at_rest(lambda process: process == shell, pid, self._handler) as frozen:
+            graph = self._inspect(frozen)
+            self._log_readers = log_readers(graph, pid if self._launch.is_shell else None)
+            self._pipes.hold_inputs_from(
+                graph, shell, self._input_seconds, ignored_readers=self._log_readers | tees(graph)
+            )
+            # HUP, INT and QUIT go as they are. The stop traps would make the shell wait for its foreground command,
+            # which gets no signal.
+            is_plain = not follows_early_signal(number)
+            if not self._send(shell, [number] if is_plain else self._signals_for(shell, number, graph)):
                 self._note_refusal([shell])
 
-    def to_tree(self, living_shell: int | None) -> None:
-        with tree.frozen_at_rest(procfs.is_shell, living_shell, self._handler) as frozen:
-            plumbing = self._look_at(frozen)
-            found = log_readers(plumbing, living_shell if self._launch.is_shell else None)
-            self._log_readers = plumbing.with_descendants(self._log_readers) | found
-            self._spared = {one for one in self._log_readers | tees(plumbing) if one.pid != living_shell}
-            self._helpers = held_back.helpers(plumbing, self._programs, living_shell) - self._spared
-            workers = held_back.pool_workers(plumbing, self._programs)
-            self._workers = {one: parent for one, parent in workers.items() if one not in self._spared | self._helpers}
-            self._to_each(plumbing, set(plumbing.processes) - self._spared - self._helpers - self._workers.keys())
-            held = {
-                "until the output has been logged": self._spared,
+    def signal_tree(self, living_shell: int | None) -> None:
+        """Sends the stop signal to the whole tree, except the processes whose signal is delayed, which it logs.
+
+        `living_shell` is the PID of the script's shell, or None if it has ended.
+        """
+        with process_tree.frozen_at_rest(procfs.is_shell, living_shell, self._handler) as frozen:
+            graph = self._inspect(frozen)
+            found = log_readers(graph, living_shell if self._launch.is_shell else None)
+            self._log_readers = graph.with_descendants(self._log_readers) | found
+            self._log_carriers = {process for process in self._log_readers | tees(graph) if process.pid != living_shell}
+            self._helpers = delayed_processes.helpers(graph, self._programs, living_shell) - self._log_carriers
+            workers = delayed_processes.pool_workers(graph, self._programs)
+            self._workers = {
+                worker: parent for worker, parent in workers.items() if worker not in self._log_carriers | self._helpers
+            }
+            self._signal_each(graph, set(graph.processes) - self._log_carriers - self._helpers - self._workers.keys())
+            delayed = {
+                "until the output has been logged": self._log_carriers,
                 "until the clean-up is over": self._helpers,
                 "while their pool ends": set(self._workers),
             }
             lines = [
-                f"no signal yet for {names}, {why}" for why, some in held.items() if (names := tree.describe(some))
+                f"no signal yet for {names}, {why}"
+                for why, processes in delayed.items()
+                if (names := process_tree.describe(processes))
             ]
         for line in lines:
             log(line)
 
-    def to_leftovers(self) -> None:
-        self._is_for_leftovers = True
-        with tree.frozen_at_rest(lambda _: True, None, self._handler) as frozen:
-            plumbing = self._look_at(frozen)
-            self._working = leftovers.working(plumbing)
-            self._log_readers = leftovers.maybe_working(plumbing, frozen.were_busy) - self._working
-            self._spared = (self._log_readers | tees(plumbing)) - self._working
-            if self._working:  # what they do with the output may go through a tunnel
-                self._helpers = held_back.helpers(plumbing, self._programs, None) - self._spared - self._working
-            self._to_each(plumbing, set(plumbing.processes) - self._spared - self._working - self._helpers)
+    def signal_leftovers(self) -> None:
+        """Sends the stop signal to the processes that a script left behind when it ended by itself.
 
-    def tend(self, began: float, deadline: float) -> float:
-        """Does what has fallen due in the grace between these monotonic times, and returns when to call again."""
-        self._held.tend()
+        Leftovers that still work on the script's output get no signal, and leftovers that may be doing so get it late.
+        """
+        self._is_for_leftovers = True
+        with process_tree.frozen_at_rest(lambda _: True, None, self._handler) as frozen:
+            graph = self._inspect(frozen)
+            self._working = leftovers.working(graph)
+            self._log_readers = leftovers.maybe_working(graph, frozen.were_busy) - self._working
+            self._log_carriers = (self._log_readers | tees(graph)) - self._working
+            if self._working:  # they may be sending the output through a tunnel
+                self._helpers = (
+                    delayed_processes.helpers(graph, self._programs, None) - self._log_carriers - self._working
+                )
+            self._signal_each(graph, set(graph.processes) - self._log_carriers - self._working - self._helpers)
+
+    def tend(self, start: float, deadline: float) -> float:
+        """Sends the delayed signals that are due, looks after the held pipes, and returns when to be called again.
+
+        `start` and `deadline` are the bounds of the grace period. All times are monotonic.
+        """
+        self._pipes.tend()
         self._wrappers = set(filter(_keep_running, self._wrappers))
         if self._workers:
-            is_half_over = time.monotonic() >= (began + deadline) / 2
-            if due := {one for one, parent in self._workers.items() if is_half_over or not procfs.is_alive(parent)}:
-                self._workers = {one: parent for one, parent in self._workers.items() if one not in due}
-                self._to_held_back(lambda plumbing: plumbing.with_descendants(due))
+            is_half_over = time.monotonic() >= (start + deadline) / 2
+            due = {worker for worker, parent in self._workers.items() if is_half_over or not procfs.is_alive(parent)}
+            if due:
+                self._workers = {worker: parent for worker, parent in self._workers.items() if worker not in due}
+                self._signal_delayed(lambda graph: graph.with_descendants(due))
         if self._helpers and (time.monotonic() >= deadline - DRAIN_SECONDS or self._helpers_are_unused()):
             helpers, self._helpers = self._helpers, set()
-            self._to_held_back(lambda plumbing: plumbing.with_descendants(helpers))
-        if self._spared:
-            self._tend_spared()
-        has_to_look = self._spared or self._helpers or self._workers or self._wrappers or self._held.need_tending
-        return time.monotonic() + _LOOK_SECONDS if has_to_look else math.inf
+            self._signal_delayed(lambda graph: graph.with_descendants(helpers))
+        if self._log_carriers:
+            self._tend_log_carriers()
+        must_poll = self._log_carriers or self._helpers or self._workers or self._wrappers or self._pipes.needs_tending
+        return time.monotonic() + _POLL_SECONDS if must_poll else math.inf
 
     def still_working(self) -> str:
-        """The names of the leftovers that have all of the script's output, and are not done with it."""
-        return tree.describe(leftovers.working(Plumbing(self.left(), self._own_pipes), closed_only=True))
+        """Returns the names of the leftovers that have all of the script's output, and are still working on it."""
+        return process_tree.describe(
+            leftovers.working(PipeGraph(self.remaining_processes(), self._own_pipes), closed_only=True)
+        )
 
     def close(self) -> None:
-        self._held.close()
+        """Closes the ends of the script's pipes that were held open during the stop."""
+        self._pipes.close()
 
-    def _look_at(self, frozen: tree.Frozen) -> Plumbing:
+    def _inspect(self, frozen: process_tree.FrozenTree) -> PipeGraph:
+        """Returns the pipe graph of the frozen tree, and notes which processes were running before the freeze."""
         self._were_busy = frozen.were_busy
-        return Plumbing(frozen.processes, self._own_pipes)
+        return PipeGraph(frozen.processes, self._own_pipes)
 
-    def _spared_in(self, family: Family) -> Processes:
-        return (self._spared | family.with_descendants(self._log_readers)).intersection(family.processes)
+    def _log_carriers_in(self, snapshot: TreeSnapshot) -> Processes:
+        """Returns the snapshot's log readers and `tee` processes, including any new children of the log readers."""
+        return (self._log_carriers | snapshot.with_descendants(self._log_readers)).intersection(snapshot.processes)
 
-    def _tend_spared(self) -> None:
-        family = Family(self.left())
-        if not (spared := self._spared_in(family)):
-            self._spared = set()
-        elif family.waiting_only_for(spared) is None:
-            self._spared_until = math.inf
-        elif self._spared_until == math.inf:
-            self._spared_until = time.monotonic() + DRAIN_SECONDS
-        elif time.monotonic() >= self._spared_until:
-            self._to_held_back(self._take_spared)
+    def _tend_log_carriers(self) -> None:
+        """Signals the log readers and `tee` processes, once nothing else has needed them for a short time."""
+        snapshot = TreeSnapshot(self.remaining_processes())
+        if not (carriers := self._log_carriers_in(snapshot)):
+            self._log_carriers = set()
+        elif snapshot.waiting_only_for(carriers) is None:
+            self._log_carriers_deadline = math.inf
+        elif self._log_carriers_deadline == math.inf:
+            self._log_carriers_deadline = time.monotonic() + DRAIN_SECONDS
+        elif time.monotonic() >= self._log_carriers_deadline:
+            self._signal_delayed(self._take_log_carriers)
 
-    def _take_spared(self, plumbing: Plumbing) -> Processes:
-        due, self._spared = self._spared_in(plumbing), set()
+    def _take_log_carriers(self, graph: PipeGraph) -> Processes:
+        """Returns the living log readers and `tee` processes, and takes them off the list of delayed processes."""
+        due, self._log_carriers = self._log_carriers_in(graph), set()
         return due
 
     def _helpers_are_unused(self) -> bool:
-        """Between two quick commands a shell can look as if it waited for them, so it must sleep from look to look."""
-        family = Family(self.left())
-        waiters = family.waiting_only_for(self._spared_in(family) | family.with_descendants(self._helpers))
-        before, self._waiters = self._waiters, {one: procfs.wake_ups(one) for one in waiters or ()}
+        """Returns whether the clean-up is over: the handler has ended, and the rest only waits for delayed processes.
+
+        Between two quick commands a shell can look as if it were waiting, so it must have slept from one poll to the
+        next.
+        """
+        snapshot = TreeSnapshot(self.remaining_processes())
+        waiters = snapshot.waiting_only_for(self._log_carriers_in(snapshot) | snapshot.with_descendants(self._helpers))
+        before = self._waiters
+        self._waiters = {waiter: procfs.context_switches(waiter) for waiter in waiters or ()}
         handler_runs = self._handler is not None and psutil.pid_exists(self._handler)
         return waiters is not None and not handler_runs and (not waiters or self._waiters == before)
 
-    def _to_held_back(self, choose: Callable[[Plumbing], Processes]) -> None:
-        with tree.frozen_at_rest(procfs.is_shell, None, self._handler) as frozen:
-            plumbing = self._look_at(frozen)
-            self._to_each(plumbing, choose(plumbing).intersection(plumbing.processes))
+    def _signal_delayed(self, choose: Callable[[PipeGraph], Processes]) -> None:
+        """Freezes the tree, and signals the delayed processes that `choose` picks from its pipe graph."""
+        with process_tree.frozen_at_rest(procfs.is_shell, None, self._handler) as frozen:
+            graph = self._inspect(frozen)
+            self._signal_each(graph, choose(graph).intersection(graph.processes))
 
-    def _to_each(self, plumbing: Plumbing, due: Processes) -> None:
-        """The tree is frozen, so none sees another die before it has its own signal."""
-        due = due - self._dealt_with
+    def _signal_each(self, graph: PipeGraph, due: Processes) -> None:
+        """Sends each due process its signal, children first, and holds open the pipes that their deaths would break.
+
+        The tree must be frozen, so that no process sees another die before it has its own signal. A wrapper is
+        signalled only if one of its commands could not be.
+        """
+        due = due - self._handled
         signals: dict[psutil.Process, int] = {process: self._programs.signal_for(process) for process in due}
         self._wrappers = {
-            one for one in plumbing.processes if plumbing.commands_of(one) and self._programs.is_wrapper(one)
+            process for process in graph.processes if graph.commands_of(process) and self._programs.is_wrapper(process)
         }
         wrappers = self._wrappers & due
         direct = {process: signals[process] for process in due - wrappers}
-        self._held.hold_outputs(plumbing, direct)
-        self._held.hold_inputs(plumbing, direct, self._input_seconds)
-        self._held.hold_values(plumbing, direct)
-        if self._is_for_leftovers and (names := tree.describe(due)):
+        self._pipes.hold_outputs(graph, direct)
+        self._pipes.hold_inputs(graph, direct, self._input_seconds)
+        self._pipes.hold_substitutions(graph, direct)
+        if self._is_for_leftovers and (names := process_tree.describe(due)):
             self._note(f"stopped what was left running: {names}")
-        self._note_queries(direct)
+        self._note_uncancelled_queries(direct)
         refused: Processes = set()
-        for process in reversed(plumbing.processes):  # children first
-            children = plumbing.commands_of(process)
-            if process in wrappers and self._spared.issuperset(children):
-                self._spared.add(process)
+        for process in reversed(graph.processes):  # children first
+            children = graph.commands_of(process)
+            if process in wrappers and self._log_carriers.issuperset(children):
+                self._log_carriers.add(process)
             elif process in wrappers and refused.isdisjoint(children):
-                self._dealt_with.add(process)
-            elif process in due and not self._send(process, self._signals_for(process, signals[process], plumbing)):
+                self._handled.add(process)
+            elif process in due and not self._send(process, self._signals_for(process, signals[process], graph)):
                 refused.add(process)
-        for process in plumbing.processes:
+        for process in graph.processes:
             if process in direct:
-                self._let_bash_take_its_signals(process, plumbing)
+                self._let_bash_take_its_signals(process, graph)
         if refused:
             self._note_refusal(list(refused))
 
-    def _let_bash_take_its_signals(self, process: psutil.Process, plumbing: Plumbing) -> None:
-        """In a `$(...)`, a child that died between two of its signals would set off the EXIT trap too early."""
-        traps = self._launch.traps
-        if traps and traps.is_bash and plumbing.awaited_value(process) and procfs.is_pending(process, FIRST):
-            tree.thaw_alone(process, until=lambda: not (procfs.is_pending(process, FIRST) or procfs.is_busy(process)))
+    def _let_bash_take_its_signals(self, process: psutil.Process, graph: PipeGraph) -> None:
+        """Resumes a bash that waits for a `$(...)` ahead of the rest of the tree, until it has received its signals.
 
-    def _signals_for(self, process: psutil.Process, number: int, plumbing: Plumbing) -> list[int]:
+        A child that died between two of those signals would set off the EXIT trap too early.
+        """
+        traps = self._launch.traps
+        if traps and traps.is_bash and graph.substitution_pipe(process) and procfs.is_pending(process, EARLY_SIGNAL):
+            process_tree.thaw_alone(
+                process, until=lambda: not (procfs.is_pending(process, EARLY_SIGNAL) or procfs.is_busy(process))
+            )
+
+    def _signals_for(self, process: psutil.Process, number: int, graph: PipeGraph) -> list[int]:
+        """Returns the signals to send to a process in place of `number`, which differ only for the script's shells."""
         if number != self._programs.default:
             return [number]
         is_asleep = process not in self._were_busy
-        commands = [child for child in plumbing.children[process] if is_asleep and child not in self._log_readers]
-        return own_shell.signals_for(process, number, self._launch, plumbing, commands)
+        commands = [child for child in graph.children[process] if is_asleep and child not in self._log_readers]
+        return shell_signals.signals_for(process, number, self._launch, graph, commands)
 
     def _send(self, process: psutil.Process, numbers: list[int]) -> bool:
-        """Returns False if we lack the right."""
-        self._dealt_with.add(process)
-        with suppress(*GONE):
+        """Sends the signals to the process in order, and returns False if permission is denied.
+
+        The first signal goes to the process's main thread.
+        """
+        self._handled.add(process)
+        with suppress(*PROCESS_ERRORS):
             try:
-                tree.signal_main_thread(process, numbers[0])
+                process_tree.signal_main_thread(process, numbers[0])
                 for number in numbers[1:]:
                     process.send_signal(number)
             except (psutil.AccessDenied, PermissionError):
@@ -217,24 +284,29 @@ class Signalling:
         return True
 
     def _note_refusal(self, processes: list[psutil.Process]) -> None:
+        """Adds a note that these processes could not be signalled, and what the container needs for that."""
         self._note(
-            f"{self._programs.default.name} was refused for {tree.describe(processes)}: "
+            f"{self._programs.default.name} was refused for {process_tree.describe(processes)}: "
             "to signal another user's process the container needs root with CAP_KILL"
         )
 
-    def _note_queries(self, signals: dict[psutil.Process, int]) -> None:
+    def _note_uncancelled_queries(self, signals: dict[psutil.Process, int]) -> None:
+        """Adds a note for database clients that get another signal than INT, which leaves their queries running."""
         cut_off = [
             process
             for process, number in signals.items()
             if number != signal.SIGINT and self._programs.is_database_client(process)
         ]
-        if names := tree.describe(cut_off):
+        if names := process_tree.describe(cut_off):
             self._note(f"{names} was ended without a cancel, so its query may still be running on the server")
 
 
 def _keep_running(wrapper: psutil.Process) -> bool:
-    """`su` and `sudo` stop themselves if they have seen their child frozen. False once the wrapper has gone."""
-    with suppress(*GONE):
+    """Resumes a wrapper that is stopped, and returns whether it still exists.
+
+    `su` and `sudo` stop themselves when they see that their child is frozen.
+    """
+    with suppress(*PROCESS_ERRORS):
         if wrapper.status() == psutil.STATUS_STOPPED:
             wrapper.resume()
         return True

@@ -1,4 +1,4 @@
-"""Emptying the process tree: one signal each, the grace for all, then SIGKILL."""
+"""Runs one stop of a script or hook: the stop signal for each process, the grace period, and then SIGKILL."""
 
 import time
 
@@ -9,81 +9,95 @@ from ..protocol.contract import DRAIN_SECONDS, KILL_SCRIPT_SECONDS
 from ..protocol.report import Interrupt
 from ..protocol.verdict import KILLED, judge
 from ..system.log import log
-from .monitor import Monitor
+from .interrupt_monitor import InterruptMonitor
 
 
 class Stop:
-    """One stop of one shell and all that it started. The attributes say afterwards how it went."""
+    """Ends one script or hook and every process that it started. Afterwards, the attributes say how that went."""
 
-    def __init__(self, monitor: Monitor, workspace: Workspace, shell: int, *, is_script: bool) -> None:
-        self.signalled = False
-        self.refused = False  # we had no right to signal the shell
-        self.killed = False  # the grace ran out
-        self.shell_killed = False
-        self.output_cut = False  # something was killed while it worked on the output
-        self.survivors = False
-        self.interrupt: Interrupt | None = None
-        self.notes: list[str] = []
+    def __init__(self, monitor: InterruptMonitor, workspace: Workspace, shell: int, *, is_script: bool) -> None:
+        """Starts the clock of the grace period. `shell` is the PID of the script or hook, which may have ended.
+
+        `is_script` is false for a hook, whose stop runs neither the handler nor the kill script.
+        """
+        self.signalled = False  # whether the shell was sent the stop signal
+        self.refused = False  # whether we lacked the permission to signal the shell
+        self.killed = False  # whether the grace period ran out
+        self.shell_killed = False  # whether the shell itself was still alive then
+        self.output_cut = False  # whether a leftover was killed while it worked on the script's output
+        self.interrupt: Interrupt | None = None  # set if the stop was for an interrupt
+        self.notes: list[str] = []  # remarks for the status message
         self._monitor = monitor
         self._workspace = workspace
         self._plan = workspace.plan
         self._shell = shell
         self._is_script = is_script
-        self._began = time.monotonic()
-        self._began_at = time.time()
-        self._least_grace = 0
-        self._announced: dict[str, str] = {}
-        self._handler: int | None = None
+        self._start_monotonic = time.monotonic()
+        self._start_time = time.time()
+        self._minimum_grace = 0
+        self._interrupt_variables: dict[str, str] = {}  # the interrupt file's variables; empty if there is no interrupt
+        self._handler: int | None = None  # the handler's PID
         self._tree_signalled = False
 
-    def for_interrupt(self) -> None:
-        self._announce()
+    def run_for_interrupt(self) -> None:
+        """Stops the tree because of an interrupt: writes the interrupt file, starts the handler, and runs the stop."""
+        self._write_interrupt_file()
         self._start_handler()
         self._run()
         assert self._monitor.cause
         grace = self._monitor.grace
-        used = min(time.monotonic() - self._began, grace)
-        self.interrupt = Interrupt(self._monitor.cause, round(self._began_at, 3), grace, round(used, 3), self.killed)
+        used = min(time.monotonic() - self._start_monotonic, grace)
+        self.interrupt = Interrupt(self._monitor.cause, round(self._start_time, 3), grace, round(used, 3), self.killed)
 
-    def unannounced(self) -> None:
-        """For leftovers, a hook that has timed out, or a script that signalled its supervisor."""
-        if not self._monitor.childless:
+    def run_without_interrupt(self) -> None:
+        """Stops any processes that are left, without an interrupt file or a handler.
+
+        This is for the leftovers of a script that has ended, a hook that has timed out, or a script that signalled its
+        supervisor.
+        """
+        if not self._monitor.is_childless:
             self._run()
 
     @property
     def _living_shell(self) -> int | None:
+        """Returns the shell's PID, or None once it has ended."""
         return self._shell if self._monitor.exit_code(self._shell) is None else None
 
     @property
     def _deadline(self) -> float:
-        return self._began + max(self._monitor.grace, self._least_grace)
+        """Returns the monotonic time at which the grace period ends, which a control can bring forward."""
+        return self._start_monotonic + max(self._monitor.grace, self._minimum_grace)
 
     def _run(self) -> None:
-        from .signalling import Signalling  # psutil takes a third of the start-up, and a short script never needs it
+        """Signals the processes as they fall due, until all have ended or the grace period is over; kills the rest."""
+        # Imported late because psutil takes a third of the start-up time, and a short script never needs it.
+        from .signalling import Signaller
 
         launch = self._workspace.scripts.launch_of(self._shell)
-        self._signalling = Signalling(self._plan, launch, self._monitor.events, self._handler, self._note)
+        self._signaller = Signaller(self._plan, launch, self._monitor.events, self._handler, self._note)
         while True:
-            if self._announced:
-                self._announce()
-            self._signal_whoever_is_due()
+            if self._interrupt_variables:
+                self._write_interrupt_file()
+            self._send_due_signals()
             if self._is_over():
                 break
             if time.monotonic() >= self._deadline:
-                self._give_up()
+                self._handle_expired_grace()
                 break
-            self._monitor.step(min(self._deadline, self._signalling.tend(self._began, self._deadline)))
-        self._report_handler()
+            self._monitor.step(min(self._deadline, self._signaller.tend(self._start_monotonic, self._deadline)))
+        self._note_handler_failure()
         if survivors := self._monitor.kill_all():
-            self.survivors = True
             self._note(f"could not kill {survivors}")
-        self._signalling.close()  # only now, so that no consumer sees the end of its input before it is killed
+        # Closed last, so that no reader of a pipe sees the end of its input before it is killed.
+        self._signaller.close()
 
     def _note(self, text: str) -> None:
+        """Logs a remark about the stop, and keeps it for the status message."""
         self.notes.append(text)
         log(text)
 
-    def _announce(self) -> None:
+    def _write_interrupt_file(self) -> None:
+        """Writes the interrupt file, if the cause or the grace period has changed since it was last written."""
         cause, grace = self._monitor.cause, self._monitor.grace
         assert cause
         variables = {
@@ -91,66 +105,78 @@ class Stop:
             "SHELLJOB_CAUSE": cause,
             "SHELLJOB_WILL_RETRY": "false" if judge(cause, None, self._plan.policy).ends_the_run else "true",
             "SHELLJOB_GRACE_SECONDS": str(int(grace)),
-            "SHELLJOB_DEADLINE": str(int(self._began_at + grace)),
+            "SHELLJOB_DEADLINE": str(int(self._start_time + grace)),
         }
-        if variables != self._announced:
-            self._announced = variables
-            self._workspace.announce(variables)
+        if variables != self._interrupt_variables:
+            self._interrupt_variables = variables
+            self._workspace.write_interrupt_file(variables)
 
-    def _start(self, program: str, args: list[str]) -> int | None:
-        if not (self._is_script and self._workspace.has(program)):
+    def _start_script(self, script_name: str, args: list[str]) -> int | None:
+        """Starts the handler or the kill script, and returns its PID, or None if there is none or it cannot start."""
+        if not (self._is_script and self._workspace.has(script_name)):
             return None
         try:
-            return self._monitor.follow(self._workspace.start(program, args, self._announced))
+            return self._monitor.follow(self._workspace.start(script_name, args, self._interrupt_variables))
         except CannotStart as error:
-            self._note(f"the {program.replace('-', ' ')} cannot start: {error}")
+            self._note(f"the {script_name.replace('-', ' ')} cannot start: {error}")
             return None
 
     def _start_handler(self) -> None:
+        """Starts the job's interrupt handler, if it has one and the grace period is not 0."""
         if self._monitor.grace > 0:
-            self._handler = self._start(layout.HANDLER, [])
+            self._handler = self._start_script(layout.HANDLER, [])
 
-    def _report_handler(self) -> None:
+    def _note_handler_failure(self) -> None:
+        """Adds a note if the handler has failed or is still running."""
         if self._handler and (code := self._monitor.exit_code(self._handler)) != 0:
             self._note(f"the handler exited with code {code}" if code else "the handler outlasted the grace")
 
-    def _signal_whoever_is_due(self) -> None:
-        signalling, shell = self._signalling, self._living_shell
-        if shell is None and not self._tree_signalled and not self._monitor.childless:
+    def _send_due_signals(self) -> None:
+        """Sends the stop signal to the shell or the tree, if that is due and has not been done.
+
+        While the shell lives, the signal goes to the whole tree or to the shell alone, as the plan says. When the shell
+        has ended, the rest of the tree gets the signal, unless it already has.
+        """
+        signaller, shell = self._signaller, self._living_shell
+        if shell is None and not self._tree_signalled and not self._monitor.is_childless:
             self._tree_signalled = True
             if self.signalled:
-                signalling.to_tree(None)
+                signaller.signal_tree(None)
             else:
                 self._signal_leftovers()
         elif shell is not None and not self.signalled and self._monitor.grace > 0 and not self._may_finish():
             self.signalled, self._tree_signalled = True, self._plan.whole_tree
-            (signalling.to_tree if self._plan.whole_tree else signalling.to_shell)(shell)
-            self.refused = shell in signalling.refused
+            (signaller.signal_tree if self._plan.whole_tree else signaller.signal_shell)(shell)
+            self.refused = shell in signaller.refused
 
     def _may_finish(self) -> bool:
-        return bool(self._announced) and self._plan.finish_on_suspend and self._monitor.cause not in KILLED
+        """Returns whether the script gets no signal, because it is suspended or reclaimed under `finishOnSuspend`."""
+        return bool(self._interrupt_variables) and self._plan.finish_on_suspend and self._monitor.cause not in KILLED
 
     def _signal_leftovers(self) -> None:
-        self._signalling.to_leftovers()
-        # Or a grace of 0 would fail every script that logs through tee.
-        if self._signalling.spares_any and not self._announced:
-            self._least_grace = DRAIN_SECONDS
+        """Signals the processes that remain after a shell has ended without a signal."""
+        self._signaller.signal_leftovers()
+        # Without a minimum, a grace period of 0 would fail every script that logs through tee.
+        if self._signaller.is_waiting_for_output and not self._interrupt_variables:
+            self._minimum_grace = DRAIN_SECONDS
 
     def _is_over(self) -> bool:
-        if self._monitor.childless:
+        """Returns whether every process has ended, apart from any that a finished handler has left behind."""
+        if self._monitor.is_childless:
             return True
         handler_ended = self._handler is not None and self._monitor.exit_code(self._handler) is not None
-        return handler_ended and self._living_shell is None and not self._signalling.left()
+        return handler_ended and self._living_shell is None and not self._signaller.remaining_processes()
 
-    def _give_up(self) -> None:
-        if self._handler and not self._signalling.left():
+    def _handle_expired_grace(self) -> None:
+        """Records that the grace period has run out, and runs the kill script, unless only the handler is left."""
+        if self._handler and not self._signaller.remaining_processes():
             return
         self.killed = True
         self.shell_killed = self._living_shell is not None
-        if not self.signalled and not self.shell_killed and (draining := self._signalling.still_working()):
+        if not self.signalled and not self.shell_killed and (draining := self._signaller.still_working()):
             self.output_cut = True
             self._note(f"killed {draining} before it had finished with the script's output")
-        if kill_script := self._start(layout.KILL_SCRIPT, [str(self._living_shell or "")]):
+        if kill_script := self._start_script(layout.KILL_SCRIPT, [str(self._living_shell or "")]):
             self._monitor.wait(lambda: self._monitor.exit_code(kill_script) is not None, KILL_SCRIPT_SECONDS)
             if (code := self._monitor.exit_code(kill_script)) != 0:
                 self._note(f"the kill script exited with code {code}" if code else "the kill script timed out")

@@ -1,11 +1,25 @@
-"""Reads a program's command line as getopt_long would, knowing only the options that matter."""
+"""Reads the command lines of other programs: whether the program is a shell, and which options it was given."""
 
-Options = list[tuple[str, str]]
+import os
+
+Options = list[tuple[str, str]]  # each option's name and value, in order
 OPERAND = ""  # the name under which a word that is no option is listed
+
+_SHELLS = frozenset({"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh"})
+
+
+def names_a_shell(words: list[str]) -> bool:
+    """Returns whether the command line starts a shell, be it directly, as a login shell, or through BusyBox."""
+    names = [os.path.basename(word).lstrip("-") for word in words[:2]]
+    return next((name for name in names if name != "busybox"), "") in _SHELLS
 
 
 def parse(arguments: list[str], with_value: str, long_names: dict[str, str]) -> Options:
-    """`with_value` has the short options that take a value, and `long_names` the long names of such options."""
+    """Splits a program's arguments into options and operands, as getopt_long would.
+
+    `with_value` has the letters of the short options that take a value. `long_names` maps the long names of such
+    options to their letters, under which they are listed. Any other option is taken to have no separate value.
+    """
     found: Options = []
     words = iter(arguments)
     for word in words:

@@ -1,4 +1,4 @@
-"""The supervisor's few lines in the container's log."""
+"""Writes the supervisor's own lines to the container's log. The module stands apart because every layer uses it."""
 
 import os
 import select
@@ -6,10 +6,11 @@ from contextlib import suppress
 
 from ..protocol.report import one_line
 
-_PATIENCE_SECONDS = 0.1  # a reader that has stalled must not stall a stop
+_WRITE_TIMEOUT_SECONDS = 0.1  # a reader that has stalled must not stall a stop
 
 
 def log(message: str) -> None:
+    """Writes the message to standard error as one "shelljob:" line, or drops it if the log is blocked or closed."""
     with suppress(OSError):
-        if select.select([], [2], [], _PATIENCE_SECONDS)[1]:
+        if select.select([], [2], [], _WRITE_TIMEOUT_SECONDS)[1]:
             os.write(2, f"shelljob: {one_line(message)}\n".encode())

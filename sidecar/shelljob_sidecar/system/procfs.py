@@ -1,4 +1,8 @@
-"""What /proc tells of a process, beyond what psutil asks it. A process that has gone, or is hidden, tells nothing."""
+"""Reads facts about one process from /proc: its pipes, how it treats signals, and what it is doing.
+
+A process can exit or be hidden at any moment. The questions here then return an empty or false answer, unless they say
+otherwise.
+"""
 
 import ctypes
 import os
@@ -10,23 +14,27 @@ from typing import NamedTuple
 
 import psutil
 
-from ..launch.spawn import names_a_shell
+from .command_lines import names_a_shell
 
-GONE = (psutil.Error, OSError)
-SAVED = range(10, 32)  # where a shell keeps what it has redirected for one command; `>(...)` is opened above
+PROCESS_ERRORS = (psutil.Error, OSError)  # raised when a process has exited, or may not be inspected
+# The numbers under which a shell saves a descriptor while it is redirected for one command. Bash opens a `>(...)` above
+# this range.
+SAVED_DESCRIPTORS = range(10, 32)
 
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 _PR_GET_DUMPABLE, _PR_SET_DUMPABLE = 3, 4
 
-File = tuple[int, int]  # its device and inode
+File = tuple[int, int]  # identifies a file by its device and inode
 Pipe = File
 
 
 class Descriptor(NamedTuple):
+    """A file descriptor that a process has open, usually one end of a pipe."""
+
     process: psutil.Process
     number: int
-    pipe: Pipe | None
-    flags: int
+    pipe: Pipe | None  # None if the file is no pipe, or is a pipe that was to be ignored
+    flags: int  # as for open(2)
     file: File
 
     @property
@@ -35,47 +43,57 @@ class Descriptor(NamedTuple):
 
     @property
     def writes(self) -> bool:
+        """Returns whether the descriptor is open for writing."""
         return self.flags & os.O_ACCMODE != os.O_RDONLY
 
     def open(self, flags: int) -> int:
-        """Our own end of the same pipe."""
+        """Opens the same pipe in this process, without blocking, and returns the new descriptor's number."""
         with as_owner_of(self.process):
             return os.open(self.path, flags | os.O_NONBLOCK)
 
     def is_open(self) -> bool:
-        with suppress(*GONE), as_owner_of(self.process):
+        """Returns whether the process still has the same file open under this number."""
+        with suppress(*PROCESS_ERRORS), as_owner_of(self.process):
             return file_at(self.path) == self.file
         return False
 
     def is_named_pipe(self) -> bool:
-        with suppress(*GONE), as_owner_of(self.process):
+        """Returns whether the pipe has a path, as a pipe made by `mkfifo` does."""
+        with suppress(*PROCESS_ERRORS), as_owner_of(self.process):
             return not os.readlink(self.path).startswith("pipe:")
         return False
 
 
 def file_at(path: str) -> File:
+    """Returns the device and inode of the file that the path leads to."""
     target = os.stat(path)
     return target.st_dev, target.st_ino
 
 
-def descriptors(process: psutil.Process, but: frozenset[Pipe] = frozenset()) -> list[Descriptor]:
-    """Those that are pipes, and those from 10 up, where a shell saves what it redirects. `but` counts as no pipe."""
+def descriptors(process: psutil.Process, ignored: frozenset[Pipe] = frozenset()) -> list[Descriptor]:
+    """Returns the process's descriptors that are pipes, or that are numbered 10 or more, where a shell saves files.
+
+    The pipes in `ignored` are treated as ordinary files.
+    """
     found = []
-    with suppress(*GONE), as_owner_of(process):
+    with suppress(*PROCESS_ERRORS), as_owner_of(process):
         for number in map(int, os.listdir(f"/proc/{process.pid}/fd")):
             with suppress(OSError):
                 target = os.stat(f"/proc/{process.pid}/fd/{number}")
                 file = target.st_dev, target.st_ino
-                pipe = file if stat.S_ISFIFO(target.st_mode) and file not in but else None
-                if pipe or number >= SAVED.start:
-                    flags = int(_fields(f"/proc/{process.pid}/fdinfo/{number}")[b"flags"], 8)
+                pipe = file if stat.S_ISFIFO(target.st_mode) and file not in ignored else None
+                if pipe or number >= SAVED_DESCRIPTORS.start:
+                    flags = int(_read_fields(f"/proc/{process.pid}/fdinfo/{number}")[b"flags"], 8)
                     found.append(Descriptor(process, number, pipe, flags, file))
     return found
 
 
 @contextmanager
 def as_owner_of(process: psutil.Process) -> Iterator[None]:
-    """Without CAP_SYS_PTRACE, root sees another user's descriptors only while it has that user's ids."""
+    """Switches to the user and group of the process for the block, if root cannot inspect the process otherwise.
+
+    Without CAP_SYS_PTRACE, root sees another user's descriptors only while it has that user's ids.
+    """
     if os.geteuid() != 0 or not _is_hidden(process):
         yield
         return
@@ -88,10 +106,12 @@ def as_owner_of(process: psutil.Process) -> Iterator[None]:
     finally:
         os.seteuid(0)
         os.setegid(group)
-        libc.prctl(_PR_SET_DUMPABLE, dumpable, 0, 0, 0)  # or the script could no longer write to /proc/1/fd/1
+        # A change of user clears the dumpable flag, and without it the script cannot write to /proc/1/fd/1.
+        libc.prctl(_PR_SET_DUMPABLE, dumpable, 0, 0, 0)
 
 
 def _is_hidden(process: psutil.Process) -> bool:
+    """Returns whether this process lacks the permission to follow the other's links in /proc."""
     try:
         os.readlink(f"/proc/{process.pid}/cwd")
     except PermissionError:
@@ -99,103 +119,125 @@ def _is_hidden(process: psutil.Process) -> bool:
     return False
 
 
-def _fields(path: str) -> dict[bytes, bytes]:
+def _read_fields(path: str) -> dict[bytes, bytes]:
+    """Parses a /proc file of "name: value" lines."""
     with open(path, "rb") as file:
         return {name: value for name, _, value in (line.partition(b":") for line in file)}
 
 
-def _has_signal(process: psutil.Process, number: int, *masks: bytes, if_untold: bool = False) -> bool:
+def _has_signal(process: psutil.Process, number: int, *masks: bytes, default: bool = False) -> bool:
+    """Returns whether the signal is in any of the named masks of /proc/PID/status, or `default` if unreadable."""
     with suppress(OSError, KeyError):  # a sandbox's /proc may have no masks
-        fields = _fields(f"/proc/{process.pid}/status")
+        fields = _read_fields(f"/proc/{process.pid}/status")
         return any(int(fields[mask], 16) >> (number - 1) & 1 for mask in masks)
-    return if_untold
+    return default
 
 
 def catches(process: psutil.Process, number: int) -> bool:
+    """Returns whether the process has a handler for the signal."""
     return _has_signal(process, number, b"SigCgt")
 
 
 def ignores(process: psutil.Process, number: int) -> bool:
+    """Returns whether the process ignores the signal."""
     return _has_signal(process, number, b"SigIgn")
 
 
 def blocks(process: psutil.Process, number: int) -> bool:
-    """Whether its main thread does."""
-    return _has_signal(process, number, b"SigBlk", if_untold=True)
+    """Returns whether the process's main thread blocks the signal. If /proc does not say, the answer is True."""
+    return _has_signal(process, number, b"SigBlk", default=True)
 
 
 def is_pending(process: psutil.Process, number: int) -> bool:
+    """Returns whether the signal has been sent to the process and is yet to be delivered."""
     return _has_signal(process, number, b"SigPnd", b"ShdPnd")
 
 
 def may_outlive(process: psutil.Process, number: int) -> bool:
-    """Whether it has a say in its own end. One that blocks the signal may be waiting for it."""
-    return _has_signal(process, number, b"SigCgt", b"SigIgn", b"SigBlk", if_untold=True)
+    """Returns whether the process may survive the signal, because it catches, ignores or blocks it.
+
+    A process that blocks the signal may be waiting for it. If /proc does not say, the answer is True.
+    """
+    return _has_signal(process, number, b"SigCgt", b"SigIgn", b"SigBlk", default=True)
 
 
 def name_of(process: psutil.Process) -> str:
-    with suppress(*GONE):
+    with suppress(*PROCESS_ERRORS):
         return process.name()
     return ""
 
 
 def is_shell(process: psutil.Process) -> bool:
-    """By its command line, since a shell that runs a called script has that script's name."""
-    with suppress(*GONE):
+    """Returns whether the process is a shell.
+
+    The command line decides, since a shell that runs a script by its `#!` line has the script's name as its own.
+    """
+    with suppress(*PROCESS_ERRORS):
         return names_a_shell(process.cmdline())
     return False
 
 
 def is_subshell(shell: psutil.Process) -> bool:
+    """Returns whether the shell was forked from another shell without an exec, as for `(...)` or `$(...)`."""
     with suppress(OSError):
-        return bool(int(_stat(f"/proc/{shell.pid}")[6]) & _FORKED_WITHOUT_EXEC)
+        return bool(int(_read_stat(f"/proc/{shell.pid}")[6]) & _FORKED_WITHOUT_EXEC)
     return False
 
 
 def thread_states(process: psutil.Process) -> set[bytes]:
-    """The letters that ps shows, such as R for running and D for a sleep that no signal ends."""
+    """Returns the states of the process's threads as ps shows them, such as R (running) and D (uninterruptible)."""
     states = set()
     with suppress(OSError):
         for thread in os.listdir(f"/proc/{process.pid}/task"):
             with suppress(OSError):
-                states.add(_stat(f"/proc/{process.pid}/task/{thread}")[0])
+                states.add(_read_stat(f"/proc/{process.pid}/task/{thread}")[0])
     return states
 
 
-def _stat(directory: str) -> list[bytes]:
-    """The fields after the name, which may hold anything."""
+def _read_stat(directory: str) -> list[bytes]:
+    """Returns the fields of a /proc directory's `stat` file that follow the name, which may itself contain spaces."""
     with open(f"{directory}/stat", "rb") as file:
         return file.read().rpartition(b")")[2].split()
 
 
 def is_in_background(process: psutil.Process) -> bool:
-    """A shell starts `cmd &` with INT and QUIT ignored. A program may take INT back, and bash ignores QUIT anyway."""
+    """Returns whether the process seems to have been started with `&`.
+
+    A shell starts `cmd &` with INT and QUIT ignored. A program may restore INT, so QUIT is enough. But bash always
+    ignores QUIT, so a shell must ignore both.
+    """
     return ignores(process, signal.SIGQUIT) and (ignores(process, signal.SIGINT) or not is_shell(process))
 
 
 def is_alive(process: psutil.Process) -> bool:
-    with suppress(*GONE):
+    """Returns whether the process exists and is no zombie."""
+    with suppress(*PROCESS_ERRORS):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
 
 
-def wake_ups(process: psutil.Process) -> int:
-    with suppress(*GONE, NotImplementedError):  # a sandbox's /proc may not count them
+def context_switches(process: psutil.Process) -> int:
+    """Returns the process's count of context switches, which stays the same for as long as it sleeps."""
+    with suppress(*PROCESS_ERRORS, NotImplementedError):  # a sandbox's /proc may not count them
         return sum(process.num_ctx_switches())
     return 0
 
 
 def is_busy(process: psutil.Process) -> bool:
-    with suppress(*GONE):
+    """Returns whether the process is running or is waiting for a disk."""
+    with suppress(*PROCESS_ERRORS):
         return process.status() in (psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)
     return False
 
 
 def waits_for_children(process: psutil.Process) -> bool:
-    """Where the kernel does not say what a process sleeps in, a sleeping shell is taken to wait."""
-    place = "0"
+    """Returns whether the process is asleep in a wait for a child.
+
+    Where the kernel does not say which function a process sleeps in, any sleeping shell is taken to be waiting.
+    """
+    kernel_function = "0"
     with suppress(OSError), open(f"/proc/{process.pid}/wchan", encoding="utf-8") as file:
-        place = file.read()
-    if place == "0":
+        kernel_function = file.read()
+    if kernel_function == "0":
         return is_shell(process) and not is_busy(process)
-    return place.startswith("do_wait") or "sigsuspend" in place
+    return kernel_function.startswith("do_wait") or "sigsuspend" in kernel_function

@@ -1,4 +1,4 @@
-"""This process's children. Every orphan below it becomes one, so no child means no descendant."""
+"""Collects the exit codes of this process's children, and kills all of its descendants at the end of a stop."""
 
 import os
 import signal
@@ -7,44 +7,52 @@ import time
 from ..protocol.contract import KILL_SECONDS
 from .events import adopt_orphans
 
-_KILL_ROUND_SECONDS = 0.25
+_KILL_ROUND_SECONDS = 0.25  # how long to wait for deaths before SIGKILL is sent again
 
 
 class Reaper:
+    """Reaps this process's children, and keeps the exit codes of the children that it tracks.
+
+    The process becomes a subreaper, which adopts every orphan below it. So when it has no child, it has no descendant.
+    """
+
     def __init__(self) -> None:
         adopt_orphans()
-        self.childless = True
+        self.is_childless = True
         self._exit_codes: dict[int, int | None] = {}
 
     def follow(self, child: int) -> int:
+        """Registers the PID of a new child so that its exit code is kept, and returns the PID."""
         self._exit_codes[child] = None
-        self.childless = False
+        self.is_childless = False
         return child
 
     def exit_code(self, child: int) -> int | None:
-        """As a shell gives it, 128+n for a signal. None while the child lives."""
+        """Returns a tracked child's exit code, or None while it lives. Death by signal n is 128+n, as in a shell."""
         return self._exit_codes[child]
 
     def reap(self) -> None:
+        """Collects every child that has ended, without blocking, and notes when no child is left."""
         try:
             while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                if self._exit_codes.get(ended[0], 0) is None:
-                    code = os.waitstatus_to_exitcode(ended[1])
-                    self._exit_codes[ended[0]] = code if code >= 0 else 128 - code
+                pid, status = ended
+                if pid in self._exit_codes and self._exit_codes[pid] is None:
+                    code = os.waitstatus_to_exitcode(status)
+                    self._exit_codes[pid] = code if code >= 0 else 128 - code
         except ChildProcessError:
-            self.childless = True
+            self.is_childless = True
 
     def kill_all(self) -> str:
-        """SIGKILL until no descendant is left. Returns the names of those that outlast it."""
+        """Sends SIGKILL until no descendant is left or time is up. Returns the names of any survivors, or ""."""
         deadline = time.monotonic() + KILL_SECONDS
-        while not self.childless:
-            from . import tree  # most runs never need psutil
+        while not self.is_childless:
+            from . import process_tree  # imports psutil, which most jobs never need
 
             if time.monotonic() >= deadline:
-                return tree.describe(tree.descendants()) or "a process"
-            tree.Frozen().release(signal.SIGKILL)
+                return process_tree.describe(process_tree.descendants()) or "a process"
+            process_tree.FrozenTree().release(signal.SIGKILL)
             next_round = time.monotonic() + _KILL_ROUND_SECONDS
-            while not self.childless and time.monotonic() < next_round:
+            while not self.is_childless and time.monotonic() < next_round:
                 time.sleep(0.001)
                 self.reap()
         return ""

@@ -1,4 +1,4 @@
-"""Who is joined to whom, by birth and by pipes, at one moment."""
+"""Snapshots of the process tree: which process is whose child, and which processes are joined by pipes."""
 
 import os
 from collections import defaultdict
@@ -8,23 +8,29 @@ from contextlib import suppress
 import psutil
 
 from ..system import procfs
-from ..system.procfs import GONE, Descriptor, Pipe
+from ..system.procfs import PROCESS_ERRORS, Descriptor, Pipe
+
+Processes = set[psutil.Process]
 
 
-class Family:
+class TreeSnapshot:
+    """The living processes of a tree at one moment, with the children of each."""
+
     def __init__(self, processes: list[psutil.Process]) -> None:
-        """Parents come before their children. The dead are left out."""
+        """Takes the processes, which must list parents before their children, and leaves out the dead."""
         self.processes: list[psutil.Process] = []
         self.children: dict[psutil.Process, list[psutil.Process]] = defaultdict(list)
         by_pid = {process.pid: process for process in processes}
         for process in processes:
-            with suppress(*GONE), process.oneshot():
+            with suppress(*PROCESS_ERRORS), process.oneshot():
+                # A process whose main thread has exited shows as a zombie, though its other threads run.
                 if process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1:
                     self.processes.append(process)
                     if parent := by_pid.get(process.ppid()):
                         self.children[parent].append(process)
 
     def with_descendants(self, processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+        """Returns the given processes together with all of their descendants."""
         found = set(processes)
         pending = list(found)
         while pending:
@@ -34,7 +40,7 @@ class Family:
         return found
 
     def waiting_only_for(self, awaited: set[psutil.Process]) -> set[psutil.Process] | None:
-        """Returns all the other processes if they do nothing but wait for these, and otherwise None."""
+        """Returns all other processes if they do nothing but wait for the `awaited` processes, and else None."""
         others = set(self.processes) - awaited
         for process in others:
             children = self.children[process]
@@ -43,11 +49,13 @@ class Family:
         return others
 
 
-class Plumbing(Family):
+class PipeGraph(TreeSnapshot):
+    """A snapshot of the process tree that also knows which processes read and write each pipe."""
+
     def __init__(self, processes: list[psutil.Process], outside: frozenset[Pipe]) -> None:
-        """The `outside` pipes are the supervisor's own, such as the container's log, and are left out."""
+        """Reads the processes' descriptors, ignoring the `outside` pipes, such as the container's log."""
         super().__init__(processes)
-        self.descriptors = {process: procfs.descriptors(process, but=outside) for process in self.processes}
+        self.descriptors = {process: procfs.descriptors(process, ignored=outside) for process in self.processes}
         self.reading: dict[Pipe | None, list[Descriptor]] = defaultdict(list)
         self.writing: dict[Pipe | None, list[Descriptor]] = defaultdict(list)
         for ends in self.descriptors.values():
@@ -55,7 +63,8 @@ class Plumbing(Family):
             for end in ends:
                 if end.pipe and end.writes:
                     self.writing[end.pipe].append(end)
-                elif end.pipe and end.pipe not in written:  # with both ends it is a wake-up or a semaphore
+                # A process that has both ends uses the pipe to wake itself or as a semaphore, and is no reader.
+                elif end.pipe and end.pipe not in written:
                     self.reading[end.pipe].append(end)
 
     def readers(self, pipe: Pipe | None) -> set[psutil.Process]:
@@ -65,28 +74,38 @@ class Plumbing(Family):
         return {end.process for end in self.writing.get(pipe, ())}
 
     def piped_input(self, process: psutil.Process) -> Descriptor | None:
+        """Returns the process's standard input if that is a pipe."""
         return next((end for end in self.descriptors[process] if end.number == 0 and not end.writes), None)
 
-    def awaited_value(self, shell: psutil.Process) -> Descriptor | None:
-        """Returns the pipe from which a shell reads a `$(...)`: one that it has made for itself and keeps to itself."""
+    def substitution_pipe(self, shell: psutil.Process) -> Descriptor | None:
+        """Returns the descriptor from which a shell is reading the output of a `$(...)`, if there is one.
+
+        The sign is a pipe on a low descriptor above 2 that still has a writer, and that only this shell reads.
+        """
         return next(
             (
                 end
                 for end in self.descriptors[shell]
-                if 2 < end.number < procfs.SAVED.stop and not end.flags & os.O_CLOEXEC
+                if 2 < end.number < procfs.SAVED_DESCRIPTORS.stop and not end.flags & os.O_CLOEXEC
                 if self.readers(end.pipe) == {shell} and self.writers(end.pipe)
             ),
             None,
         )
 
     def commands_of(self, parent: psutil.Process) -> list[psutil.Process]:
-        """Its children, but for the `>(...)` that it inherited from the shell that became it."""
+        """Returns the children that a process runs as commands, leaving out any that read its standard output or error.
+
+        Such a reader is a `>(...)` of the shell that exec'd the process.
+        """
         outputs = {end.pipe for end in self.descriptors[parent] if end.number in (1, 2)}
         inputs = {child: self.piped_input(child) for child in self.children[parent]}
         return [child for child, end in inputs.items() if not (end and end.pipe in outputs)]
 
-    def with_followers(self, processes: Iterable[psutil.Process]) -> set[psutil.Process]:
-        """These, what they have started, and the readers of any pipe that they alone write to, and so on."""
+    def with_downstream(self, processes: Iterable[psutil.Process]) -> set[psutil.Process]:
+        """Returns the given processes, their descendants, and all processes downstream of them.
+
+        A process is downstream if it reads a pipe whose writers are all in the result. Its descendants count too.
+        """
         found = self.with_descendants(processes)
         while fed := {
             reader
@@ -99,4 +118,5 @@ class Plumbing(Family):
 
 
 def own_pipes() -> frozenset[Pipe]:
+    """Returns the pipes that the supervisor itself has open, which are not the script's."""
     return frozenset(end.pipe for end in procfs.descriptors(psutil.Process()) if end.pipe)

@@ -1,4 +1,4 @@
-"""Turns events into the present state: which children have ended, and whether a stop has been asked for."""
+"""Watches for the reasons to stop a script: a control from the operator, a stop signal, or a missing heartbeat."""
 
 import math
 import os
@@ -12,21 +12,23 @@ from ..protocol.verdict import Reason, replaces
 from ..system.events import STOP_SIGNALS, Events
 from ..system.reaper import Reaper
 
-_SHORT_RUN_SECONDS = 0.1
+_SHORT_RUN_SECONDS = 0.1  # a script that ends sooner never pays for importing psutil
 
 
-class Monitor(Reaper):
+class InterruptMonitor(Reaper):
+    """Runs the event loop, and keeps track of whether the pod is interrupted and which children have ended."""
+
     def __init__(self, events: Events, plan: Plan, inbox: str, state: str) -> None:
         super().__init__()
-        self.cause: Reason | None = None
-        self.grace = plan.grace
-        self.signal_from_tree: int | None = None
+        self.cause: Reason | None = None  # the interrupt, once there is one
+        self.grace = plan.grace  # the grace period, which a control can lower
+        self.signal_from_tree: int | None = None  # a stop signal that the script itself has sent us
         self.events = events
         self._control_path = f"{inbox}/{layout.CONTROL}"
         self._control = Control()
-        self._patience = plan.operator_timeout or math.inf
-        self._operator_deadline = time.monotonic() + self._patience
-        self._warm_up = time.monotonic() + _SHORT_RUN_SECONDS
+        self._operator_timeout = plan.operator_timeout or math.inf
+        self._operator_deadline = time.monotonic() + self._operator_timeout
+        self._preload_time = time.monotonic() + _SHORT_RUN_SECONDS
         events.watch(inbox)
         self.step(0)
         # The kernel drops a signal that reaches PID 1 before it is ready, so the pod's preStop hook leaves a mark.
@@ -34,13 +36,15 @@ class Monitor(Reaper):
             self.interrupt(Reason.RECLAIMED)
 
     def interrupt(self, cause: Reason) -> None:
+        """Records an interrupt, unless an earlier interrupt takes precedence."""
         if replaces(cause, self.cause):
             self.cause = cause
 
     def step(self, deadline: float) -> None:
-        """Sleep until something happens or the monotonic deadline, then take it in."""
+        """Sleeps until an event or the monotonic deadline, then handles the control, signals and ended children."""
         signals = self.events.wait(min(deadline, self._operator_deadline) - time.monotonic())
-        self._read_control()  # first, as the operator's cause outranks the signal of its own pod deletion
+        # The control comes first: when the operator deletes the pod, its cause outranks the signal that follows.
+        self._read_control()
         for number, sender in signals:
             if number in STOP_SIGNALS and sender and _is_from_tree(sender):
                 self.signal_from_tree = number
@@ -52,23 +56,26 @@ class Monitor(Reaper):
         self.reap()
 
     def wait(self, done: Callable[[], object], seconds: float) -> bool:
+        """Handles events until `done` returns true or `seconds` have passed, and returns whether `done` came first."""
         deadline = time.monotonic() + seconds
         while not done():
             if time.monotonic() >= deadline:
                 return False
-            if time.monotonic() >= self._warm_up:
-                self._warm_up = math.inf
-                from . import signalling  # noqa: F401 - now, so that a stop needs neither the time nor the memory
-            self.step(min(deadline, self._warm_up))
+            if time.monotonic() >= self._preload_time:
+                self._preload_time = math.inf
+                # Imported ahead of a stop, which may have neither the time nor the memory for it.
+                from . import signalling  # noqa: F401
+            self.step(min(deadline, self._preload_time))
         return True
 
     def _read_control(self) -> None:
+        """Reads the control, and applies its grace period and interrupt. Any change counts as a heartbeat."""
         with suppress(OSError), open(self._control_path, encoding="utf-8", errors="replace") as file:
             control = Control.loads(file.read())
             if control == self._control:
                 return
             self._control = control
-            self._operator_deadline = time.monotonic() + self._patience
+            self._operator_deadline = time.monotonic() + self._operator_timeout
             if control.grace is not None:
                 self.grace = min(self.grace, max(0, control.grace))
             if control.cause:
@@ -76,9 +83,13 @@ class Monitor(Reaper):
 
 
 def _is_from_tree(sender: int) -> bool:
-    """A subshell may have gone before we look. A container's runtime has no PID in it, so it is not taken for one."""
-    from ..system import tree
+    """Returns whether the PID that sent a signal is, or was, one of the supervisor's descendants.
 
-    if any(process.pid == sender for process in tree.descendants()):
+    A subshell may have exited before this check, so in a container a sender that is gone counts as a descendant. The
+    container runtime has no PID in the container, so it is never taken for a descendant.
+    """
+    from ..system import process_tree
+
+    if any(process.pid == sender for process in process_tree.descendants()):
         return True
     return os.getppid() == 0 and not os.path.exists(f"/proc/{sender}")
