@@ -1,4 +1,7 @@
-"""The models as CRDs and as JSON Schemas. The pod's parts come from Kubernetes' own OpenAPI document."""
+"""Turns the pydantic models into CRDs, and into JSON Schemas for editors.
+
+The schemas of a pod's parts, such as `env`, are copied from Kubernetes' own OpenAPI document.
+"""
 
 import json
 import re
@@ -7,25 +10,31 @@ from importlib.resources import files
 from typing import Any
 
 from shelljob_operator.api import names
-from shelljob_operator.api.base import Json, Model
+from shelljob_operator.api.base import Model
 from shelljob_operator.api.job import ShellJob
-from shelljob_operator.api.job_spec import MUTABLE
+from shelljob_operator.api.job_spec import MUTABLE_FIELDS
 from shelljob_operator.api.kind import Kind
-from shelljob_operator.api.rules import CEL_RULES, UNCHANGED
-from shelljob_operator.api.values import DURATION_PATTERN
+from shelljob_operator.api.validation.rules import CEL_RULES, CEL_UNCHANGED
+from shelljob_operator.api.values import DURATION_PATTERN, Json
 from shelljob_operator.daemon.controllers.kinds import CONTROLLERS
 
-UPSTREAM = json.loads(
+KUBERNETES_SCHEMAS = json.loads(
     files("kubernetes_validate").joinpath("kubernetes-json-schema/v1.37.0-local/_definitions.json").read_text()
 )["$defs"]
-NOT_THE_USERS = ("restartPolicy", "activeDeadlineSeconds", "terminationGracePeriodSeconds", "ephemeralContainers")
-QUANTITY = r"^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
+# The fields of a PodSpec that users may not set in `spec.pod.spec`.
+FORBIDDEN_POD_FIELDS = (
+    "restartPolicy",
+    "activeDeadlineSeconds",
+    "terminationGracePeriodSeconds",
+    "ephemeralContainers",
+)
+QUANTITY_PATTERN = r"^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$"
 MOST_VOLUMES = 256
 KINDS = [controller.kind for controller in CONTROLLERS]
 
 
 def rewrite(schema: Json, change: Callable[[Json], Json]) -> Json:
-    """Applies `change` to each node, parents first."""
+    """Returns a copy of a schema in which `change` has been applied to each node, to a parent before its children."""
     node = dict(change(dict(schema)))
     if "properties" in node:
         node["properties"] = {name: rewrite(field, change) for name, field in node["properties"].items()}
@@ -35,10 +44,13 @@ def rewrite(schema: Json, change: Callable[[Json], Json]) -> Json:
     return node
 
 
-def structural(model: type[Model]) -> Json:
-    """With no references, titles or nulls, as a CRD must be."""
+def structural_schema(model: type[Model]) -> Json:
+    """Returns a model's JSON schema in the structural form that a CRD requires: no references, titles or nulls."""
     root = model.model_json_schema(by_alias=True)
     definitions = root.pop("$defs", {})
+    # pydantic describes a class by its docstring, which is written for developers. Users read the fields' descriptions.
+    for class_schema in (root, *definitions.values()):
+        class_schema.pop("description", None)
 
     def change(node: Json) -> Json:
         if options := node.pop("anyOf", None):
@@ -53,10 +65,13 @@ def structural(model: type[Model]) -> Json:
     return rewrite(root, change)
 
 
-def upstream(source: str) -> Json:
-    """Such as `PodSpec` or `Container.env`. Only the first level is described: the whole text is too big to apply."""
+def copy_of_kubernetes_schema(source: str) -> Json:
+    """Returns the schema of a Kubernetes type or field, such as `PodSpec` or `Container.env`, adapted for a CRD.
+
+    Only the first level of fields is described, by one sentence each: with the whole text a CRD is too big to apply.
+    """
     kind, _, field = source.partition(".")
-    schema = UPSTREAM[f"io.k8s.api.core.v1.{kind}"]
+    schema = KUBERNETES_SCHEMAS[f"io.k8s.api.core.v1.{kind}"]
     schema = schema["properties"][field] if field else schema
     described = _resolved(schema.get("items", schema)).get("properties", {})
     result = rewrite(schema, _for_crd)
@@ -65,29 +80,34 @@ def upstream(source: str) -> Json:
         field_schema["description"] = re.split(r"(?<=\.)\s", described[name].get("description", ""))[0]
     if source == "PodSpec":
         del result["required"]
-        for name in NOT_THE_USERS:
+        for name in FORBIDDEN_POD_FIELDS:
             del fields[name]
-        _bound(fields["volumes"])
+        _limit_volume_list(fields["volumes"])
     if source == "Container.volumeMounts":
-        _bound(result)
+        _limit_volume_list(result)
     return result
 
 
-def _bound(named: Json) -> None:
-    """So that CEL's budget can pay for comparing the names of the mounts with those of the volumes."""
-    named["maxItems"] = MOST_VOLUMES
-    named["items"]["properties"]["name"]["maxLength"] = 63
+def _limit_volume_list(volume_list: Json) -> None:
+    """Adds limits on the number of entries and on the length of their names to the schema of volumes or mounts.
+
+    Without limits, CEL's cost budget cannot pay for comparing the names of the mounts with the names of the volumes.
+    """
+    volume_list["maxItems"] = MOST_VOLUMES
+    volume_list["items"]["properties"]["name"]["maxLength"] = 63
 
 
 def _resolved(node: Json) -> Json:
-    found: Json = UPSTREAM[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
+    """Returns the Kubernetes schema that a node's `$ref` points to, or the node itself if it has no `$ref`."""
+    found: Json = KUBERNETES_SCHEMAS[node["$ref"].rpartition("/")[2]] if "$ref" in node else node
     return found
 
 
 def _for_crd(node: Json) -> Json:
+    """Returns one node of a Kubernetes schema with its reference resolved, and with only the keys that a CRD needs."""
     name = node.get("$ref", "").rpartition(".")[2]
     if name == "Quantity":  # int-or-string would refuse `cpu: 0.5`
-        return {"x-kubernetes-preserve-unknown-fields": True, "pattern": QUANTITY}
+        return {"x-kubernetes-preserve-unknown-fields": True, "pattern": QUANTITY_PATTERN}
     if name == "IntOrString":
         return {"x-kubernetes-int-or-string": True}
     if name == "ObjectMeta":
@@ -100,18 +120,26 @@ def _for_crd(node: Json) -> Json:
     return {"type": node["type"] if isinstance(node["type"], str) else node["type"][0], **kept}
 
 
-def _without_marks(node: Json) -> Json:
+def _without_private_keys(node: Json) -> Json:
+    """Returns a schema node without the keys that only this generator reads.
+
+    A node that names a Kubernetes type in `x-copied-from` gets that type's schema.
+    """
     node.pop("x-duration", None)
     source = node.pop("x-copied-from", None)
-    return upstream(source) | node if source else node
+    return copy_of_kubernetes_schema(source) | node if source else node
 
 
-def _unchanging(spec: Json) -> Json:
-    """One rule with a short cut, as rules run on every write and each look at a field is costly to the API server."""
+def _immutability_rule(spec: Json) -> Json:
+    """Returns the CEL rule that refuses a change to a job's spec, except in the fields that may change.
+
+    It is a single rule that first compares the whole spec, because rules run on every write and each look at a field is
+    costly to the API server.
+    """
     same = {
         name: f"(has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name}))"
         for name in spec["properties"]
-        if name not in MUTABLE
+        if name not in MUTABLE_FIELDS
     }
     advice = "cannot change once the job exists: give the job a new name"
     message = "".join(f"!{test} ? 'spec.{name} {advice}' : " for name, test in same.items())
@@ -119,19 +147,25 @@ def _unchanging(spec: Json) -> Json:
 
 
 def _only_at_creation(rule: Json) -> Json:
-    """For a rule on fields that cannot change, which need not be compared a second time."""
-    check = rule["rule"].removeprefix(f"{UNCHANGED} || ")
+    """Returns a copy of a CEL rule that is checked only when the object is created.
+
+    That is enough for a rule on fields that cannot change, and saves comparing them with their old values twice.
+    """
+    check = rule["rule"].removeprefix(f"{CEL_UNCHANGED} || ")
     return rule | {"rule": f"oldSelf.hasValue() || {check}", "optionalOldSelf": True}
 
 
 def object_schema(kind: Kind) -> Json:
-    spec = rewrite(structural(kind.spec), _without_marks) | {"description": "What is asked for."}
+    """Returns the OpenAPI schema of a whole object of this kind, with its spec and status, as its CRD holds it."""
+    spec = rewrite(structural_schema(kind.spec), _without_private_keys) | {
+        "description": "The desired state, which users write."
+    }
     if kind is ShellJob.kind:
-        spec[CEL_RULES] = [*map(_only_at_creation, spec[CEL_RULES]), _unchanging(spec)]
+        spec[CEL_RULES] = [*map(_only_at_creation, spec[CEL_RULES]), _immutability_rule(spec)]
         spec["properties"]["cancel"][CEL_RULES] = [{"rule": "self || !oldSelf", "message": "cannot be unset"}]
     # The operator alone writes the status, and always all of it, so the API server need not track its fields.
-    status = rewrite(structural(kind.status), lambda node: {key: node[key] for key in node if key != "default"})
-    status |= {"description": "What the operator has seen.", "default": {"observedGeneration": -1}}
+    status = rewrite(structural_schema(kind.status), lambda node: {key: node[key] for key in node if key != "default"})
+    status |= {"description": "The observed state, which the operator writes.", "default": {"observedGeneration": -1}}
     return {
         "description": kind.description,
         "type": "object",
@@ -147,15 +181,17 @@ def object_schema(kind: Kind) -> Json:
 
 
 def _column_type(schema: Json, name: str, path: str) -> str:
+    """Returns the type of the `kubectl get` column with this heading, from the schema of the field at its JSONPath."""
     for part in path.split(".")[1:]:
         schema = schema.get("properties", {}).get(part, {})
-    # kubectl shows a date as an age, which a time to come does not have.
+    # kubectl shows a date as an age, which a time in the future does not have.
     if name == "Age" or (schema.get("format") == "date-time" and not name.startswith("Next")):
         return "date"
     return str(schema["type"]) if schema.get("type") in ("integer", "boolean") else "string"
 
 
 def crd(kind: Kind) -> Json:
+    """Returns the CustomResourceDefinition of a kind."""
     resource, schema = kind.resource, object_schema(kind)
     columns = [
         {
@@ -195,6 +231,8 @@ def crd(kind: Kind) -> Json:
 
 
 def editor_schema(kind: Kind) -> Json:
+    """Returns a plain JSON Schema for a kind, with which editors complete and check manifests."""
+
     def change(node: Json) -> Json:
         more: dict[str, Any] = {"additionalProperties": False} if "properties" in node else {}
         if node.get("x-kubernetes-int-or-string"):

@@ -1,9 +1,8 @@
-"""What the models of all kinds are made of."""
+"""The base classes of the pydantic models, and the parts that every kind has: times, conditions and metadata."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import (
-    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -18,77 +17,95 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema
 
-from .names import OBJECT_NAME
-from .rules import CEL_RULES, STORED, Rule
+from .job_size import too_long as too_long
+from .validation.field_types import without_nulls
+from .validation.rules import STORED, Rule
 from .values import Json as Json
 from .values import duration_text as duration_text
 from .values import seconds_of as seconds_of
 from .values import time_of as time_of
 from .values import time_text as time_text
 
-ObjectName = Annotated[str, Field(max_length=253, pattern=OBJECT_NAME.pattern)]
-
-_Value = TypeVar("_Value")
-
-
-def _without_nulls(data: Any) -> Any:
-    """The API server drops them."""
-    return {name: value for name, value in data.items() if value is not None} if isinstance(data, dict) else data
-
-
-WITHOUT_NULLS = BeforeValidator(_without_nulls)
-Map = Annotated[dict[str, _Value], WITHOUT_NULLS]
+_MOST_ERRORS_SHOWN = 5
 
 
 class Model(BaseModel):
+    """The base class of all models. Their fields are snake_case in Python and camelCase in JSON."""
+
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", defer_build=True)
 
     def stored(self) -> Json:
+        """Returns the model as the API server stores it: plain JSON with camelCase keys and no nulls."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
 class Record(Model):
-    """A part of a status: built in Python as well as read, and tolerant of fields from a later version."""
+    """The base class of the models for a status and its parts, which the operator writes.
+
+    These models are built in Python as well as parsed, so they also take their snake_case names. They ignore unknown
+    fields, which a later version of the operator may have written.
+    """
 
     model_config = ConfigDict(validate_by_name=True, extra="ignore")
 
 
 class Written(Model):
-    """A part of a manifest, read as the API server reads it."""
+    """The base class of the models for a spec and its parts, which users write.
+
+    These models validate as the API server does: nulls are dropped, defaults are filled in, and `RULES` are checked.
+    """
 
     model_config = ConfigDict(validate_default=True)
-    RULES: ClassVar[tuple[Rule, ...]] = ()
+    RULES: ClassVar[tuple[Rule, ...]] = ()  # the rules that involve more than one field
 
     @classmethod
     def from_stored(cls, data: Any, extra: Literal["forbid", "ignore"] = "forbid") -> Self:
-        """Reads what the API server holds. That may be older than a rule, and is then spared it."""
+        """Parses a spec that the API server already holds, without the rules that exempt stored values.
+
+        A stored spec may be older than such a rule. `extra` says whether an unknown field is an error.
+        """
         return cls.model_validate(data, extra=extra, context=STORED)
 
     @model_validator(mode="before")
     @classmethod
-    def _read(cls, data: Any) -> Any:
-        return _without_nulls(data)
+    def _drop_nulls(cls, data: Any) -> Any:
+        return without_nulls(data)
 
     @model_validator(mode="after")
-    def _obey_rules(self, info: ValidationInfo) -> Self:
+    def _check_rules(self, info: ValidationInfo) -> Self:
         for rule in self.RULES:
             rule.check(self, info.context)
         return self
 
     @classmethod
     def __get_pydantic_json_schema__(cls, core: CoreSchema, handler: GetJsonSchemaHandler) -> Json:
+        """Returns the model's JSON schema with the CEL of its `RULES` added, for the CRD."""
         schema = handler.resolve_ref_schema(handler(core))
         for rule in cls.RULES:
             schema.update(rule.added_to(schema))
         return schema
 
 
-def copied(source: str) -> WithJsonSchema:
-    """Marks a field whose schema is Kubernetes' own, such as `Container.env`. The generator puts it in."""
-    return WithJsonSchema({"x-copied-from": source})
+def explain(error: ValidationError, root: str) -> str:
+    """Returns a pydantic validation error as one line for the user, with the path and problem of each bad field.
+
+    `root` is the path of the object that was validated, such as "spec". Only the first five problems are named.
+    """
+
+    def describe(problem: Any) -> str:
+        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
+        plainer_messages = {
+            "extra_forbidden": "unknown field",
+            "model_type": "must be a mapping of fields",
+            "string_pattern_mismatch": f"{problem['input']!r:.80} has characters that are not allowed here",
+        }
+        message = plainer_messages.get(problem["type"], problem["msg"])
+        return f"{(root + path).lstrip('.')}: {message.removeprefix('Value error, ')}"
+
+    return "; ".join(map(describe, error.errors()[:_MOST_ERRORS_SHOWN]))
 
 
-# Unix seconds in Python, RFC 3339 when stored.
+# A point in time: Unix seconds in Python, and RFC 3339 when stored.
 Time = Annotated[
     float,
     BeforeValidator(time_of),
@@ -97,59 +114,30 @@ Time = Annotated[
 ]
 
 
-def too_long(text: str, limit: int) -> str | None:
-    size = len(text.encode(errors="replace"))
-    return f"is {size} bytes; {_limit_hint(limit)}" if size > limit else None
-
-
-def _limit_hint(limit: int) -> str:
-    return f"the limit is {limit}. Put the bulk in the image or a volume and call it from here"
-
-
-def at_most_bytes(limit: int) -> tuple[AfterValidator, WithJsonSchema]:
-    def check(text: str) -> str:
-        if problem := too_long(text, limit):
-            raise ValueError(problem)
-        return text
-
-    rule = {
-        "rule": f"size(bytes(self)) <= {limit}",
-        "messageExpression": f"'is %d bytes; {_limit_hint(limit)}'.format([size(bytes(self))])",
-    }
-    return AfterValidator(check), WithJsonSchema({"type": "string", CEL_RULES: [rule]})
-
-
-def explain(error: ValidationError, root: str) -> str:
-    """One line that names each bad field."""
-
-    def one(problem: Any) -> str:
-        path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-        plainer = {
-            "extra_forbidden": "unknown field",
-            "model_type": "must be a mapping of fields",
-            "string_pattern_mismatch": f"{problem['input']!r:.80} has characters that are not allowed here",
-        }
-        text = plainer.get(problem["type"], problem["msg"])
-        return f"{(root + path).lstrip('.')}: {text.removeprefix('Value error, ')}"
-
-    return "; ".join(map(one, error.errors()[:5]))
-
-
 class Condition(Record):
-    type: str = Field(description="What the condition is about.")
-    status: Literal["True", "False"] = Field(description="Whether it holds.")
-    reason: str = Field(description="Why, in one word.")
-    message: str | None = Field(description="Why, in a sentence.", default=None)
-    last_transition_time: Time = Field(description="When `status` last changed.")
+    """An entry of `status.conditions`, in the form that `kubectl wait` and other Kubernetes tools read."""
+
+    type: str = Field(description="The name of the condition.")
+    status: Literal["True", "False"] = Field(description="Whether the condition holds.")
+    reason: str = Field(description="Why the condition has this status, in one word.")
+    message: str | None = Field(description="Why the condition has this status, in a sentence.", default=None)
+    last_transition_time: Time = Field(description="When the condition's `status` last changed.")
 
 
 def condition(old: list[Condition], now: float, kind: str, holds: bool, reason: str, message: str | None) -> Condition:
+    """Returns a condition of type `kind` whose status is `holds`.
+
+    Its transition time is `now`, unless the `old` conditions already have that type with that status.
+    """
     status: Literal["True", "False"] = "True" if holds else "False"
-    since = next((one.last_transition_time for one in old if (one.type, one.status) == (kind, status)), now)
+    unchanged = (earlier for earlier in old if (earlier.type, earlier.status) == (kind, status))
+    since = next((earlier.last_transition_time for earlier in unchanged), now)
     return Condition(type=kind, status=status, reason=reason, message=message, last_transition_time=since)
 
 
 class Metadata(Record):
+    """The fields of a Kubernetes object's `metadata` that the operator reads."""
+
     name: str
     namespace: str = "default"
     uid: str

@@ -1,9 +1,17 @@
-"""What the operator and a delivery's pod agree on. Each delivery loads this, so nothing here imports pydantic."""
+"""What the operator and the pod that sends an alert's messages agree on: its command, variables and outputs.
+
+Each delivery's pod loads this file, so it stays apart from the models and does not import pydantic.
+"""
 
 COMMAND = "shelljob-deliver"
-EVENTS_VARIABLE = "SHELLJOB_EVENTS"  # the path of a JSON file
-URLS_VARIABLE = "SHELLJOB_URLS"
-SOURCE_VARIABLE = "SHELLJOB_URLS_SOURCE"  # where the URLs should have come from, in words
-REACHED_OUTPUT = "shelljob.reached"  # hashes of URLs, with blanks between them
-FAULT_OUTPUT = "shelljob.fault"
-MOST_EVENTS = 20  # any more are only counted
+
+# The environment variables that the operator sets.
+EVENTS_VARIABLE = "SHELLJOB_EVENTS"  # the path of the JSON file that lists the alert events
+URLS_VARIABLE = "SHELLJOB_URLS"  # the Apprise URLs; unset if their Secret or its key is missing
+SOURCE_VARIABLE = "SHELLJOB_URLS_SOURCE"  # that Secret and key in words, for error messages
+
+# The job outputs that the pod writes.
+REACHED_OUTPUT = "shelljob.reached"  # the hashes of the URLs that have the message, with blanks between them
+FAULT_OUTPUT = "shelljob.fault"  # why the other URLs do not have it
+
+MOST_EVENTS = 20  # how many alert events one message describes; any more are only counted

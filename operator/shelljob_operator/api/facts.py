@@ -55,7 +55,7 @@ def is_dependency_met(wanted: str, result: str | None) -> bool:
 
 
 def is_dependency_pending(key: str, result: str | None, *, job_has_started: bool) -> bool:
-    """Returns whether a job must still watch one of its dependencies.
+    """Returns whether a job must still watch the dependency with this key, given the `result` recorded so far.
 
     A job's result is final. A task may get a new revision, so it stays pending until the waiting job has started.
     """

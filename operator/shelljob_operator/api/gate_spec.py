@@ -1,20 +1,22 @@
-"""What a job may wait for before it has a pod: other jobs, the end of a blackout, and locks."""
+"""The parts of a job's spec that make it wait before it gets a pod: `after`, `blackouts` and `locks`."""
 
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
 
-from .base import ObjectName, Written
+from .base import Written
 from .cron_spec import BlackoutLine, BlackoutZone
-from .durations import Window, cel_is_window, cel_seconds
-from .rules import Rule, cel_matches, matches
+from .validation.durations import BlackoutDuration, cel_is_duration_with_unit, cel_seconds
+from .validation.field_types import ObjectName
+from .validation.rules import Rule, cel_matches, matches
 from .values import DAY
 
-Result = Literal["Succeeded", "Failed", "Any"]
-NEVER_CLOSES = "never closes, as each window reaches the next; shorten the duration, or suspend the job"
+RequiredResult = Literal["Succeeded", "Failed", "Any"]
+_NEVER_CLOSES = "never closes, as each window reaches the next; shorten the duration, or suspend the job"
 
-# Lines that fire at least once in so many seconds. What this cannot tell, `core.blackouts` finds.
-_ANY = r"\s+[*?]"
+_ANY = r"\s+[*?]"  # a cron field that matches every value
+# Patterns for simple cron lines, each with the most seconds between two of its ticks. A blackout that lasts so long
+# never closes. For other lines, `core.blackouts` finds that out at run time.
 _PERIODS = {
     rf"^\s*[*?]({_ANY}){{4}}\s*$": 60,
     rf"^\s*(@hourly|\S+({_ANY}){{4}})\s*$": 3600,
@@ -25,44 +27,70 @@ _CEL_PERIOD = "".join(f"{cel_matches(line, 'self.schedule')} ? {period} : " for 
 
 
 class Dependency(Written):
+    """An entry of `spec.after`: another job or a task that must have ended before this job starts."""
+
     RULES = (
         Rule(
             "set either jobName or taskName, and only one",
             "has(self.jobName) != has(self.taskName)",
-            lambda one: (one.job_name is None) != (one.task_name is None),
+            lambda dependency: (dependency.job_name is None) != (dependency.task_name is None),
         ),
         Rule(
             "result is for a jobName: a task is always waited for until it has succeeded",
             "!has(self.taskName) || self.result == 'Succeeded'",
-            lambda one: one.task_name is None or one.result == "Succeeded",
+            lambda dependency: dependency.task_name is None or dependency.result == "Succeeded",
         ),
     )
 
-    job_name: ObjectName | None = Field(default=None, description="A ShellJob. It need not exist yet.")
-    task_name: ObjectName | None = Field(
-        default=None, description="In place of `jobName`: a ShellTask whose current revision must have succeeded."
+    job_name: ObjectName | None = Field(
+        default=None, description="The name of a ShellJob to wait for. That job need not exist yet."
     )
-    result: Result = Field(default="Succeeded", description="How that job must have ended.")
+    task_name: ObjectName | None = Field(
+        default=None,
+        description="In place of `jobName`: the name of a ShellTask whose current revision must have succeeded.",
+    )
+    result: RequiredResult = Field(
+        default="Succeeded", description="The result that the job in `jobName` must end with."
+    )
 
 
 class Blackout(Written):
+    """An entry of `spec.blackouts`: a recurring window of time in which the job starts no attempt."""
+
     RULES = (
         Rule(
-            NEVER_CLOSES,
-            f"!{cel_is_window('self.duration')} || {cel_seconds('self.duration')} < ({_CEL_PERIOD}{366 * DAY})",
-            lambda one: all(one.duration < period for line, period in _PERIODS.items() if matches(line, one.schedule)),
+            _NEVER_CLOSES,
+            f"!{cel_is_duration_with_unit('self.duration')} || "
+            f"{cel_seconds('self.duration')} < ({_CEL_PERIOD}{366 * DAY})",
+            lambda blackout: all(
+                blackout.duration < period for line, period in _PERIODS.items() if matches(line, blackout.schedule)
+            ),
         ),
     )
 
-    schedule: BlackoutLine = Field(description="When the window opens: a cron line or a macro, but not `@every`.")
-    duration: Window = Field(description="How long it stays open, with the unit. At most 365d.")
-    time_zone: BlackoutZone = Field(default="UTC", description="An IANA name, such as `Europe/Berlin`.")
+    schedule: BlackoutLine = Field(
+        description="When the blackout begins: a cron line or a macro such as `@daily`, but not `@every`."
+    )
+    duration: BlackoutDuration = Field(
+        description="How long the blackout lasts, with a unit, such as `2h`. At most 365d."
+    )
+    time_zone: BlackoutZone = Field(
+        default="UTC",
+        description="The time zone of the blackout's `schedule`, as an IANA name such as `Europe/Berlin`.",
+    )
 
 
 class Lock(Written):
-    name: ObjectName = Field(description="Jobs of one namespace that use the same name share the lock.")
+    """An entry of `spec.locks`: a named lock that limits how many jobs of a namespace run at once."""
+
+    name: ObjectName = Field(
+        description="The name of the lock. Jobs of one namespace that use the same name share the lock."
+    )
     limit: StrictInt = Field(
-        default=1, ge=1, le=1_000_000, description="The most holders that there may be while this job is one."
+        default=1,
+        ge=1,
+        le=1_000_000,
+        description="How many jobs may hold the lock at once. If they give different limits, the smallest counts.",
     )
 
 

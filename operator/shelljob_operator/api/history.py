@@ -1,17 +1,19 @@
-"""A line of a schedule's or task's history: one run, or one tick that was missed."""
+"""The format of `status.history`, in which a parent keeps one line of text for each run and each missed tick."""
 
 from typing import NamedTuple, Self
 
 from .values import time_of, time_text
 
 KEPT_LINES = 50
-MISSED = "Missed"
-_NOTHING = "-"
+MISSED = "Missed"  # the result of a tick that got no run
+_NOTHING = "-"  # the word for a field that has no value
 _MESSAGE_LENGTH = 160
 
 
 class Line(NamedTuple):
-    time: float  # of the run's end
+    """An entry of a schedule's or task's history: how one run ended, or why one tick was missed."""
+
+    time: float  # when the run ended or the tick was given up
     result: str  # Succeeded, Failed, Cancelled or Missed
     reason: str
     job: str | None
@@ -22,6 +24,7 @@ class Line(NamedTuple):
     message: str = ""
 
     def text(self) -> str:
+        """Returns the entry as a stored line: its fields with blanks between them, and the message cut short."""
         words = self._replace(message=" ".join(self.message.split())[:_MESSAGE_LENGTH])._asdict()
         words["time"] = time_text(self.time, "seconds")
         words["scheduled_time"] = time_text(self.scheduled_time, "seconds")
@@ -29,6 +32,7 @@ class Line(NamedTuple):
 
     @classmethod
     def parse(cls, text: str) -> Self:
+        """Returns the entry that a stored line of `status.history` holds."""
         time, result, reason, job, trigger, scheduled, duration, code, *message = text.split(" ", 8)
         return cls(
             time=time_of(time),

@@ -1,20 +1,22 @@
-"""A stored ShellJob, and what follows from its metadata."""
+"""A whole stored ShellJob: how it is loaded, its kubectl columns, and what its labels and annotations say about it."""
 
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
-from . import inputs, marks, names, stored_spec
-from .base import Json, Metadata
-from .job_spec import MUTABLE, JobSpec
+from . import facts, inputs, marks, names, stored_spec
+from .base import Metadata
+from .job_spec import MUTABLE_FIELDS, JobSpec
 from .job_status import JobStatus
-from .kind import Kind
-from .resource import Resource
+from .kind import Kind, Resource
+from .values import Json
 
-_NO_WORK = {"script": ""}
-_OUTLINE = (*MUTABLE, "blackouts")
+_EMPTY_SCRIPT = {"script": ""}  # makes a partial spec valid, as a spec must have something to run
+_OUTLINE_FIELDS = (*MUTABLE_FIELDS, "blackouts")  # the spec fields that `load_outline` keeps
 
 
 class Owner(NamedTuple):
+    """The schedule, task or alert that owns a job, as the job's owner reference names it."""
+
     kind: str
     name: str
     uid: str
@@ -22,13 +24,15 @@ class Owner(NamedTuple):
 
 @dataclass(frozen=True)
 class ShellJob:
+    """A ShellJob object as the API server stores it, parsed into its metadata, spec and status."""
+
     kind: ClassVar[Kind] = Kind(
         Resource(names.API_VERSION, "shelljobs", "ShellJob"),
-        "sj",
-        "A shell script that runs as a job and is stopped properly.",
-        JobSpec,
-        JobStatus,
-        {
+        short_name="sj",
+        description="A shell script that runs as a job and is stopped properly.",
+        spec=JobSpec,
+        status=JobStatus,
+        columns={
             "Phase": ".status.phase",
             "Reason": ".status.reason",
             "Exit": ".status.exitCode",
@@ -36,97 +40,122 @@ class ShellJob:
             "Hooks": '.status.conditions[?(@.type=="HooksSucceeded")].reason',
             "Duration": ".status.duration",
         },
-        {"Pod": ".status.pod", "Message": ".status.message"},
+        wide_columns={"Pod": ".status.pod", "Message": ".status.message"},
     )
 
     metadata: Metadata
     spec: JobSpec
     status: JobStatus
-    fault: str | None = None  # why the spec could not be read; `spec` is then what could, with no work
-    unknown: str | None = None  # the fields that this operator does not know
+    fault: str | None = None  # why the stored spec is invalid; `spec` then has its valid fields and an empty script
+    unknown: str | None = None  # a message that names the spec fields that this operator does not know
 
     @classmethod
     def load(cls, body: Json) -> Self:
+        """Parses a stored job. An invalid spec is reported in `spec_error`, and its valid fields are still loaded."""
         metadata = Metadata.model_validate(body["metadata"])
         status = JobStatus.model_validate(body.get("status") or {})
         given = body.get("spec") or {}
-        spec, fault, unknown = stored_spec.read(JobSpec, given)
-        return cls(metadata, spec or _salvaged(given), status, fault, unknown)
+        parsed = stored_spec.read(JobSpec, given)
+        return cls(metadata, parsed.spec or _spec_from_valid_fields(given), status, parsed.fault, parsed.unknown)
 
     @classmethod
     def load_outline(cls, body: Json) -> Self:
-        """Reads a job without its work and its pod, for those who look at many and only at how they stand."""
+        """Parses a stored job cheaply, for callers that look at many jobs and need only their state.
+
+        Of the spec, only the fields that may change and the blackouts are read: the script is empty, and all other
+        fields have their defaults. The status lacks the texts that were read from ConfigMaps.
+        """
         spec, status = body.get("spec") or {}, body.get("status") or {}
-        outline = {name: spec[name] for name in _OUTLINE if name in spec} | _NO_WORK
+        outline = {name: spec[name] for name in _OUTLINE_FIELDS if name in spec} | _EMPTY_SCRIPT
         return cls.load(body | {"spec": outline, "status": {name: status[name] for name in status if name != "pinned"}})
 
     @property
     def parent(self) -> Owner | None:
-        """The schedule, task or alert that it is a run of."""
+        """Returns the schedule, task or alert that this job is a run of, or None for a job that stands alone."""
         owners = self.metadata.owner_references if names.TRIGGER_LABEL in self.metadata.labels else []
-        ours = [one for one in owners if one.get("apiVersion") == names.API_VERSION and one["kind"] != "ShellJob"]
-        return Owner(ours[0]["kind"], ours[0]["name"], ours[0]["uid"]) if ours else None
+        for owner in owners:
+            if owner.get("apiVersion") == names.API_VERSION and owner["kind"] != "ShellJob":
+                return Owner(owner["kind"], owner["name"], owner["uid"])
+        return None
 
     @property
     def schedule(self) -> str | None:
+        """Returns the name of the ShellCronJob that owns this job, or None if no schedule does."""
         owners = self.metadata.owner_references
         return next((owner["name"] for owner in owners if owner["kind"] == "ShellCronJob"), None)
 
     @property
     def source(self) -> str:
+        """Returns the name by which the job's hooks are looked up: `hooks.source`, its parent's name, or its own."""
         return self.spec.hooks.source or self.schedule or (self.parent and self.parent.name) or self.metadata.name
 
     @property
     def trigger(self) -> str:
-        return marks.trigger(self.metadata.labels) or "Direct"
+        """Returns what asked for the job, such as "Schedule" or "Manual", or "Direct" if it has no trigger label."""
+        return marks.parse_trigger(self.metadata.labels) or "Direct"
 
     @property
     def scheduled_time(self) -> float | None:
+        """Returns the tick or request time that the job was made for, in Unix seconds, or None if it has none."""
         return marks.time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
 
     def inputs_with(self, status: JobStatus) -> inputs.Inputs:
-        """Returns the outputs that were handed on to it. No variable can hold a NUL."""
+        """Returns the job's inputs: those in its annotation, overridden by the outputs of the dependencies in `status`.
+
+        NUL characters are removed, because inputs become environment variables, which cannot hold them.
+        """
         found = inputs.read(self.metadata.annotations)
         for dependency in status.after or ():
-            found = inputs.laid_over(found, inputs.of(dependency.outputs, dependency.lost_outputs))
+            found = inputs.merge(found, inputs.of(dependency.outputs, dependency.lost_outputs))
         return {name: value and value.replace("\0", "") for name, value in found.items()}
 
     @property
     def rerun_as(self) -> str | None:
+        """Returns the name of this job's latest rerun, or None if the job is unfinished or has not been rerun."""
         name = self.metadata.annotations.get(names.RERUN_AS_ANNOTATION, "")
         return name if self.status.finished and names.OBJECT_NAME.fullmatch(name) else None
 
     @property
     def restored(self) -> bool:
-        """A copy of another object, which may well have run."""
-        return self.metadata.annotations.get(names.UID_ANNOTATION, self.metadata.uid) != self.metadata.uid
+        """Returns whether the job is a copy of another job, as from a backup. The original may well have run."""
+        return facts.is_restored_copy(self.metadata.uid, self.metadata.annotations)
 
     @property
     def requested(self) -> bool:
-        """A person has made it as a run of its schedule."""
+        """Returns whether a person, and not the operator, created this job as a run of a schedule."""
         return names.REQUESTED_ANNOTATION in self.metadata.annotations
 
     @property
     def superseded(self) -> bool:
+        """Returns whether the job's task has marked it as out of date, so that it must not start if it has not yet."""
         return names.SUPERSEDED_ANNOTATION in self.metadata.annotations
 
     @property
     def unlocked(self) -> bool:
+        """Returns whether a person has declared the job's script dead, so that its locks can be freed without proof."""
         return self.metadata.annotations.get(names.UNLOCK_ANNOTATION) == self.metadata.uid
 
     @property
     def abandoned(self) -> bool:
-        """It is deleted and not held, so it gets no result: it was orphaned, or never began."""
+        """Returns whether the job is being deleted without the operator's finalizer, so that it will get no result.
+
+        That happens to a job that was orphaned from its pod, or that never started.
+        """
         return self.metadata.deleting and names.JOB_FINALIZER not in self.metadata.finalizers
 
     def pod_name(self, number: int, finishing_try: int = 0) -> str:
+        """Returns the name of the pod for attempt `number`, or of a finishing pod if `finishing_try` is not 0."""
         return names.pod_name(self.metadata.name, self.metadata.uid, number, finishing_try)
 
 
-def _salvaged(given: Json) -> JobSpec:
-    """Each field is read by itself, so that no fault elsewhere can disable a cancel or lose the end hook."""
-    readable = {
-        name: value for name, value in given.items() if stored_spec.read(JobSpec, {name: value} | _NO_WORK).spec
+def _spec_from_valid_fields(given: Json) -> JobSpec:
+    """Returns a spec with an empty script, made from those fields of an invalid spec that are valid by themselves.
+
+    So an error in one field can neither disable a cancel nor lose the end hook. If the fields are invalid together,
+    only the fields that may change, such as `cancel`, are kept.
+    """
+    valid = {
+        name: value for name, value in given.items() if stored_spec.read(JobSpec, {name: value} | _EMPTY_SCRIPT).spec
     }
-    controls = {name: value for name, value in readable.items() if name in MUTABLE}
-    return stored_spec.read(JobSpec, readable | _NO_WORK).spec or JobSpec.from_stored(controls | _NO_WORK)
+    mutable = {name: value for name, value in valid.items() if name in MUTABLE_FIELDS}
+    return stored_spec.read(JobSpec, valid | _EMPTY_SCRIPT).spec or JobSpec.from_stored(mutable | _EMPTY_SCRIPT)

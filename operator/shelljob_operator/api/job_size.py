@@ -1,40 +1,54 @@
-"""How big a job may be. Its texts travel in each of its pods, and the operator holds every unfinished job."""
+"""The size limits of a job: on each script, on all its texts together, and on the rest of its spec.
+
+A job's texts (script, files, command, args and the like) travel in each of its pods, and the operator keeps every
+unfinished job in memory.
+"""
 
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
-from .rules import Rule
+from pydantic import AfterValidator, WithJsonSchema
 
-if TYPE_CHECKING:
-    from .job_spec import JobFields
+from .validation.rules import CEL_RULES, Rule
+from .values import Json
 
-TEXT_BYTES = 256 * 1024
-REST_BYTES = 128 * 1024
-# In memory each value takes a hundred bytes or so, however short it is.
+TEXT_BYTES = 256 * 1024  # for all of a job's texts together
+REST_BYTES = 128 * 1024  # for the rest of its spec, as JSON
+# Counts are limited too, because in memory each value takes a hundred bytes or so, however short it is.
 MOST_ARGS = 2000
 MOST_VALUES = 2000
 _TEXTS = "the script, files, command, args, handler and kill script"
 _ADVICE = "Put the bulk in the image, or mount a volume"
 
 
-def too_big(spec: "JobFields", pinned: Iterable[str] = ()) -> str | None:
-    """The exact check, which CEL cannot make. `pinned` is the texts that came from ConfigMaps."""
+class MeasurableSpec(Protocol):
+    """The parts of a job's spec that the size limits measure."""
+
+    args: list[str]
+
+    def texts(self) -> list[str]: ...
+
+    def fields_beside_texts(self) -> Json: ...
+
+
+def too_big(spec: MeasurableSpec, pinned: Iterable[str] = ()) -> str | None:
+    """Returns a message that says which size limit a job's spec exceeds, or None if it fits.
+
+    `pinned` is the texts that the job has read from ConfigMaps, which count too. This is the exact check, which CEL
+    cannot make.
+    """
     if len(spec.args) > MOST_ARGS:
         return f"there are {len(spec.args)} args; the limit is {MOST_ARGS}. Put the list in a file"
-    if (size := sum(map(_bytes, [*_texts(spec), *pinned]))) > TEXT_BYTES:
+    if (size := sum(map(_utf8_size, [*spec.texts(), *pinned]))) > TEXT_BYTES:
         return f"{_TEXTS} come to {size} bytes; the limit is {TEXT_BYTES} (256 KiB) for all texts. {_ADVICE}"
-    rest = spec.model_dump(
-        by_alias=True,
-        exclude_defaults=True,
-        exclude={"script": True, "files": True, "command": True, "args": True, "interrupt": {"handler", "kill_script"}},
-    )
-    if (size := _bytes(json.dumps(rest, ensure_ascii=False, separators=(",", ":"), default=str))) > REST_BYTES:
+    rest = spec.fields_beside_texts()
+    if (size := _utf8_size(json.dumps(rest, ensure_ascii=False, separators=(",", ":"), default=str))) > REST_BYTES:
         return (
             f"env, pod and the other fields beside the texts come to {size} bytes as JSON; the limit is {REST_BYTES} "
             "(128 KiB). Use envFrom, or mount a volume"
         )
-    if (count := _values_in(rest)) > MOST_VALUES:
+    if (count := _count_leaves(rest)) > MOST_VALUES:
         return (
             f"env, pod and the other fields beside the texts hold {count} values; the limit is {MOST_VALUES}. "
             "Use envFrom, or mount a volume"
@@ -42,26 +56,48 @@ def too_big(spec: "JobFields", pinned: Iterable[str] = ()) -> str | None:
     return None
 
 
-def _values_in(tree: object) -> int:
-    waiting, count = [tree], 0
-    while waiting:
-        node = waiting.pop()
+def too_long(text: str, limit: int) -> str | None:
+    """Returns an error message if the text takes more than `limit` bytes as UTF-8, and otherwise None."""
+    size = _utf8_size(text)
+    return f"is {size} bytes; {_limit_hint(limit)}" if size > limit else None
+
+
+def _limit_hint(limit: int) -> str:
+    """Returns the end of the error message for a script that is too long: the limit, and what to do instead."""
+    return f"the limit is {limit}. Put the bulk in the image or a volume and call it from here"
+
+
+def at_most_bytes(limit: int) -> tuple[AfterValidator, WithJsonSchema]:
+    """Returns the annotations that limit a text field to `limit` bytes, in the model and in the CRD."""
+
+    def check(text: str) -> str:
+        if problem := too_long(text, limit):
+            raise ValueError(problem)
+        return text
+
+    rule = {
+        "rule": f"size(bytes(self)) <= {limit}",
+        "messageExpression": f"'is %d bytes; {_limit_hint(limit)}'.format([size(bytes(self))])",
+    }
+    return AfterValidator(check), WithJsonSchema({"type": "string", CEL_RULES: [rule]})
+
+
+def _count_leaves(tree: object) -> int:
+    """Returns how many scalars, empty lists and empty dicts a JSON value holds at all depths."""
+    unvisited, count = [tree], 0
+    while unvisited:
+        node = unvisited.pop()
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-        waiting += children
+        unvisited += children
         count += not children
     return count
 
 
-def _bytes(text: str) -> int:
+def _utf8_size(text: str) -> int:
     return len(text.encode(errors="replace"))
 
 
-def _texts(spec: "JobFields") -> list[str]:
-    single = (spec.script, spec.interrupt.handler, spec.interrupt.kill_script)
-    return [*filter(None, single), *spec.files.values(), *(spec.command or ()), *spec.args]
-
-
-_CEL_SIZES = (
+_CEL_TEXT_SIZES = (
     "has(self.script) ? size(self.script) : 0",
     "has(self.files) ? self.files.map(p, size(self.files[p])).sum() : 0",
     *(f"has(self.{name}) ? self.{name}.map(a, size(a)).sum() : 0" for name in ("command", "args")),
@@ -70,10 +106,11 @@ _CEL_SIZES = (
         for name in ("handler", "killScript")
     ),
 )
-# In characters, of which there are never more than bytes: CEL's budget cannot pay for encoding each text.
+# The API server's looser form of the limit on all texts. It counts characters, of which there are never more than
+# bytes, because CEL's cost budget cannot pay for encoding each text.
 TEXTS_FIT = Rule(
     f"{_TEXTS} are too big; the limit is {TEXT_BYTES} bytes (256 KiB) for all texts. {_ADVICE}",
-    f"{' + '.join(f'({size})' for size in _CEL_SIZES)} <= {TEXT_BYTES}",
-    lambda spec: sum(map(len, _texts(spec))) <= TEXT_BYTES,
-    spares_stored=True,
+    f"{' + '.join(f'({size})' for size in _CEL_TEXT_SIZES)} <= {TEXT_BYTES}",
+    lambda spec: sum(map(len, spec.texts())) <= TEXT_BYTES,
+    exempts_stored=True,
 )

@@ -1,64 +1,85 @@
-"""What users write in a ShellJob: the one source of the CRD, the field reference and local validation."""
+"""The spec of a ShellJob: the fields that users write, with their defaults and descriptions.
+
+These models are the one source of the CRD, the field reference and the command line's validation.
+"""
 
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, ValidationInfo, model_validator
 
-from .base import Json, Map, Written, at_most_bytes, copied
-from .base import ObjectName as ObjectName
-from .durations import Duration, Grace, HookTimeout, PositiveDuration, written
+from .base import Written
 from .gate_spec import Blackout, Dependency, Locks
-from .job_size import MOST_ARGS, TEXTS_FIT, too_big
+from .job_size import MOST_ARGS, TEXTS_FIT, at_most_bytes, too_big
 from .job_size import TEXT_BYTES as TEXT_BYTES
 from .paths import Files, Folder
-from .rules import STORED, Rule, cel_count
+from .validation.durations import Duration, GracePeriod, HookTimeout, PositiveDuration, default_duration
+from .validation.field_types import Count, DataKey, Map, kubernetes_schema
+from .validation.field_types import ObjectName as ObjectName
+from .validation.rules import STORED, Rule, cel_count
+from .values import Json
 
 SCRIPT_BYTES = 128 * 1024
-HOOK_BYTES = 16 * 1024
-MUTABLE = ("suspend", "cancel", "graceTimeout", "totalTimeout", "ttlAfterFinished")
-THINGS_TO_RUN = ("script", "scriptFrom", "command")
+HOOK_BYTES = 16 * 1024  # for each hook, the interrupt handler and the kill script
+# The only fields that may change once a job exists.
+MUTABLE_FIELDS = ("suspend", "cancel", "graceTimeout", "totalTimeout", "ttlAfterFinished")
+FIELDS_TO_RUN = ("script", "scriptFrom", "command")  # a job sets exactly one of these fields
 
 Script = Annotated[str, *at_most_bytes(SCRIPT_BYTES)]
 SmallScript = Annotated[str, *at_most_bytes(HOOK_BYTES)]
-Count = Annotated[StrictInt, Field(ge=0, le=1_000_000)]
 ExitCodes = Annotated[list[Annotated[StrictInt, Field(ge=0, le=255)]], Field(max_length=256)]
 Command = Annotated[
     list[str],
     Field(min_length=1, max_length=MOST_ARGS),
     Rule("must begin with a program", "size(self) > 0 && self[0] != ''", lambda command: command[0]),
 ]
-Key = Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]
 Signal = Literal[
     "TERM", "INT", "HUP", "QUIT", "USR1", "USR2", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2"
 ]
 
 
 class ConfigMapKey(Written):
-    name: ObjectName = Field(description="The ConfigMap, in the job's namespace.")
-    key: Key = Field(description="The key that holds the script.")
+    """A reference to the key of a ConfigMap that holds a job's script."""
+
+    name: ObjectName = Field(description="The name of the ConfigMap, in the job's namespace.")
+    key: DataKey = Field(description="The key of the ConfigMap that holds the script.")
 
 
 class ScriptSource(Written):
-    config_map_key_ref: ConfigMapKey = Field(description="A key of a ConfigMap.")
+    """The `spec.scriptFrom` of a job: where its script is read from."""
+
+    config_map_key_ref: ConfigMapKey = Field(description="The ConfigMap and key that hold the script.")
 
 
 class ConfigMapName(Written):
-    name: ObjectName = Field(description="The ConfigMap, in the job's namespace.")
+    """A reference to a whole ConfigMap, by its name."""
+
+    name: ObjectName = Field(description="The name of the ConfigMap, in the job's namespace.")
 
 
 class FilesSource(Written):
+    """An entry of `spec.filesFrom`: a ConfigMap whose keys become files beside the job's script."""
+
     config_map_ref: ConfigMapName = Field(description="A ConfigMap, each of whose keys becomes a file.")
-    path: Folder = Field(default_factory=str, description="The folder for them. Default: the script's own.")
+    path: Folder = Field(
+        default_factory=str,
+        description="The folder to put these files in, relative to the script's folder. Default: the script's folder.",
+    )
 
 
 class Labelling(Written):
-    labels: Map[str] = Field(default_factory=dict, description="Labels to add.")
-    annotations: Map[str] = Field(default_factory=dict, description="Annotations to add.")
+    """The labels and annotations that a user wants on each pod of a job, or on each job of a parent."""
+
+    labels: Map[str] = Field(default_factory=dict, description="Labels to add to each object that is created.")
+    annotations: Map[str] = Field(
+        default_factory=dict, description="Annotations to add to each object that is created."
+    )
 
 
 class Pod(Written):
-    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations for each pod.")
-    spec: Annotated[Json, copied("PodSpec")] = Field(
+    """The `spec.pod` of a job: the settings of its pods, apart from the script's own container."""
+
+    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations to put on each pod.")
+    spec: Annotated[Json, kubernetes_schema("PodSpec")] = Field(
         default_factory=dict,
         description="A PodSpec, without `restartPolicy`, `activeDeadlineSeconds` and `terminationGracePeriodSeconds`. "
         "Its `containers` are extra ones, ended when the script's container ends.",
@@ -66,64 +87,90 @@ class Pod(Written):
 
 
 class Interrupt(Written):
+    """The `spec.interrupt` of a job: how its script is stopped on a cancel, timeout, suspension or eviction."""
+
     signal: Signal = Field(default="TERM", description="The signal that asks the script to stop.")
     target: Literal["Tree", "Shell"] = Field(
         default="Tree",
-        description="`Tree` signals every process once. `Shell` signals only the shell, for a script that forwards "
-        "signals itself; what is left when it exits is signalled then.",
+        description="Which processes get the signal. `Tree` signals every process once. `Shell` signals only the "
+        "shell, for a script that forwards signals itself; processes that outlive the shell are signalled "
+        "when it exits.",
     )
     programs: Map[Literal[Signal, "None", "Last"]] = Field(
         default_factory=dict,
-        description="Under `Tree`, the signal for each process of that name; `None` for a wrapper that forwards "
-        "signals itself; or `Last` for a helper that the clean-up needs. It extends and overrides the built-in table.",
+        description="With `target: Tree`, the signal for each process by program name; or `None` for a wrapper that "
+        "forwards signals itself; or `Last` for a helper that the clean-up needs. These entries extend and "
+        "override the built-in table.",
     )
     handler: SmallScript | None = Field(
-        default=None, description="A script run beside the job's as soon as an interrupt arrives. At most 16 KiB."
+        default=None,
+        description="A script that runs beside the job's script as soon as an interrupt arrives. At most 16 KiB.",
     )
     kill_script: SmallScript | None = Field(
         default=None,
-        description="A script run for up to 5 s when the grace is over, before SIGKILL. `$1` is the shell's PID, "
-        "empty if it has gone. At most 16 KiB.",
+        description="A script that runs for up to 5 s when the grace period is over, before SIGKILL. `$1` is the PID "
+        "of the job's shell, or empty if that has exited. At most 16 KiB.",
     )
     finish_on_suspend: StrictBool = Field(
-        default=False, description="A Suspended interrupt sends no signal: the script has the grace to finish."
+        default=False,
+        description="If true, suspending the job sends no signal, and the script has the grace period to finish.",
     )
     operator_timeout: PositiveDuration | None = Field(
-        default=None, description="Stop the script if the operator is silent for this long. Default: never."
+        default=None,
+        description="Stop the script if its pod hears nothing from the operator for this long. Default: never.",
     )
 
 
 class Retry(Written):
-    limit: Count = Field(default=0, description="Further attempts after counted failures.")
-    delay: Duration = Field(default=written("10s"), description="The wait before the first retry.")
+    """The `spec.retry` of a job: when a failed script is started again, and after what delay."""
+
+    limit: Count = Field(default=0, description="How many times the script is started again after a counted failure.")
+    delay: Duration = Field(default=default_duration("10s"), description="The wait before the first retry.")
     factor: StrictFloat = Field(
-        default=1, ge=1, le=100, description="The growth of the delay after each counted failure."
+        default=1,
+        ge=1,
+        le=100,
+        description="The number by which the retry delay is multiplied after each counted failure.",
     )
-    max_delay: Duration = Field(default=written("5m"), description="The delay grows no further than this.")
+    max_delay: Duration = Field(
+        default=default_duration("5m"), description="The limit up to which the retry delay grows."
+    )
     transient_exit_codes: ExitCodes = Field(
-        default_factory=list, description="Retried without limit and uncounted. The delay doubles each time."
+        default_factory=list,
+        description="Exit codes that are always retried and do not count against `limit`. The delay doubles each time.",
     )
-    fatal_exit_codes: ExitCodes = Field(default_factory=list, description="Never retried.")
+    fatal_exit_codes: ExitCodes = Field(default_factory=list, description="Exit codes that fail the job with no retry.")
     reclaims: Count = Field(
-        default=0, description="So many reclaims are requeued at once, uncounted. Any more are counted failures."
+        default=0,
+        description="How many times the script is started again at once, uncounted, when the cluster takes its pod "
+        "away, as in a drain. Further reclaims are counted failures.",
     )
 
 
 class Hooks(Written):
+    """The `spec.hooks` of a job: where its start hook and end hook are found, and how long they may take."""
+
     config_map: ObjectName | None = Field(
-        default=None, description="The ConfigMap that holds the hooks. It is read once, when the run begins."
+        default=None,
+        description="The name of the ConfigMap that holds the hooks. It is read once, before the first attempt.",
     )
-    source: Key | None = Field(
-        default=None, description="The name that hooks are found by. Default: the job's name, or its schedule's."
+    source: DataKey | None = Field(
+        default=None,
+        description="The name by which hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of "
+        "the job's parent, or else of the job.",
     )
     timeout: HookTimeout = Field(
-        default=written("60s"), description="For each hook, on top of `graceTimeout`. At most 365d."
+        default=default_duration("60s"),
+        description="How long each hook may run, on top of `graceTimeout`. At most 365d.",
     )
-    start_on_manual: StrictBool = Field(default=False, description="Run the start hook for manual runs too.")
+    start_on_manual: StrictBool = Field(default=False, description="If true, the start hook runs for manual runs too.")
 
 
 class JobFields(Written):
-    """A job's spec that may lack something to run."""
+    """All the fields of a job's spec, without the rule that there must be something to run.
+
+    An alert's job template uses this model, because the operator supplies its command.
+    """
 
     RULES: ClassVar[tuple[Rule, ...]] = (TEXTS_FIT,)
 
@@ -133,118 +180,167 @@ class JobFields(Written):
         "`bash -eo pipefail`, or `sh -e` where there is no bash.",
     )
     script_from: ScriptSource | None = Field(
-        default=None, description="Take the script from a ConfigMap, read once when the run begins."
+        default=None,
+        description="In place of `script`: a ConfigMap key that holds the script. It is read once, before the first "
+        "attempt.",
     )
     command: Command | None = Field(
         default=None,
-        description="In place of `script`: a program and its arguments, which need no shell. In it and in `args`, "
-        "`$(VAR)` expands as on a container.",
+        description="In place of `script`: a program and its arguments, which need no shell. In `command` and its "
+        "`args`, `$(VAR)` expands as on a container.",
     )
     args: list[str] = Field(
         default_factory=list,
         json_schema_extra={"maxItems": MOST_ARGS},
-        description="The arguments. A script gets them as they are written.",
+        description="The arguments of the script or command. A script gets them exactly as they are written.",
     )
     files: Files = Field(
         default_factory=dict,
-        description="Texts by path, laid beside the script. Those that start with `#!` are executable. "
-        "At most 500, and 256 KiB with all other texts.",
+        description="Files to put beside the script: the text of each, by path. A file that starts with `#!` is "
+        "executable. At most 500 files, which with the script and the job's other texts may total 256 KiB.",
     )
     files_from: list[FilesSource] = Field(
         default_factory=list,
         max_length=32,
-        description="More files, from ConfigMaps that are read once when the run begins.",
+        description="More files to put beside the script, from ConfigMaps that are read once, before the first "
+        "attempt.",
     )
     image: str | None = Field(
         default=None,
-        description="Any Linux image; a script needs a shell in it. "
-        "Default: the sidecar image (Debian, bash, non-root).",
+        description="The image to run in: any Linux image, with a shell if the job has a script. Default: the sidecar "
+        "image (Debian, bash, non-root).",
     )
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] | None = Field(
-        default=None, description="As on a container."
+        default=None, description="When the image is pulled, as on a container."
     )
-    env: Annotated[list[Json], copied("Container.env")] | None = Field(default=None, description="As on a container.")
-    env_from: Annotated[list[Json], copied("Container.envFrom")] | None = Field(
-        default=None, description="As on a container."
+    env: Annotated[list[Json], kubernetes_schema("Container.env")] | None = Field(
+        default=None, description="The script's environment variables, as on a container."
     )
-    resources: Annotated[Json, copied("Container.resources")] | None = Field(
-        default=None, description="As on a container."
+    env_from: Annotated[list[Json], kubernetes_schema("Container.envFrom")] | None = Field(
+        default=None, description="ConfigMaps and Secrets to take environment variables from, as on a container."
     )
-    volume_mounts: Annotated[list[Json], copied("Container.volumeMounts")] | None = Field(
-        default=None, description="As on a container. The volumes go in `pod.spec.volumes`."
+    resources: Annotated[Json, kubernetes_schema("Container.resources")] | None = Field(
+        default=None, description="The script's resource requests and limits, as on a container."
     )
-    working_dir: str | None = Field(default=None, description="As on a container.")
-    security_context: Annotated[Json, copied("Container.securityContext")] | None = Field(
-        default=None, description="As on a container."
+    volume_mounts: Annotated[list[Json], kubernetes_schema("Container.volumeMounts")] | None = Field(
+        default=None,
+        description="The volumes to mount for the script, as on a container. The volumes themselves go in "
+        "`pod.spec.volumes`.",
     )
-    pod: Pod = Field(default_factory=Pod, description="The rest of the pod.")
+    working_dir: str | None = Field(default=None, description="The script's working directory, as on a container.")
+    security_context: Annotated[Json, kubernetes_schema("Container.securityContext")] | None = Field(
+        default=None, description="The script's user and privileges, as on a container."
+    )
+    pod: Pod = Field(
+        default_factory=Pod, description="The settings of the job's pods, apart from the script's own container."
+    )
     after: list[Dependency] = Field(
-        default_factory=list, max_length=100, description="Up to 100 jobs and tasks that must be over first."
+        default_factory=list,
+        max_length=100,
+        description="Up to 100 jobs and tasks that must have ended before this job starts.",
     )
     blackouts: list[Blackout] = Field(
-        default_factory=list, max_length=32, description="Up to 32 windows in which no attempt starts."
+        default_factory=list,
+        max_length=32,
+        description="Up to 32 recurring windows of time in which no attempt starts.",
     )
     locks: Locks = Field(
         default_factory=list,
-        description="Up to 32, taken all at once before the start hook, and held until the end hook is over.",
+        description="Up to 32 locks that the job needs. It takes them all at once before the start hook, and holds "
+        "them until the end hook is over.",
     )
-    grace_timeout: Grace = Field(
-        default=written("30s"),
-        description="From the signal to SIGKILL; 0 kills at once. Lowering it shortens a stop that is under way; "
-        "raising it applies from the next attempt. At most 365d.",
+    grace_timeout: GracePeriod = Field(
+        default=default_duration("30s"),
+        description="The grace period: the time from the stop signal to SIGKILL; 0 kills at once. Lowering it shortens "
+        "a stop that is under way; raising it applies from the next attempt. At most 365d.",
     )
     timeout: PositiveDuration | None = Field(
-        default=None, description="For each attempt, from the script's start. Default: none."
+        default=None, description="The time limit for each attempt, counted from the script's start. Default: none."
     )
     total_timeout: PositiveDuration | None = Field(
-        default=None, description="For the whole run, from its creation, waiting included. Default: none."
+        default=None,
+        description="The time limit for the whole job, counted from its creation, waiting included. Default: none.",
     )
     start_timeout: PositiveDuration = Field(
-        default=written("10m"),
-        description="For a pod that is unable to start. Waiting for room does not count.",
+        default=default_duration("10m"),
+        description="How long a pod may be unable to start before the job fails. Waiting for room in the "
+        "cluster does not count.",
     )
     warn_after: PositiveDuration | None = Field(
         default=None,
-        description="Set the condition `Late` if the job is unfinished so long after its creation. It stops nothing.",
+        description="Set the condition `Late` if the job is unfinished this long after its creation. The job is not "
+        "stopped.",
     )
     keep_log_tail: StrictBool = Field(
         default_factory=lambda: True,
-        description="Keep the last lines of an attempt that did not succeed in the status. Default: true.",
+        description="If true, the status keeps the last lines of output of each attempt that did not succeed. Default: "
+        "true.",
     )
-    success_exit_codes: ExitCodes = Field(default=[0], min_length=1, description="The exit codes that mean success.")
+    success_exit_codes: ExitCodes = Field(
+        default=[0], min_length=1, description="The script's exit codes that mean success."
+    )
     interrupt: Interrupt = Field(default_factory=Interrupt, description="How the script is stopped.")
-    retry: Retry = Field(default_factory=Retry, description="When the script may start again. Default: never.")
-    hooks: Hooks = Field(default_factory=Hooks, description="Scripts run at the start and at the end of the run.")
+    retry: Retry = Field(default_factory=Retry, description="When a failed script is started again. Default: never.")
+    hooks: Hooks = Field(
+        default_factory=Hooks,
+        description="The start hook and the end hook: scripts that run before and after the job's script.",
+    )
     run_type: Count = Field(
         default=1,
-        description="Passed to hooks as `$3`; only 1 runs the start hook. 1 is process; by convention 2 is clone, "
-        "4 configure, 7 redefine and 8 generate.",
+        description="A number that hooks get as `$3`; the start hook runs only if it is 1. 1 means process; by "
+        "convention 2 is clone, 4 configure, 7 redefine and 8 generate.",
     )
-    suspend: StrictBool = Field(default=False, description="Stop the script and start none until this is unset.")
+    suspend: StrictBool = Field(
+        default=False, description="Set to true to stop the script. No attempt starts until this is false again."
+    )
     cancel: StrictBool = Field(
-        default=False, description="Stop for good, but keep the object and the logs. Cannot be unset."
+        default=False,
+        description="Set to true to stop the job for good, while keeping the object and its logs. Cannot be unset.",
     )
     ttl_after_finished: Duration | None = Field(
-        default=None, description="Delete the job and its pods so long after it has finished. Default: keep."
+        default=None, description="Delete the job and its pods this long after it has finished. Default: keep them."
     )
 
     @property
-    def things_to_run(self) -> int:
-        return sum(one is not None for one in (self.script, self.script_from, self.command))
+    def count_of_fields_to_run(self) -> int:
+        """Returns how many of `script`, `scriptFrom` and `command` are set."""
+        return sum(field is not None for field in (self.script, self.script_from, self.command))
+
+    def texts(self) -> list[str]:
+        """Returns the texts that share one size limit: the script, handler, kill script, files, command and args."""
+        scripts = (self.script, self.interrupt.handler, self.interrupt.kill_script)
+        return [*filter(None, scripts), *self.files.values(), *(self.command or ()), *self.args]
+
+    def fields_beside_texts(self) -> Json:
+        """Returns the spec without its scripts, files, command and args, and without fields that have their default."""
+        return self.model_dump(
+            by_alias=True,
+            exclude_defaults=True,
+            exclude={
+                "script": True,
+                "files": True,
+                "command": True,
+                "args": True,
+                "interrupt": {"handler", "kill_script"},
+            },
+        )
 
     @model_validator(mode="after")
-    def _fit(self, info: ValidationInfo) -> Self:
+    def _check_size(self, info: ValidationInfo) -> Self:
+        """Raises ValueError if a new job's spec exceeds a size limit. A spec that is already stored is not checked."""
         if info.context != STORED and (problem := too_big(self)):
             raise ValueError(problem)
         return self
 
 
 class JobSpec(JobFields):
+    """The spec of a ShellJob: all the job's fields, with exactly one of `script`, `scriptFrom` and `command` set."""
+
     RULES = (
         *JobFields.RULES,
         Rule(
             "set either script or scriptFrom or command, and only one",
-            f"{cel_count(*(f'has(self.{name})' for name in THINGS_TO_RUN))} == 1",
-            lambda spec: spec.things_to_run == 1,
+            f"{cel_count(*(f'has(self.{name})' for name in FIELDS_TO_RUN))} == 1",
+            lambda spec: spec.count_of_fields_to_run == 1,
         ),
     )

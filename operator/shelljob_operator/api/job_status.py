@@ -1,4 +1,4 @@
-"""What the operator says of a ShellJob. It is also all that the operator remembers."""
+"""The status of a ShellJob: the fields that the operator writes, which are also all that it remembers of a job."""
 
 from enum import StrEnum
 from typing import Literal, Self
@@ -12,6 +12,8 @@ from .base import Condition, Record, Time
 
 
 class Phase(StrEnum):
+    """The values of a job's `status.phase`: where it is in its life. Succeeded, Failed and Cancelled are final."""
+
     PENDING = "Pending"
     RUNNING = "Running"
     STOPPING = "Stopping"
@@ -24,7 +26,10 @@ class Phase(StrEnum):
 
 
 class Interim(StrEnum):
-    """The reasons of a job that has not ended, besides those of an attempt's end and the kubelet's own."""
+    """The values of `status.reason` that say what an unfinished job is doing or waiting for.
+
+    That field may also hold the reason why an attempt ended (`Reason`), or one of the kubelet's own reasons.
+    """
 
     STARTING = "Starting"
     RUNNING = "Running"
@@ -42,168 +47,280 @@ class Interim(StrEnum):
 
 
 class HookStatus(Record):
-    result: HookResult | None = Field(default=None, description="Unset until the hook's pod has ended.")
+    """The status of a job's start hook or end hook: its result, and the pod that runs it."""
+
+    result: HookResult | None = Field(
+        default=None, description="How the hook ended. Unset until the hook's pod has ended."
+    )
     exit_code: int | None = Field(default=None, description="The hook's exit code.")
-    message: str | None = Field(default=None, description="What went wrong, or what the hook is waiting for.")
-    pod: str | None = Field(default=None, description="The pod that ran it.")
-    tries: int | None = Field(default=None, description="How many finishing pods were made for it.")
-    waiting_since: Time | None = Field(default=None, description="Since when its finishing pod is yet to start.")
-    lost_time: Time | None = Field(default=None, description="When that pod was found to be gone without a result.")
-    start_time: Time | None = Field(default=None, description="When it started.")
-    finish_time: Time | None = Field(default=None, description="When it ended.")
+    message: str | None = Field(default=None, description="What went wrong with the hook, or what it is waiting for.")
+    pod: str | None = Field(default=None, description="The name of the pod that ran the hook.")
+    tries: int | None = Field(default=None, description="How many finishing pods were created to run the end hook.")
+    waiting_since: Time | None = Field(
+        default=None, description="Since when the end hook has waited for its finishing pod to start."
+    )
+    lost_time: Time | None = Field(
+        default=None, description="When the finishing pod was found to be gone without a result."
+    )
+    start_time: Time | None = Field(default=None, description="When the hook started.")
+    finish_time: Time | None = Field(default=None, description="When the hook ended.")
 
 
 class HookStatuses(Record):
-    start_of_run: HookStatus | None = Field(default=None, description="The start hook's latest run.")
-    end_of_run: HookStatus | None = Field(default=None, description="The end hook.")
+    """The `status.hooks` of a job: the status of its start hook and of its end hook."""
+
+    start_of_run: HookStatus | None = Field(
+        default=None, description="The status of the start hook, from the last time that it ran."
+    )
+    end_of_run: HookStatus | None = Field(default=None, description="The status of the end hook.")
 
 
 class InterruptStatus(Record):
+    """The record of how an attempt was stopped: why, when, and how much of its grace period the script used."""
+
     cause: Reason = Field(description="Why the attempt was stopped.")
     time: Time = Field(description="When the stop began.")
-    grace_seconds: float | None = Field(default=None, description="The grace that the script had.")
+    grace_seconds: float | None = Field(default=None, description="The grace period that the script had, in seconds.")
     grace_used_seconds: float | None = Field(
-        default=None, description="How much of it passed until the tree was empty."
+        default=None,
+        description="How many seconds of the grace period passed until all the script's processes had ended.",
     )
-    killed: bool | None = Field(default=None, description="Whether the grace ran out.")
+    killed: bool | None = Field(
+        default=None, description="Whether the grace period ran out, so that processes were killed."
+    )
 
 
 class GivenUp(Record):
-    reason: Reason = Field(description="What the attempt will end with.")
-    message: str = Field(description="The same in a sentence.")
+    """The reason why the operator is deleting an attempt's pod, kept until the pod has gone and the attempt ends."""
+
+    reason: Reason = Field(description="The reason that the attempt will end with, in one word.")
+    message: str = Field(description="The reason that the attempt will end with, in a sentence.")
 
 
 class AttemptStatus(Record):
-    number: int = Field(description="From 1.")
-    pod: str = Field(description="The attempt's pod.")
-    reason: Reason | None = Field(default=None, description="Why it ended.")
-    message: str | None = Field(default=None, description="The same in a sentence.")
+    """An entry of `status.attempts`: the record of one pod that was made to run the job's script."""
+
+    number: int = Field(description="The number of the attempt, counted from 1.")
+    pod: str = Field(description="The name of the attempt's pod.")
+    reason: Reason | None = Field(default=None, description="Why the attempt ended, in one word.")
+    message: str | None = Field(default=None, description="Why the attempt ended, in a sentence.")
     script_exit_code: int | None = Field(default=None, description="The script's own exit code.")
-    start_time: Time | None = Field(default=None, description="When the script started, or else its container.")
-    finish_time: Time | None = Field(default=None, description="When it ended. Unset while it may still run.")
-    lost_time: Time | None = Field(default=None, description="When its pod was found to be gone without a result.")
-    given_up: GivenUp | None = Field(default=None, description="Why the operator is removing its pod.")
-    interrupt: InterruptStatus | None = Field(default=None, description="The stop, if there was one.")
-    failed_line: int | None = Field(default=None, description="The line of the script that failed, under bash.")
-    log_tail: str | None = Field(default=None, description="Its last lines, if it did not succeed. Secrets are masked.")
+    start_time: Time | None = Field(
+        default=None, description="When the script started or, if that is not known, its container."
+    )
+    finish_time: Time | None = Field(default=None, description="When the attempt ended. Unset while it may still run.")
+    lost_time: Time | None = Field(
+        default=None, description="When the attempt's pod was found to be gone without a result."
+    )
+    given_up: GivenUp | None = Field(default=None, description="Why the operator is deleting the attempt's pod.")
+    interrupt: InterruptStatus | None = Field(default=None, description="How the attempt was stopped, if it was.")
+    failed_line: int | None = Field(
+        default=None, description="The number of the script's line that failed. Known only under bash."
+    )
+    log_tail: str | None = Field(
+        default=None,
+        description="The last lines of the attempt's output, if it did not succeed. Secrets are masked. Only the "
+        "latest few attempts keep them.",
+    )
 
 
 class Pinned(Record):
-    script: str | None = Field(default=None, description="The text of `scriptFrom`.")
-    files: dict[str, str] | None = Field(default=None, description="The texts of `filesFrom`, by path.")
+    """The script, files and hooks that a job read from ConfigMaps, kept so that all attempts run the same texts."""
+
+    script: str | None = Field(default=None, description="The text of the script that `scriptFrom` names.")
+    files: dict[str, str] | None = Field(
+        default=None, description="The texts of the files that `filesFrom` names, by path."
+    )
     start_of_run: str | None = Field(default=None, description="The text of the start hook.")
     end_of_run: str | None = Field(default=None, description="The text of the end hook.")
 
 
 class DependencyStatus(Record):
-    job_name: str | None = Field(default=None, description="The job that is waited for.")
-    task_name: str | None = Field(default=None, description="The task that is waited for.")
-    uid: str = Field(description="Its UID.")
-    result: Phase | None = Field(default=None, description="How it ended. Unset until it has.")
-    outputs: dict[str, str] | None = Field(default=None, description="Its outputs, which become inputs.")
-    lost_outputs: list[str] | None = Field(default=None, description="The names of those that it lost.")
-    rerun: str | None = Field(default=None, description="Its latest rerun, which stands for it.")
+    """An entry of `status.after`: what a job has recorded of one job or task that it waits for."""
+
+    job_name: str | None = Field(default=None, description="The name of the job that is waited for.")
+    task_name: str | None = Field(default=None, description="The name of the task that is waited for.")
+    uid: str = Field(description="The UID of the job or task that is waited for.")
+    result: Phase | None = Field(default=None, description="How the dependency ended. Unset until it has.")
+    outputs: dict[str, str] | None = Field(
+        default=None, description="The dependency's outputs, which become this job's inputs."
+    )
+    lost_outputs: list[str] | None = Field(
+        default=None, description="The names of the dependency's outputs that did not fit in its status."
+    )
+    rerun: str | None = Field(
+        default=None,
+        description="The name of the dependency's latest rerun, whose result and outputs count in its place.",
+    )
 
 
 class HeldLock(Record):
-    name: str = Field(description="The lock.")
-    limit: int = Field(description="The most holders that this job allows it.")
+    """An entry of `status.locks`: a lock that the job holds."""
+
+    name: str = Field(description="The name of the lock.")
+    limit: int = Field(description="How many jobs this job allows to hold the lock at once.")
 
 
 class Callback(Record):
-    number: int = Field(description="From 1, so that each is carried out once.")
-    action: Literal["trigger", "disable", "enable"] = Field(description="What the hook asked for.")
+    """An entry of `status.callbacks`: a hook's request to trigger, disable or enable the job's schedule."""
+
+    number: int = Field(
+        description="The number of the request, counted from 1, so that the schedule carries out each only once."
+    )
+    action: Literal["trigger", "disable", "enable"] = Field(description="What the hook asked the schedule to do.")
 
 
 class JobStatus(Record):
-    phase: Phase = Field(default=Phase.PENDING, description="Succeeded, Failed and Cancelled are final.")
+    """The status of a ShellJob: its phase and result, its attempts and hooks, and what it is waiting for."""
+
+    phase: Phase = Field(
+        default=Phase.PENDING, description="Where the job is in its life. Succeeded, Failed and Cancelled are final."
+    )
     reason: str | None = Field(default=None, description="Why the job ended, is stopping or is waiting, in one word.")
-    message: str | None = Field(default=None, description="The same in a sentence.")
-    outcome: Reason | None = Field(default=None, description="Why the run ends, from the moment that this is fixed.")
+    message: str | None = Field(
+        default=None, description="Why the job ended, is stopping or is waiting, in a sentence."
+    )
+    outcome: Reason | None = Field(
+        default=None,
+        description="Why the job ends. Set as soon as that is certain, which may be before the end hook has run.",
+    )
     exit_code: int | None = Field(
-        default=None, description="The script's own exit code, or 1 whenever an interrupt or the platform ended it."
+        default=None,
+        description="The job's exit code: the script's own, or 1 whenever an interrupt or the platform ended the "
+        "script.",
     )
     script_exit_code: int | None = Field(
         default=None, description="The script's own exit code (128+n for a signal), for information only."
     )
     outputs: dict[str, str] | None = Field(
-        default=None, description="What the latest attempt wrote to `$SHELLJOB_OUTPUT`."
+        default=None, description="The outputs that the latest attempt wrote to the file `$SHELLJOB_OUTPUT`, by name."
     )
     outputs_lost: int | None = Field(default=None, description="How many outputs were malformed or did not fit.")
     lost_outputs: list[str] | None = Field(
-        default=None, description="The names of those that did not fit; `*` if there may be others."
+        default=None,
+        description="The names of the outputs that did not fit. The name `*` means that there may be others.",
     )
-    warning: str | None = Field(default=None, description="What looks like a mistake, but stops nothing.")
-    after: list[DependencyStatus] | None = Field(default=None, description="What has been seen of `spec.after`.")
-    cycle: list[str] | None = Field(default=None, description="The jobs with which it would wait for ever.")
-    awaits_turn: bool | None = Field(default=None, description="Its parent has yet to give it its turn.")
-    in_line_since: Time | None = Field(default=None, description="Since when it waits for nothing but its locks.")
-    locks: list[HeldLock] | None = Field(default=None, description="The locks that it holds.")
-    paused_since: Time | None = Field(default=None, description="It is suspended or in a blackout, and has no pod.")
-    paused_seconds: float | None = Field(default=None, description="How long its earlier pauses took together.")
-    unreachable_since: Time | None = Field(default=None, description="Since when its node has not answered.")
-    late_time: Time | None = Field(default=None, description="When it became late.")
-    hooks: HookStatuses = Field(default_factory=HookStatuses, description="The hooks' results.")
+    warning: str | None = Field(
+        default=None, description="A note about something that looks like a mistake, but does not stop the job."
+    )
+    after: list[DependencyStatus] | None = Field(
+        default=None, description="What the job has recorded of each dependency in `spec.after`."
+    )
+    cycle: list[str] | None = Field(
+        default=None,
+        description="The names of the jobs that wait for each other through `spec.after`, so that none can start.",
+    )
+    awaits_turn: bool | None = Field(
+        default=None, description="True while the job waits for its parent's permission to start."
+    )
+    in_line_since: Time | None = Field(
+        default=None,
+        description="Since when the job has waited for nothing but its locks. This time is its place in their queues.",
+    )
+    locks: list[HeldLock] | None = Field(default=None, description="The locks that the job holds.")
+    paused_since: Time | None = Field(
+        default=None, description="Since when the job has been suspended or in a blackout, with no pod."
+    )
+    paused_seconds: float | None = Field(
+        default=None, description="How many seconds the job's earlier suspensions and blackouts took together."
+    )
+    unreachable_since: Time | None = Field(
+        default=None, description="Since when the node of the job's pod has not answered."
+    )
+    late_time: Time | None = Field(default=None, description="When the job got the condition `Late`.")
+    hooks: HookStatuses = Field(
+        default_factory=HookStatuses, description="The results of the start hook and the end hook."
+    )
     attempt: int = Field(default=0, description="The number of the latest attempt.")
-    attempts: list[AttemptStatus] = Field(default_factory=list, description="The last ten attempts.")
-    pod: str | None = Field(default=None, description="The latest attempt's pod.")
-    failures: int = Field(default=0, description="Counted failures so far.")
-    reclaims: int = Field(default=0, description="Reclaims that were requeued uncounted.")
-    transients: int = Field(default=0, description="Uncounted failures in a row, which set the delay.")
-    begun: bool = Field(default=False, description="A hook or the script may have started, so the end hook is owed.")
-    orphaned: bool | None = Field(default=None, description="It was deleted without its pod.")
+    attempts: list[AttemptStatus] = Field(default_factory=list, description="The records of the last ten attempts.")
+    pod: str | None = Field(default=None, description="The name of the latest attempt's pod.")
+    failures: int = Field(default=0, description="How many failed attempts have counted against `retry.limit`.")
+    reclaims: int = Field(
+        default=0, description="How many reclaimed attempts were started again without counting as failures."
+    )
+    transients: int = Field(
+        default=0,
+        description="How many attempts in a row had a transient, uncounted failure. Each doubles the retry delay.",
+    )
+    begun: bool = Field(
+        default=False, description="Whether a hook or the script may have started. If so, the end hook must run."
+    )
+    orphaned: bool | None = Field(
+        default=None, description="True if the job was deleted but its pod was left, as by `--cascade=orphan`."
+    )
     next_attempt_time: Time | None = Field(default=None, description="When the delay before a retry ends.")
-    blocked_since: Time | None = Field(default=None, description="When `startTimeout` began to count.")
+    blocked_since: Time | None = Field(
+        default=None, description="Since when the job has been unable to start. `startTimeout` counts from this time."
+    )
     start_time: Time | None = Field(default=None, description="When the first attempt started.")
-    finish_time: Time | None = Field(default=None, description="When the run ended, its end hook included.")
-    duration: str | None = Field(default=None, description="From `startTime` to `finishTime`.")
-    pinned: Pinned | None = Field(default=None, description="Texts read from ConfigMaps, kept until the run ends.")
+    finish_time: Time | None = Field(default=None, description="When the job finished, its end hook included.")
+    duration: str | None = Field(default=None, description="The time from `startTime` to `finishTime`.")
+    pinned: Pinned | None = Field(
+        default=None, description="The script, files and hooks that were read from ConfigMaps, kept until the job ends."
+    )
     callbacks: list[Callback] | None = Field(
-        default=None, description="The last ten requests of hooks to the schedule."
+        default=None, description="The last ten requests that hooks made to the job's schedule."
     )
     conditions: list[Condition] = Field(
         default_factory=list,
-        description="Finished, Complete, Failed, Suspended, Late, HooksSucceeded, Reconciling and Stalled.",
+        description="The job's conditions: Finished, Complete, Failed, Suspended, Late, HooksSucceeded, Reconciling "
+        "and Stalled.",
     )
-    observed_generation: int = Field(default=-1, description="The generation of the spec that this status answers.")
+    observed_generation: int = Field(
+        default=-1, description="The generation of the spec that this status was written for."
+    )
 
     @model_validator(mode="after")
     def _from_format_1(self) -> Self:
-        """Format 1 kept these facts only in the fields for display."""
+        """Fills in the fields that a status lacks if it was written in the older format 1.
+
+        That format kept the outcome, the orphaning and the reason for deleting a pod only in the fields for display.
+        """
         if self.outcome is None and (self.finish_time or self.phase is Phase.FINISHING):
             self.outcome = Reason(self.reason or "")
             if self.hooks.end_of_run:
                 self.hooks.end_of_run.waiting_since, self.blocked_since = self.blocked_since, None
         if self.reason == Interim.ORPHANED and not self.locks:
             self.orphaned = True
-        if (record := self.open_attempt) and record.reason:
-            record.given_up, record.reason = GivenUp(reason=record.reason, message=record.message or ""), None
+        if (attempt := self.open_attempt) and attempt.reason:
+            attempt.given_up, attempt.reason = GivenUp(reason=attempt.reason, message=attempt.message or ""), None
         return self
 
     @property
     def finished(self) -> bool:
+        """Returns whether the job has its result and its end hook is over."""
         return self.finish_time is not None
 
     @property
     def result(self) -> Phase | None:
+        """Returns Succeeded, Failed or Cancelled once the job has finished, and None until then."""
         return Phase(result_of(self.outcome)) if self.outcome and self.finished else None
 
     @property
     def called_off(self) -> bool:
-        """It was cancelled, by a person or for a later run, before anything had begun."""
+        """Returns whether the job was cancelled, by a person or for a later run, before any hook or script started."""
         return self.outcome in (Reason.CANCELLED, Reason.SUPERSEDED) and not self.begun
 
     @property
     def end_hook_failed(self) -> bool:
+        """Returns whether the end hook failed, timed out, or could not be run."""
         hook = self.hooks.end_of_run
         return hook is not None and hook.result in (HookResult.FAILED, HookResult.TIMED_OUT, HookResult.NOT_RUN)
 
     @property
     def is_bad_news(self) -> bool:
+        """Returns whether the job failed, its end hook failed, or a dependency ended with the wrong result.
+
+        These are the endings that an alert reports as a problem.
+        """
         return self.result is Phase.FAILED or self.end_hook_failed or self.outcome is Reason.DEPENDENCY_NOT_MET
 
     @property
     def pod_in_progress(self) -> str | None:
+        """Returns the name of the pod whose result the job is waiting for, or None if there is none.
+
+        That is the pod of the current attempt or, once the job's outcome is fixed, the pod that runs the end hook.
+        """
         if self.outcome:
             hook = self.hooks.end_of_run
             return hook.pod if hook and not hook.result else None
@@ -211,4 +328,5 @@ class JobStatus(Record):
 
     @property
     def open_attempt(self) -> AttemptStatus | None:
+        """Returns the latest attempt if it has not ended yet, and otherwise None."""
         return self.attempts[-1] if self.attempts and self.attempts[-1].finish_time is None else None

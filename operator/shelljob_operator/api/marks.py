@@ -1,4 +1,7 @@
-"""The values of our labels and annotations. Anyone who may edit an object can write them, so all are read here."""
+"""Parses the values of ShellJob's labels and annotations, whose keys are in `names`.
+
+Anyone who may edit an object can write these values, so no function here raises an error for a malformed one.
+"""
 
 import re
 from collections.abc import Mapping
@@ -7,41 +10,52 @@ from typing import NamedTuple, get_args
 from . import names
 from .values import time_of
 
-_LONGEST_REQUEST = 200
-_YEAR_2500 = 16_725_225_600
+_LONGEST_VALUE = 200  # in characters; a request's value is copied into the status
+_YEAR_2500 = 16_725_225_600  # in Unix seconds
 
 
-class Window(NamedTuple):
-    start: float | None
-    until: float | None
+class DisableWindow(NamedTuple):
+    """The span of time for which a request disables a schedule, in Unix seconds."""
+
+    start: float | None  # None: at once
+    until: float | None  # None: until the schedule is enabled
 
 
 def time(text: str | None) -> float | None:
+    """Returns RFC 3339 text as Unix seconds, or None if it is missing, malformed, or not between 1970 and 2500."""
     try:
-        seconds = time_of(text) if text and len(text) < _LONGEST_REQUEST else None
+        seconds = time_of(text) if text and len(text) < _LONGEST_VALUE else None
     except (ValueError, OverflowError):
         return None
     return seconds if seconds is not None and 0 < seconds < _YEAR_2500 else None
 
 
 def request(annotations: Mapping[str, str], annotation: str) -> str | None:
-    """A long value is cut in the middle, as its end may hold options."""
+    """Returns the value of a request annotation such as run-now, shortened to fit in a status, or None if it is unset.
+
+    A long value becomes its hash followed by its last characters, because its end may hold options.
+    """
     value = annotations.get(annotation)
-    if value is None or len(value) <= _LONGEST_REQUEST:
+    if value is None or len(value) <= _LONGEST_VALUE:
         return value
-    return f"{names.digest(value)}...{value[-_LONGEST_REQUEST // 2 :]}"
+    return f"{names.digest(value)}...{value[-_LONGEST_VALUE // 2 :]}"
 
 
 def run_type(run_now: str) -> int | None:
+    """Returns the number in a `runType=N` at the end of the run-now annotation's value, or None if there is none."""
     found = re.search(r"runType=([0-9]{1,6})$", run_now)
     return int(found[1]) if found else None
 
 
-def window(disable: str) -> Window:
-    """A bound that cannot be read is no bound, so a mistake disables for longer and never for less."""
+def window(disable: str) -> DisableWindow:
+    """Returns the times in the options `from=TIME` and `until=TIME` of the disable annotation's value.
+
+    A malformed time counts as not given, so a mistake disables the schedule for longer and never for less.
+    """
     options = dict(part.partition("=")[::2] for part in disable.split(","))
-    return Window(time(options.get("from")), time(options.get("until")))
+    return DisableWindow(time(options.get("from")), time(options.get("until")))
 
 
-def trigger(labels: Mapping[str, str]) -> names.Trigger | None:
-    return next((one for one in get_args(names.Trigger) if one == labels.get(names.TRIGGER_LABEL)), None)
+def parse_trigger(labels: Mapping[str, str]) -> names.Trigger | None:
+    """Returns what asked for a job, from its trigger label, or None if that label is missing or malformed."""
+    return next((trigger for trigger in get_args(names.Trigger) if trigger == labels.get(names.TRIGGER_LABEL)), None)

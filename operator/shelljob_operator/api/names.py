@@ -1,4 +1,4 @@
-"""The labels, annotations and finalizers that ShellJob uses, and the names that it derives."""
+"""The keys of ShellJob's labels, annotations and finalizers, and how the names of its pods and jobs are derived."""
 
 import hashlib
 import re
@@ -6,72 +6,95 @@ from typing import Any, Literal
 
 GROUP = "shelljob.dev"
 API_VERSION = f"{GROUP}/v1"
-CONTAINER = "job"
+CONTAINER = "job"  # the name of the container that runs the script
 
+# What can ask a parent for a job: the values of TRIGGER_LABEL.
 Trigger = Literal["Schedule", "Startup", "Manual", "Backfill", "After", "Change", "Alert"]
 
-JOB_LABEL = f"{GROUP}/job"
+# Labels on pods.
+JOB_LABEL = f"{GROUP}/job"  # the job's name, shortened if need be
 JOB_UID_LABEL = f"{GROUP}/job-uid"
-ATTEMPT_LABEL = f"{GROUP}/attempt"
-FINISHING_LABEL = f"{GROUP}/finishing"
-HELD_LABEL = f"{GROUP}/held"  # comes and goes with a pod's finalizer: the operator watches only these pods
-SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job, which the operator then no longer keeps in memory
-ROOM_LABEL = f"{GROUP}/room"  # on a finished pod: its node, and how much it adds to what that node lists
-SCHEDULE_LABEL = f"{GROUP}/schedule"
-TASK_LABEL = f"{GROUP}/task"
-ALERT_LABEL = f"{GROUP}/alert"
-BATCH_LABEL = f"{GROUP}/batch"
-TRIGGER_LABEL = f"{GROUP}/trigger"
+ATTEMPT_LABEL = f"{GROUP}/attempt"  # the attempt's number
+FINISHING_LABEL = f"{GROUP}/finishing"  # on a finishing pod: the number of this try at the end hook
+HELD_LABEL = f"{GROUP}/held"  # added and removed with the pod's finalizer; the operator watches only these pods
+ROOM_LABEL = f"{GROUP}/room"  # on a finished pod: its node, and how much it adds to the kubelet's list of pods
 
+# Labels on jobs.
+SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job, which the operator then drops from its memory
+SCHEDULE_LABEL = f"{GROUP}/schedule"  # the name of the job's schedule, shortened if need be
+TASK_LABEL = f"{GROUP}/task"  # likewise of its task
+ALERT_LABEL = f"{GROUP}/alert"  # likewise of its alert
+BATCH_LABEL = f"{GROUP}/batch"  # the name of the batch in which the command line submitted the job
+TRIGGER_LABEL = f"{GROUP}/trigger"  # what asked for the job
+
+# An annotation on jobs and parents: the object's own UID, by which a restored copy is recognised.
 UID_ANNOTATION = f"{GROUP}/uid"
-JOB_ANNOTATION = f"{GROUP}/job"
-SCHEDULE_ANNOTATION = SCHEDULE_LABEL  # a label may have to shorten a name
-TASK_ANNOTATION = TASK_LABEL
-SCHEDULED_TIME_ANNOTATION = f"{GROUP}/scheduled-time"
-RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
-GRACE_ANNOTATION = f"{GROUP}/grace-before-kill"  # so that a rerun does not inherit a "kill now"
-ENABLE_ANNOTATION = f"{GROUP}/enable"
-DISABLE_ANNOTATION = f"{GROUP}/disable"
+
+# Annotations on pods.
+JOB_ANNOTATION = f"{GROUP}/job"  # the job's full name
+LOCKS_ANNOTATION = f"{GROUP}/locks"  # the job's locks and their limits, because the pod may outlive its job
+
+# Annotations on jobs.
+SCHEDULE_ANNOTATION = SCHEDULE_LABEL  # the schedule's full name, which the label may have had to shorten
+TASK_ANNOTATION = TASK_LABEL  # the task's full name
+SCHEDULED_TIME_ANNOTATION = f"{GROUP}/scheduled-time"  # the tick that the job is for, or the time of the request
+GRACE_ANNOTATION = f"{GROUP}/grace-before-kill"  # `graceTimeout` before a kill lowered it, for a rerun to restore
 REQUESTED_ANNOTATION = f"{GROUP}/requested"  # on a schedule's job that a person has made, not the operator
 ENV_ANNOTATION = f"{GROUP}/env"  # the variables that were given for a manual run
-RERUN_OF_ANNOTATION = f"{GROUP}/rerun-of"
+RERUN_OF_ANNOTATION = f"{GROUP}/rerun-of"  # on a rerun: the first job's UID, and the number of this rerun
 RERUN_AS_ANNOTATION = f"{GROUP}/rerun-as"  # on a finished job: the name of its latest rerun
-LOCKS_ANNOTATION = f"{GROUP}/locks"  # on a holder's pod, which may outlive its job
-INPUTS_ANNOTATION = f"{GROUP}/inputs"
-UNLOCK_ANNOTATION = f"{GROUP}/unlock"  # the job's UID, as a person's word that it is dead
-FENCE_ANNOTATION = f"{GROUP}/fence"
-REVISION_ANNOTATION = f"{GROUP}/revision"
-SUPERSEDED_ANNOTATION = f"{GROUP}/superseded"
-SUCCEEDED_ANNOTATION = f"{GROUP}/succeeded"  # a task's revision, for a copy that is restored without its status
+INPUTS_ANNOTATION = f"{GROUP}/inputs"  # the outputs that an earlier job handed on, as JSON
+UNLOCK_ANNOTATION = f"{GROUP}/unlock"  # the job's UID, set by a person to declare that its script is dead
+FENCE_ANNOTATION = f"{GROUP}/fence"  # written by a new leader so that a late lock grant by the old leader fails
+REVISION_ANNOTATION = f"{GROUP}/revision"  # the revision of its task that the job runs
+SUPERSEDED_ANNOTATION = f"{GROUP}/superseded"  # its task has a newer template, so the job must not start
 
-JOB_FINALIZER = f"{GROUP}/stop"
-POD_FINALIZER = f"{GROUP}/result"
+# Annotations on parents. The first three are requests: each new value is obeyed once.
+RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
+ENABLE_ANNOTATION = f"{GROUP}/enable"
+DISABLE_ANNOTATION = f"{GROUP}/disable"
+SUCCEEDED_ANNOTATION = f"{GROUP}/succeeded"  # a task's succeeded revision, for a copy that is restored with no status
+
+JOB_FINALIZER = f"{GROUP}/stop"  # keeps a deleted job until its script has stopped and its end hook has run
+POD_FINALIZER = f"{GROUP}/result"  # keeps a pod until its result is in the job's status
 
 OBJECT_NAME = re.compile(r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$")
-_LABEL_LENGTH = 63
+_LABEL_LENGTH = 63  # Kubernetes' limit for a label value and a host name
 
 
 def label_value(name: str) -> str:
+    """Returns an object's name as a label value: unchanged if it fits, or else cut short and ended with a hash."""
     if len(name) <= _LABEL_LENGTH:
         return name
     return child_name(name, digest(name))
 
 
 def digest(text: str) -> str:
+    """Returns a short hash of the text: the first ten hex digits of its SHA-256."""
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]
 
 
 def child_name(parent: str, suffix: str) -> str:
-    """A name that also serves as a label value and a host name."""
+    """Returns the name `PARENT-SUFFIX` for a job or pod, in a form that is also a valid label value and host name.
+
+    The parent's part is cut short to fit, and its dots become dashes.
+    """
     return f"{parent.replace('.', '-')[: _LABEL_LENGTH - len(suffix) - 1].rstrip('-')}-{suffix}"
 
 
 def parent_name(body: dict[str, Any], annotation: str) -> str:
-    """If the annotation has been spoilt, a name that no object has, so that the child is let go."""
+    """Returns the name of a job's parent, or of a pod's job, from the given annotation on that job or pod.
+
+    If the annotation is missing or malformed, the result is a name that no object can have. The operator then finds no
+    parent, and removes the child's finalizer.
+    """
     name = body["metadata"].get("annotations", {}).get(annotation, "")
     return name if OBJECT_NAME.fullmatch(name) else "-"
 
 
 def pod_name(job: str, uid: str, number: int, finishing_try: int = 0) -> str:
-    """The same for the same attempt, so the API server itself refuses a second pod."""
+    """Returns the name of the pod for attempt `number` of a job, or of its finishing pod if `finishing_try` is not 0.
+
+    An attempt always gets the same name, so the API server itself refuses a second pod for it.
+    """
     return child_name(job, f"{uid[:8]}-end-{finishing_try}" if finishing_try else f"{uid[:8]}-{number}")

@@ -1,63 +1,87 @@
-"""What users write in a ShellCronJob."""
+"""The spec of a ShellCronJob (a schedule): the fields that users write."""
 
 from typing import Literal
 
 from pydantic import Field, StrictBool
 
-from .base import ObjectName, Written
+from .base import Written
 from .cron_spec import ScheduleLine, ScheduleZone
-from .durations import Duration, PositiveDuration, written
-from .gate_spec import Result
-from .job_spec import Count
-from .rules import Rule, cel_count
+from .gate_spec import RequiredResult
 from .template_spec import JobTemplate
+from .validation.durations import Duration, PositiveDuration, default_duration
+from .validation.field_types import Count, ObjectName
+from .validation.rules import Rule, cel_count
 
 
 class RunAfter(Written):
-    cron_job_name: ObjectName = Field(description="The other schedule, in the same namespace.")
-    result: Result = Field(default="Succeeded", description="Which of its runs count.")
+    """The `spec.runAfter` of a schedule: another schedule, each of whose runs starts a run of this schedule."""
+
+    cron_job_name: ObjectName = Field(description="The name of the ShellCronJob to follow, in the same namespace.")
+    result: RequiredResult = Field(
+        default="Succeeded",
+        description="The result that a run of the followed schedule must have, to start a run of this schedule.",
+    )
 
 
 class ScheduleSpec(Written):
+    """The spec of a ShellCronJob, which makes jobs by a cron line, after a delay, or after another schedule's runs."""
+
     RULES = (
         Rule(
             "set either schedule or delayAfterRun or runAfter, and only one",
             f"{cel_count('has(self.schedule)', 'has(self.delayAfterRun)', 'has(self.runAfter)')} <= 1",
-            lambda spec: sum(one is not None for one in (spec.schedule, spec.delay_after_run, spec.run_after)) <= 1,
+            lambda spec: (
+                sum(timing is not None for timing in (spec.schedule, spec.delay_after_run, spec.run_after)) <= 1
+            ),
         ),
     )
 
     schedule: ScheduleLine | None = Field(
-        default=None, description="As in a CronJob: five cron fields, a macro such as `@daily`, or `@every 90m`."
+        default=None,
+        description="When to run, as in a CronJob: five cron fields, a macro such as `@daily`, or `@every 90m`.",
     )
     delay_after_run: PositiveDuration | None = Field(
-        default=None, description="In place of `schedule`: the time from the end of a run to the next start."
+        default=None, description="In place of `schedule`: the time from the end of one run to the start of the next."
     )
     run_after: RunAfter | None = Field(
         default=None,
-        description="In place of either: one run for each run of another schedule. With none of the three, runs are "
-        "started only by hand.",
+        description="In place of `schedule` or `delayAfterRun`: run once after each run of another schedule. With none "
+        "of the three, runs are started only by hand.",
     )
-    time_zone: ScheduleZone = Field(default="UTC", description="An IANA name, such as `Europe/Berlin`.")
+    time_zone: ScheduleZone = Field(
+        default="UTC", description="The time zone of `schedule`, as an IANA name such as `Europe/Berlin`."
+    )
     run_at_startup: Literal["Never", "OnCreate", "OnOperatorStart"] = Field(
         default="Never",
-        description="`OnCreate` runs once at creation. `OnOperatorStart` also runs when an operator takes the lead.",
+        description="Whether to make an extra run at startup. `OnCreate` runs once when the schedule is created. "
+        "`OnOperatorStart` also runs each time that an operator becomes the leader.",
     )
     concurrency_policy: Literal["Forbid", "Allow", "Replace", "Queue"] = Field(
         default="Forbid",
-        description="When a run is active: `Forbid` drops the tick, `Allow` starts another, `Replace` cancels the run "
-        "and waits for its end, `Queue` keeps one run waiting.",
+        description="What happens when a run is due while another is active: `Forbid` drops the new run, `Allow` "
+        "starts it, `Replace` cancels the active run and waits for its end, and `Queue` keeps one run "
+        "waiting.",
     )
     starting_deadline: PositiveDuration | None = Field(
-        default=None, description="At most one missed run is made up, and only this late. Default: any lateness."
+        default=None,
+        description="How late a missed run may still start. At most one missed run is made up. Default: no limit.",
     )
     jitter: Duration = Field(
-        default=written("0s"), description="Each run starts later by up to this much, always the same for one schedule."
+        default=default_duration("0s"),
+        description="The most by which each run is delayed, to spread load. The delay is always the same for one "
+        "schedule.",
     )
-    suspend: StrictBool = Field(default=False, description="Start no runs but manual ones. Running ones go on.")
+    suspend: StrictBool = Field(
+        default=False,
+        description="While true, the schedule starts only manual runs. Jobs that are already running go on.",
+    )
     disable_after_failures: Count = Field(
-        default=0, description="So many failed runs in a row disable the schedule; 0 never does."
+        default=0, description="How many failed runs in a row disable the schedule. With 0, failures never disable it."
     )
-    successful_jobs_history_limit: Count = Field(default=3, description="How many succeeded jobs to keep.")
-    failed_jobs_history_limit: Count = Field(default=3, description="How many failed or cancelled jobs to keep.")
-    job_template: JobTemplate = Field(description="The job that each run makes.")
+    successful_jobs_history_limit: Count = Field(
+        default=3, description="How many of the schedule's succeeded jobs to keep."
+    )
+    failed_jobs_history_limit: Count = Field(
+        default=3, description="How many of the schedule's failed or cancelled jobs to keep."
+    )
+    job_template: JobTemplate = Field(description="The job to create for each run.")

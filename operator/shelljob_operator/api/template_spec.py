@@ -1,4 +1,4 @@
-"""The job that a schedule, a task or an alert makes."""
+"""The `jobTemplate` field of a schedule, task or alert, which describes the jobs that it makes."""
 
 from typing import Any
 
@@ -6,37 +6,50 @@ from pydantic import Field
 
 from .base import Written
 from .job_spec import JobFields, JobSpec, Labelling
-from .rules import Rule
+from .validation.rules import Rule
 
 
 def _mounts_have_volumes(template: Any) -> bool:
+    """Returns whether each of a job template's `volumeMounts` names a volume in its `pod.spec.volumes`."""
+
     def names(entries: object) -> list[object]:
-        return [one.get("name") for one in entries if isinstance(one, dict)] if isinstance(entries, list) else []
+        if not isinstance(entries, list):
+            return []
+        return [entry.get("name") for entry in entries if isinstance(entry, dict)]
 
     volumes = names(template.spec.pod.spec.get("volumes"))
     return all(name in volumes for name in names(template.spec.volume_mounts))
 
 
-# A job learns this from its pod at once, but a template might not be used for months.
-_MOUNTS = Rule(
+# A plain job needs no such rule, as its pod is refused at once. A template might not be used for months.
+_MOUNTS_HAVE_VOLUMES = Rule(
     "spec.volumeMounts names a volume that is not in spec.pod.spec.volumes",
     "!has(self.spec) || !has(self.spec.volumeMounts) || self.spec.volumeMounts.all(m, has(self.spec.pod) && "
     "has(self.spec.pod.spec) && has(self.spec.pod.spec.volumes) && "
     "self.spec.pod.spec.volumes.exists(v, v.name == m.name))",
     _mounts_have_volumes,
-    spares_stored=True,
+    exempts_stored=True,
 )
 
 
 class JobTemplate(Written):
-    RULES = (_MOUNTS,)
+    """The `jobTemplate` of a schedule or task: the metadata and spec of each job that it makes."""
 
-    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations for each job.")
-    spec: JobSpec = Field(description="A ShellJob's spec.")
+    RULES = (_MOUNTS_HAVE_VOLUMES,)
+
+    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations to put on each job.")
+    spec: JobSpec = Field(description="The spec of each job, as in a ShellJob.")
 
 
 class DeliveryTemplate(Written):
-    RULES = (_MOUNTS,)
+    """The `jobTemplate` of an alert: the metadata and spec of each job that sends its messages."""
 
-    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations for each delivery.")
-    spec: JobFields = Field(default_factory=JobFields, description="A ShellJob's spec, which need not have a script.")
+    RULES = (_MOUNTS_HAVE_VOLUMES,)
+
+    metadata: Labelling = Field(
+        default_factory=Labelling, description="Labels and annotations to put on each delivery job."
+    )
+    spec: JobFields = Field(
+        default_factory=JobFields,
+        description="The spec of each delivery job, as in a ShellJob, except that it need not have a script.",
+    )

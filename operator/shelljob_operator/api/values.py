@@ -1,4 +1,7 @@
-"""Durations and times, as text and as seconds. Short commands use these, so nothing here imports pydantic."""
+"""Converts durations and times between text and seconds, and names the type of plain JSON.
+
+Short commands use these functions, so nothing here imports pydantic.
+"""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -8,40 +11,46 @@ import durationpy
 
 Json = dict[str, Any]
 
-# Kept short: CEL's cost budget is spent by the length of a pattern, for each field that is a duration.
+# The pattern is kept short because its length counts against CEL's cost budget, once for each duration field.
 _AMOUNT = r"\d{1,8}(\.\d+)?"
 DURATION_PATTERN = rf"^({_AMOUNT}|({_AMOUNT}(ms|[smhd]))+)$"
 DURATION_HINT = "such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds"
-LONGEST_DURATION = 80
+LONGEST_DURATION_TEXT = 80  # in characters
 DAY = 86400
 YEAR = 365 * DAY
 
 
 def seconds_of(value: Any) -> float:
+    """Returns the seconds in a duration such as "1h30m" or 90, up to 100 years. Raises ValueError for anything else."""
     text = str(value) if type(value) in (int, str) else ""
-    if len(text) > LONGEST_DURATION or not re.fullmatch(DURATION_PATTERN, text, re.ASCII):
+    if len(text) > LONGEST_DURATION_TEXT or not re.fullmatch(DURATION_PATTERN, text, re.ASCII):
         raise ValueError(f"{value!r:.80} is not a duration {DURATION_HINT}")
     return min(100 * YEAR, durationpy.from_str(text).total_seconds() if text[-1].isalpha() else float(text))
 
 
 def with_bounded_graces(spec: Json) -> Json:
-    """A template may be older than the bound on these two, which a new job must keep."""
+    """Returns a copy of a job's spec in which `graceTimeout` and `hooks.timeout` are cut down to 365d if longer.
 
-    def bounded(holder: Json, field: str) -> Json:
-        return holder | {field: "365d"} if seconds_of(holder.get(field, 0)) > YEAR else dict(holder)
+    A stored job template may be older than that limit, but the API server enforces it on each new job.
+    """
+
+    def bounded(fields: Json, name: str) -> Json:
+        return fields | {name: "365d"} if seconds_of(fields.get(name, 0)) > YEAR else dict(fields)
 
     hooks = {"hooks": bounded(spec["hooks"], "timeout")} if "hooks" in spec else {}
     return bounded(spec, "graceTimeout") | hooks
 
 
 def duration_text(seconds: float) -> str:
-    """For people: to a tenth of a second below a minute."""
+    """Returns a duration as people read it, such as "2.5s" or "1h30m". From a minute up it has only whole seconds."""
     return f"{round(seconds, 1):g}s" if seconds < 60 else str(durationpy.to_str(timedelta(seconds=round(seconds))))
 
 
 def time_text(seconds: float, timespec: str = "milliseconds") -> str:
+    """Returns a Unix time as RFC 3339 text in UTC. `timespec` is the precision, as in `datetime.isoformat`."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec=timespec).replace("+00:00", "Z")
 
 
 def time_of(value: Any) -> float:
+    """Returns a time in Unix seconds, rounded to the millisecond, from RFC 3339 text or from a number."""
     return round(datetime.fromisoformat(value).timestamp() if isinstance(value, str) else float(value), 3)

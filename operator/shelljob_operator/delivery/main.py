@@ -1,4 +1,4 @@
-"""`shelljob-deliver`, which a delivery's pod runs: it sends the events to each URL that has not had them."""
+"""The entry point of `shelljob-deliver`: it sends an alert's events to each URL that has not had them yet."""
 
 import json
 import logging
@@ -11,43 +11,51 @@ from ..api import delivery
 from ..api.values import Json
 from .receivers import Receiver, urls_in
 
-_MOST_URLS = 50  # so that the outputs fit
-_FAULT_LENGTH = 800
+_MOST_URLS = 50  # so that their hashes and the errors fit in a job's outputs
+_LONGEST_ERROR_OUTPUT = 800
 
 
 def main() -> None:
-    logging.getLogger().addHandler(logging.NullHandler())  # a library's warning can quote a URL
+    """Sends the alert events to the URLs that the environment names, and exits with the errors if any URL failed."""
+    logging.getLogger().addHandler(logging.NullHandler())  # silences libraries, whose warnings can quote a URL
     if delivery.EVENTS_VARIABLE not in os.environ:
         sys.exit(f"{delivery.COMMAND} is run by a ShellAlert, which sets {delivery.EVENTS_VARIABLE}")
     document = json.loads(Path(os.environ[delivery.EVENTS_VARIABLE]).read_bytes())
     urls = urls_in(os.environ.get(delivery.URLS_VARIABLE, ""))
     source = os.environ.get(delivery.SOURCE_VARIABLE, delivery.URLS_VARIABLE)
     if delivery.URLS_VARIABLE not in os.environ:
-        faults = [f"{source} does not exist"]
+        errors = [f"{source} does not exist"]
     elif not 0 < len(urls) <= _MOST_URLS:
-        faults = [f"{source} holds {len(urls)} URLs, and must hold 1 to {_MOST_URLS}"]
+        errors = [f"{source} holds {len(urls)} URLs, and must hold 1 to {_MOST_URLS}"]
     else:
         urls = list(dict.fromkeys(urls))
-        faults = _send([Receiver(index + 1, url, urls[:index]) for index, url in enumerate(urls)], document)
-    if faults:
-        _output(delivery.FAULT_OUTPUT, "; ".join(faults)[:_FAULT_LENGTH])
-        sys.exit("\n".join(faults))
+        errors = _send_to_all([Receiver(index + 1, url, urls[:index]) for index, url in enumerate(urls)], document)
+    if errors:
+        _write_output(delivery.FAULT_OUTPUT, "; ".join(errors)[:_LONGEST_ERROR_OUTPUT])
+        sys.exit("\n".join(errors))
 
 
-def _send(receivers: list[Receiver], document: Json) -> list[str]:
-    """All at once, and each is noted as it is reached, so that one which hangs costs the others nothing."""
+def _send_to_all(receivers: list[Receiver], document: Json) -> list[str]:
+    """Sends the events in `document` to all receivers in parallel, and returns an error message for each that failed.
+
+    Each success is written to the job's outputs at once. So if one receiver hangs until the job is stopped, the others
+    do not get the message a second time.
+    """
     with ThreadPoolExecutor(len(receivers)) as pool:
-        sends = {pool.submit(one.send, document["namespace"], document["events"]): one for one in receivers}
-        owed = list(receivers)
+        sends = {
+            pool.submit(receiver.send, document["namespace"], document["events"]): receiver for receiver in receivers
+        }
+        unreached = list(receivers)
         for send in as_completed(sends):
             if send.result() is None:
-                owed.remove(sends[send])
+                unreached.remove(sends[send])
                 print(f"{sends[send].name} has the message", flush=True)
-                reached = {one.id for one in receivers} - {one.id for one in owed}
-                _output(delivery.REACHED_OUTPUT, " ".join(sorted(reached)))
-    return [fault for send in sends if (fault := send.result())]
+                reached = {receiver.id for receiver in receivers} - {receiver.id for receiver in unreached}
+                _write_output(delivery.REACHED_OUTPUT, " ".join(sorted(reached)))
+    return [error for send in sends if (error := send.result())]
 
 
-def _output(name: str, value: str) -> None:
+def _write_output(name: str, value: str) -> None:
+    """Appends `NAME=VALUE` to the delivery job's outputs, which the operator reads. A name's last value wins."""
     with open(os.environ["SHELLJOB_OUTPUT"], "a") as outputs:
         print(f"{name}={value}", file=outputs)

@@ -1,4 +1,4 @@
-"""Events in words, within the room that a service gives."""
+"""Words the title and body of an alert's message, within the length that a service allows."""
 
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -7,47 +7,56 @@ from typing import NamedTuple
 from ..api.delivery import MOST_EVENTS
 from ..api.values import Json
 
-Quote = Callable[[str], str]  # sets text from a script apart
-_NUMBERS = {"exitCode": "exit code", "failedLine": "line"}
+Quote = Callable[[str], str]  # marks text that came from a script, to set it apart from the message's own words
+_NUMBER_LABELS = {"exitCode": "exit code", "failedLine": "line"}  # what a message calls these fields of an event
 
 
 class Message(NamedTuple):
+    """The text that one receiver is sent: a title and a body."""
+
     title: str
     body: str
 
 
 def indented(text: str) -> str:
+    """Returns the text quoted for a plain-text message, with a bar before each line."""
     return "\n".join(f"| {line}" for line in text.split("\n"))
 
 
 def fenced(text: str) -> str:
-    """Nothing in it can close the fence."""
+    """Returns the text as a Markdown code block, with an invisible space after each backtick so that none closes it."""
     return "```\n" + text.replace("`", "`\N{ZERO WIDTH SPACE}") + "\n```"
 
 
-def compose(namespace: str, events: Sequence[Json], room: int, quote: Quote = indented) -> Message:
-    """Where room is short, log lines go first, and then the later events become counts."""
+def compose(namespace: str, events: Sequence[Json], max_length: int, quote: Quote = indented) -> Message:
+    """Returns the message that reports these alert events, in at most `max_length` characters if that is possible.
+
+    To make it fit, log lines are dropped first, and then the later events are only counted.
+    """
     title = _title(namespace, events)
-    named = [event for event in events if "reason" in event]
+    detailed = [event for event in events if "reason" in event]
     counted = [event for event in events if "reason" not in event]
-    most = min(len(named), MOST_EVENTS)
-    choices = [(most, lines) for lines in (20, 10, 5, 2, 1)] + [(shown, 0) for shown in range(most, -1, -1)]
-    for shown, lines in choices:
-        parts = [_paragraph(event, lines, quote) for event in named[:shown]]
-        if rest := [*named[shown:], *counted]:
-            parts.append(f"{'And ' if shown else ''}{_tally(rest)}.\nSee: {rest[-1]['command']}")
-        if len(title) + len(body := "\n\n".join(parts)) <= room:
+    most = min(len(detailed), MOST_EVENTS)
+    with_fewer_log_lines = [(most, log_lines) for log_lines in (20, 10, 5, 2, 1)]
+    with_fewer_events = [(shown, 0) for shown in range(most, -1, -1)]
+    for shown, log_lines in with_fewer_log_lines + with_fewer_events:
+        parts = [_paragraph(event, log_lines, quote) for event in detailed[:shown]]
+        if rest := [*detailed[shown:], *counted]:
+            parts.append(f"{'And ' if shown else ''}{_counts_by_type(rest)}.\nSee: {rest[-1]['command']}")
+        if len(title) + len(body := "\n\n".join(parts)) <= max_length:
             break
     return Message(title, body)
 
 
 def _title(namespace: str, events: Sequence[Json]) -> str:
+    """Returns a message's title: the subject and type of a single event, or else the counts of all events."""
     if len(events) == 1 and (subject := events[0].get("parent") or events[0].get("job")):
         return f"ShellJob in {namespace}: {subject} {events[0]['event']}"
-    return f"ShellJob in {namespace}: {_tally(events)}"
+    return f"ShellJob in {namespace}: {_counts_by_type(events)}"
 
 
-def _tally(events: Sequence[Json]) -> str:
+def _counts_by_type(events: Sequence[Json]) -> str:
+    """Returns how often each type of alert event happened, as text such as "3 Failed, 1 Late"."""
     counts: Counter[str] = Counter()
     for event in events:
         counts[event["event"]] += event["count"]
@@ -55,10 +64,11 @@ def _tally(events: Sequence[Json]) -> str:
 
 
 def _paragraph(event: Json, log_lines: int, quote: Quote) -> str:
+    """Returns the paragraph that describes one alert event, with up to `log_lines` lines of the job's log."""
     subject = " of ".join(event[part] for part in ("job", "parent") if part in event)
     when = f"{event['time'][:19].replace('T', ' ')} UTC"
     facts = [event["reason"]] if subject else []
-    facts += [f"{name} {event[key]}" for key, name in _NUMBERS.items() if key in event]
+    facts += [f"{name} {event[key]}" for key, name in _NUMBER_LABELS.items() if key in event]
     facts.append(f"{event['count']} times, last at {when}" if event["count"] > 1 else when)
     sentence = ": ".join(filter(None, (event["event"], subject, event["message"])))
     lines = [f"{sentence} ({', '.join(facts)})"]
