@@ -1,3 +1,5 @@
+"""Validates a manifest with the pydantic models, for comparison with what the API server says of it."""
+
 from pydantic import ValidationError
 
 from shelljob_operator.api.alert_spec import AlertSpec
@@ -10,6 +12,7 @@ SPECS = {"ShellJob": JobSpec, "ShellCronJob": ScheduleSpec, "ShellTask": TaskSpe
 
 
 def model_refusal(body):
+    """Returns the message with which the pydantic models refuse a manifest's spec, or None if they accept it."""
     try:
         SPECS[body["kind"]].model_validate(body["spec"])
     except ValidationError as error:

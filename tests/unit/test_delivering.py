@@ -1,4 +1,4 @@
-"""The program that a delivery runs, and what each service would be sent. Nothing here leaves the machine."""
+"""Tests `shelljob-deliver`, and the message that each service would be sent. Nothing here leaves the machine."""
 
 import json
 import os
@@ -39,6 +39,7 @@ TEAMS = "workflows://example.com:443/abcdef0123456789/signature"
 
 @pytest.fixture
 def inbox(tmp_path):
+    """Starts a webhook server and a mail server on this machine, and yields the record of what they receive."""
     servers = receivers.start("127.0.0.1", tmp_path)
     yield receivers.Inbox("127.0.0.1", tmp_path, *(server.server_address[1] for server in servers))
     for server in servers:
@@ -47,6 +48,10 @@ def inbox(tmp_path):
 
 
 def deliver(folder, urls, *events):
+    """Runs `shelljob-deliver` on the events, and returns the finished process and the outputs that it wrote.
+
+    If `urls` is None, the variable for the URLs is unset, as when their Secret is missing.
+    """
     (folder / "events").write_text(json.dumps({"alert": "ops", "namespace": "data", "events": events}))
     (folder / "outputs").write_text("")
     env = {delivery.EVENTS_VARIABLE: folder / "events", "SHELLJOB_OUTPUT": folder / "outputs", "PATH": os.defpath}
@@ -56,7 +61,7 @@ def deliver(folder, urls, *events):
 
 
 def payload_for(url, *events):
-    """What Apprise would post. The request is caught before it is sent."""
+    """Returns the JSON that Apprise would post to the URL for these events. The request is caught and not sent."""
     answer = requests.Response()
     answer.status_code, answer._content = 200, b"ok"
     with mock.patch.object(requests.Session, "send", return_value=answer) as send:
@@ -83,12 +88,12 @@ def test_a_message_fits_its_room_and_its_counts_add_up(room):
     assert body.count("Failed: backup-1") <= 20
 
 
-def test_short_of_room_the_last_log_lines_stay():
+def test_a_shortened_message_keeps_the_last_log_lines():
     _, body = compose("data", [FAILED | {"logTail": f"{'x' * 70}\n" * 19 + "the cause"}], 1000)
     assert "| the cause" in body
 
 
-def test_urls_as_people_save_them():
+def test_urls_are_found_among_comments_commas_and_windows_line_ends():
     text = "\N{BYTE ORDER MARK}# chat\r\n a://1 \r\n\r\nb://2, c://3 d://4?to=x,y\r\n"
     assert urls_in(text) == ["a://1", "b://2", "c://3", "d://4?to=x,y"]
 
@@ -96,33 +101,33 @@ def test_urls_as_people_save_them():
 def test_only_the_urls_that_failed_are_tried_again(inbox, tmp_path):
     dead = inbox.webhook_url.replace("//", "//user:hunter2@") + "/dead/hunter2?+Token=hunter2"
     urls = "\n".join([inbox.webhook_url, dead, inbox.mail_url, "hunter2", "slack://hunter2", "json://127.0.0.1:1"])
-    done, found = deliver(tmp_path, urls, FAILED | {"logTail": MARKUP})
+    done, written = deliver(tmp_path, urls, FAILED | {"logTail": MARKUP})
     assert done.returncode == 1
-    assert found[delivery.FAULT_OUTPUT].split("; ") == [
+    assert written[delivery.FAULT_OUTPUT].split("; ") == [
         "URL 2 (JSON) answered with HTTP status 503",
         "URL 4 (?) is not a valid Apprise URL",
         "URL 5 (slack://) is not a valid Apprise URL",
         "URL 6 (JSON) could not be reached",
     ]
-    assert "hunter2" not in f"{done.stdout}{done.stderr}{found}"
+    assert "hunter2" not in f"{done.stdout}{done.stderr}{written}"
     (hook,), (mail,) = inbox.messages(), inbox.messages("mail")
     assert (hook["type"], mail["type"]) == ("failure", "text/plain")
     assert MARKUP in hook["message"]
     assert MARKUP in mail["message"]
 
     mended = "\n".join([inbox.mail_url, f"{inbox.webhook_url}/mended", inbox.webhook_url])
-    done, _ = deliver(tmp_path, mended, FAILED | {"reached": found[delivery.REACHED_OUTPUT].split()})
+    done, _ = deliver(tmp_path, mended, FAILED | {"reached": written[delivery.REACHED_OUTPUT].split()})
     assert done.returncode == 0
     assert [message["path"] for message in inbox.messages()] == ["/", "/mended"]
     assert len(inbox.messages("mail")) == 1
 
 
 @pytest.mark.parametrize(
-    ("urls", "fault"), [(None, "the key does not exist"), ("# none\n", "the key holds 0 URLs, and must hold 1 to 50")]
+    ("urls", "error"), [(None, "the key does not exist"), ("# none\n", "the key holds 0 URLs, and must hold 1 to 50")]
 )
-def test_having_no_url_is_a_failure(tmp_path, urls, fault):
-    done, found = deliver(tmp_path, urls, FAILED)
-    assert (done.returncode, found) == (1, {delivery.FAULT_OUTPUT: fault})
+def test_having_no_url_is_a_failure(tmp_path, urls, error):
+    done, written = deliver(tmp_path, urls, FAILED)
+    assert (done.returncode, written) == (1, {delivery.FAULT_OUTPUT: error})
 
 
 def test_no_password_goes_into_the_hash_of_a_url():

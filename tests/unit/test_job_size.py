@@ -1,4 +1,4 @@
-"""The limits that CEL cannot check."""
+"""Tests the limits on a job's size and file paths that only the operator can check, because CEL cannot."""
 
 import pytest
 
@@ -8,7 +8,7 @@ from shelljob_operator.api.paths import path_fault
 
 
 @pytest.mark.parametrize(
-    ("spec", "pinned", "said"),
+    ("spec", "pinned", "expected"),
     [
         ({"files": {"a": "x" * 262144}}, [], None),
         ({"files": {"a": "x" * 262144}}, ["x"], "262145 bytes"),
@@ -20,13 +20,13 @@ from shelljob_operator.api.paths import path_fault
         ({"env": [{"name": "A", "value": ""}] * 1001}, [], "values; the limit is 2000"),
     ],
 )
-def test_the_size_of_a_job(spec, pinned, said):
-    found = too_big(JobSpec.from_stored({"script": "", **spec}), pinned)
-    assert said in found if said else found is None
+def test_the_size_of_a_job(spec, pinned, expected):
+    problem = too_big(JobSpec.from_stored({"script": "", **spec}), pinned)
+    assert expected in problem if expected else problem is None
 
 
 @pytest.mark.parametrize(
-    ("paths", "said"),
+    ("paths", "expected"),
     [
         (["lib.sh", "sql/1.sql", "sql/2.sql", "sq"], None),
         (["sql/1.sql", "sql/1.sql"], "'sql/1.sql' collides"),
@@ -35,6 +35,6 @@ def test_the_size_of_a_job(spec, pinned, said):
         (list(map(str, range(501))), "501 files"),
     ],
 )
-def test_the_paths_of_a_job(paths, said):
-    found = path_fault(paths)
-    assert said in found if said else found is None
+def test_the_paths_of_a_job(paths, expected):
+    problem = path_fault(paths)
+    assert expected in problem if expected else problem is None
