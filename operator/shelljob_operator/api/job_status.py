@@ -120,7 +120,7 @@ class AttemptStatus(Record):
     log_tail: str | None = Field(
         default=None,
         description="The last lines of the attempt's output, if it did not succeed. Secrets are masked. Only the "
-        "latest few attempts keep them.",
+        "last three attempts keep them.",
     )
 
 
