@@ -1,4 +1,4 @@
-"""What goes first when the queue is long."""
+"""Tests what goes first when the work queue is long: stops before other work, and results before tidying and Events."""
 
 import asyncio
 from unittest.mock import Mock
@@ -9,7 +9,8 @@ from shelljob_operator.api import names
 from shelljob_operator.core.notices import Notice
 from shelljob_operator.daemon.recorder import Recorder
 from shelljob_operator.daemon.runtime.queue import Key
-from shelljob_operator.kube.resources import JOBS, PODS, ApiError
+from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.resources import JOBS, PODS
 from tests.support import manifest
 from tests.unit.model.world import World
 
@@ -36,7 +37,7 @@ def test_a_stop_goes_first_from_the_request_to_the_pods_end(metadata, spec, stat
     assert operator.pending == {Key(JOBS.kind, "ns", "job"): urgent}
 
 
-def test_tidying_up_after_a_result_takes_a_turn_of_its_own():
+def test_tidying_up_after_a_result_takes_a_reconcile_of_its_own():
     world = World()
     world.server.create(JOBS, manifest(script="work"))
     for _ in ("placed", "running", "ended"):
@@ -46,7 +47,7 @@ def test_tidying_up_after_a_result_takes_a_turn_of_its_own():
 
     def state():
         job, pod = world.server.all(JOBS) + world.server.all(PODS)
-        return job["status"]["phase"], [bool(one["metadata"].get("finalizers")) for one in (job, pod)]
+        return job["status"]["phase"], [bool(body["metadata"].get("finalizers")) for body in (job, pod)]
 
     world.work()
     assert state() == ("Succeeded", [True, True])
@@ -54,11 +55,11 @@ def test_tidying_up_after_a_result_takes_a_turn_of_its_own():
     assert state() == ("Succeeded", [False, False])
 
 
-@pytest.mark.parametrize(("patience", "looks_left"), [(3600, 0), (0, 2)])
-def test_an_event_gives_way_to_waiting_work_but_not_for_ever(patience, looks_left):
+@pytest.mark.parametrize(("longest_delay", "looks_left"), [(3600, 0), (0, 2)])
+def test_an_event_gives_way_to_waiting_work_but_not_for_ever(longest_delay, looks_left):
     async def scenario():
         posted, looks = asyncio.Queue(), [False, True, True]
-        recorder = Recorder(Mock(create=lambda _, event: posted.put(event["reason"])), looks.pop, patience)
+        recorder = Recorder(Mock(create=lambda _, event: posted.put(event["reason"])), looks.pop, longest_delay)
         recorder.record(JOBS, manifest("job", {"namespace": "ns", "uid": "1"}), [Notice("Completed", "")])
         posting = asyncio.create_task(recorder.post_forever())
         assert (await asyncio.wait_for(posted.get(), 20), len(looks)) == ("Completed", looks_left)

@@ -1,4 +1,4 @@
-"""The client against a small HTTP server that misbehaves on request."""
+"""Tests the API client against a small HTTP server that misbehaves on request."""
 
 import asyncio
 import json
@@ -14,12 +14,14 @@ from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
 from shelljob_operator.kube.client import Client
-from shelljob_operator.kube.resources import PODS, ApiError
+from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.resources import PODS
 from tests.mock_cluster import kubeconfig, make_certificates
 
 
 @pytest.fixture
 def serving(tmp_path):
+    """Returns a context manager that serves a handler over TLS, and yields a client connected to that server."""
     make_certificates(tmp_path)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "server.crt", tmp_path / "server.key")
@@ -42,6 +44,7 @@ def serving(tmp_path):
 
 
 def failure(status, **headers):
+    """Returns an error response in the form that an API server gives."""
     return web.json_response({"message": "no", "details": {"name": "x"}}, status=status, headers=headers)
 
 
@@ -82,9 +85,9 @@ def test_the_client_and_kopfs_watches_take_the_same_route(serving, monkeypatch, 
             ):
                 assert await answer.json() == await client.get(PODS, "ns", "x") == {"token": "Bearer first"}
 
-    with socket.socket() as unheard:
-        unheard.bind(("127.0.0.1", 0))
-        proxy = f"http://127.0.0.1:{unheard.getsockname()[1]}"
+    with socket.socket() as closed_port:
+        closed_port.bind(("127.0.0.1", 0))
+        proxy = f"http://127.0.0.1:{closed_port.getsockname()[1]}"
         monkeypatch.setenv("HTTPS_PROXY", proxy)
         monkeypatch.setenv("NO_PROXY", "10.96.0.0/12" if proxied else ".svc,0.0.0.0/8")
         asyncio.run(scenario())

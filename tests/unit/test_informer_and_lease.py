@@ -1,4 +1,4 @@
-"""The informer and the election against a small HTTP server that misbehaves on request."""
+"""Tests the informer and the leader election against a small HTTP server that misbehaves on request."""
 
 import asyncio
 import itertools
@@ -9,16 +9,20 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
-from shelljob_operator.daemon.runtime import informer
+from shelljob_operator.daemon.runtime import cache as cache_module
+from shelljob_operator.daemon.runtime import informer, kopf_watches
 from shelljob_operator.daemon.runtime.cache import Cache, name_of
 from shelljob_operator.daemon.runtime.informer import Informer
 from shelljob_operator.daemon.runtime.lease import Lease, NotLeading
 from shelljob_operator.kube.client import Client
-from shelljob_operator.kube.resources import JOBS, ApiError
+from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.resources import JOBS
 
 
 @pytest.fixture
 def serving(tmp_path):
+    """Returns a context manager that serves a handler over HTTP, and yields a client connected to that server."""
+
     @asynccontextmanager
     async def serve(handler):
         app = web.Application()
@@ -39,6 +43,7 @@ def serving(tmp_path):
 
 
 def failure(status, **headers):
+    """Returns an error response in the form that an API server gives."""
     return web.json_response({"message": "no", "details": {"name": "x"}}, status=status, headers=headers)
 
 
@@ -46,7 +51,7 @@ def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(se
     def job(name, version):
         return {"metadata": {"namespace": "ns", "name": name, "resourceVersion": str(version)}}
 
-    versions = itertools.count(10)  # each round lists the metadata, then the objects
+    versions = itertools.count(10)  # each resync lists the metadata, then the objects
 
     async def handler(request):
         items = [job("changed", next(versions) // 2), job("same", 2)] if request.path.endswith(JOBS.plural) else []
@@ -63,7 +68,7 @@ def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(se
             for _ in range(3):
                 assert not watching.is_stuck()
                 await watching.list_all()
-        assert {one["metadata"]["name"] for one in jobs.all()} == {"changed", "same", "newer than the list"}
+        assert {body["metadata"]["name"] for body in jobs.all()} == {"changed", "same", "newer than the list"}
         assert (set(changes), watching.is_stuck()) == ({("changed", True), ("deleted", False)}, True)
         jobs.watched_version = 7
         assert not watching.is_stuck()
@@ -71,7 +76,7 @@ def test_a_list_repairs_what_a_silent_watch_missed_and_shows_that_it_is_stuck(se
     asyncio.run(scenario())
 
 
-def test_a_watch_on_metadata_tells_of_deletions_also_between_two_watches(serving, monkeypatch):
+def test_a_watch_on_metadata_reports_deletions_also_between_two_watches(serving, monkeypatch):
     monkeypatch.setattr(informer, "_HEAD_START_SECONDS", 0)
     lists, known = [["kept", "watched", "missed"], ["kept"]], set()
 
@@ -91,13 +96,29 @@ def test_a_watch_on_metadata_tells_of_deletions_also_between_two_watches(serving
             watching.follow_metadata(JOBS, None, lambda body: known.add(name_of(body)), known.discard)
             for left in ({"kept", "missed"}, {"kept"}):
                 with pytest.raises(ApiError):
-                    await watching._own_watches[0](None)
+                    await watching._metadata_watches[0](None)
                 assert {name for _, name in known} == left
 
     asyncio.run(scenario())
 
 
+@pytest.mark.parametrize(("event_type", "version"), [("MODIFIED", 3), ("MODIFIED", 2), ("DELETED", 3)])
+def test_a_watch_event_is_packed_once_whether_or_not_the_store_keeps_it(monkeypatch, event_type, version):
+    def job(version):
+        return {"metadata": {"namespace": "ns", "name": "job", "resourceVersion": str(version)}}
+
+    jobs, packed = Cache().store(JOBS), []
+    jobs.put(job(2))
+    for module in (cache_module, kopf_watches):
+        monkeypatch.setattr(module, "pack", lambda body: packed.append(body) or body)
+    kopf_watches.apply_event(jobs, event_type, job(version))
+    assert packed == [job(version)]
+    assert (jobs.get("ns", "job"), jobs.watched_version) == (None if event_type == "DELETED" else job(version), version)
+
+
 class LeaseServer:
+    """A fake API server for one Lease. A write by the holder named in `cut_off` never gets an answer."""
+
     def __init__(self):
         self.lease, self.version, self.cut_off = None, 0, None
 
@@ -121,15 +142,15 @@ def test_a_leader_whose_renewal_hangs_stops_writing_before_another_leads(serving
         async with serving(server.handle) as client:
             first, second = (Lease(client, "ns", "lease", name, duration=3) for name in ("first", "second"))
             await first.acquire()
-            keeping, acquiring = asyncio.create_task(first.keep()), asyncio.create_task(second.acquire())
+            keeping, acquiring = asyncio.create_task(first.renew_until_lost()), asyncio.create_task(second.acquire())
             while server.version < 9:  # renewed for longer than the lease lasts
                 await asyncio.sleep(0.01)
-            assert (first.leading, second.leading) == (True, False)
+            assert (first.is_leading, second.is_leading) == (True, False)
             server.cut_off = "first"
             await acquiring
             assert keeping.done()
             with pytest.raises(NotLeading):
-                first.check()
+                first.raise_unless_leading()
             await second.release()
             assert server.lease["spec"]["holderIdentity"] is None
 
@@ -137,7 +158,7 @@ def test_a_leader_whose_renewal_hangs_stops_writing_before_another_leads(serving
 
 
 @pytest.mark.parametrize("status", [403, 404])
-def test_what_cannot_be_listed_is_a_gap_and_the_rest_is_served(serving, status):
+def test_what_cannot_be_listed_is_unserved_and_the_rest_is_served(serving, status):
     gone = {"deleted"}
 
     async def handler(request):
@@ -152,9 +173,9 @@ def test_what_cannot_be_listed_is_a_gap_and_the_rest_is_served(serving, status):
         async with serving(handler) as client:
             informer = Informer(client, cache, ["deleted", "alive"])
             await informer.list_all()
-            assert (informer.gaps, bool(jobs.get("alive", "job"))) == ({(jobs, "deleted"): status}, True)
+            assert (informer.unserved, bool(jobs.get("alive", "job"))) == ({(jobs, "deleted"): status}, True)
             gone.clear()
             await informer.list_all()
-            assert (informer.gaps, bool(jobs.get("deleted", "job"))) == ({}, True)
+            assert (informer.unserved, bool(jobs.get("deleted", "job"))) == ({}, True)
 
     asyncio.run(scenario())

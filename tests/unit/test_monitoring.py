@@ -1,4 +1,4 @@
-"""The shipped rules, run by promtool over what the operator really exports for each situation."""
+"""Tests the shipped Prometheus rules with promtool, over the metrics that the operator exports in each situation."""
 
 import json
 import re
@@ -22,6 +22,7 @@ MISSED = {"incidents": [{"event": "Missed", "time": EARLIER}]}
 
 
 def body(status, **metadata):
+    """Returns a minimal object with this status."""
     return {
         "metadata": {"namespace": "ns", "name": "x", "creationTimestamp": time_text(0), **metadata},
         "status": status,
@@ -29,19 +30,23 @@ def body(status, **metadata):
 
 
 def parent(mark, **status):
+    """Returns a situation in which one parent of the kind that `mark` labels has this status."""
     return lambda metrics: metrics.show_parents(mark, lambda: [body(status)])
 
 
 def holds(kind, status):
+    """Returns a status with one condition."""
     return {"conditions": [{"type": kind, "status": status}]}
 
 
 def job_ends(phase, reason, **status):
+    """Returns a situation in which a job finishes with this phase and reason."""
     ended = JobStatus.model_validate({"phase": phase, "reason": reason, "finishTime": LATER, **status})
     return lambda metrics: metrics.job_changed("ns", JobStatus(), ended)
 
 
 def job_is(**status):
+    """Returns a situation in which a schedule's job has this status."""
     return lambda metrics: metrics.show_jobs(lambda: [body(status, annotations={names.SCHEDULE_LABEL: "nightly"})])
 
 
@@ -66,13 +71,17 @@ SITUATIONS = {
     ),
     "a late job": (job_is(phase="Pending", reason="WaitingForLock", lateTime=EARLIER), "ShellJobLate"),
     "one that has finished": (job_is(lateTime=EARLIER, finishTime=LATER), None),
-    "a kind without its CRD": (lambda metrics: metrics.show_gaps(lambda: [("ShellTask", "")]), "ShellJobKindUnserved"),
+    "a kind without its CRD": (
+        lambda metrics: metrics.show_unserved(lambda: [("ShellTask", "")]),
+        "ShellJobKindUnserved",
+    ),
     "a backlog": (lambda metrics: metrics.show_backlog(lambda: 101), "ShellJobQueueBacklog"),
     "no leader": (lambda metrics: metrics.leader.set(0), "ShellJobNoLeader"),
 }
 
 
 def exported(*situations):
+    """Returns the value of each series that a leading operator exports in these situations."""
     metrics = Metrics()
     metrics.leader.set(1)
     for situation in situations:
@@ -86,7 +95,9 @@ def exported(*situations):
 
 
 def series(before, after, minutes=200):
-    """`after` holds from the 30th minute."""
+    """Returns promtool's input series, which have the values `before` until the 30th minute and then the values
+    `after`.
+    """
     return [
         {"series": name, "values": f"{f'{before[name]:f}+0x29' if name in before else '_x30'} {value:f}+0x{minutes}"}
         for name, value in after.items()
@@ -94,6 +105,7 @@ def series(before, after, minutes=200):
 
 
 def firing(minute, rule):
+    """Returns a promtool check that exactly this rule fires at this minute, or no rule if it is None."""
     samples = [{"labels": f'{{alertname="{rule}"}}', "value": 1}] if rule else []
     query = 'count by (alertname) (ALERTS{alertstate="firing"})'
     return {"expr": query, "eval_time": f"{minute}m", "exp_samples": samples}
@@ -101,6 +113,7 @@ def firing(minute, rule):
 
 @pytest.fixture
 def promtool(tmp_path):
+    """Returns a function that runs promtool's unit tests against the shipped rules, and asserts that they pass."""
     if not shutil.which("promtool"):
         unavailable("promtool is not installed: it is in Debian's package prometheus")
 

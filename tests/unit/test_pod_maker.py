@@ -1,4 +1,4 @@
-"""The guess of an image volume, against API servers of other versions and policies than the test cluster's."""
+"""Tests the choice between an image volume and an init container, on API servers of other versions and policies."""
 
 import asyncio
 from dataclasses import replace
@@ -7,14 +7,16 @@ import pytest
 
 from shelljob_operator.daemon.pod_maker import PodMaker
 from shelljob_operator.kube import runtime
-from shelljob_operator.kube.resources import ApiError
+from shelljob_operator.kube.errors import ApiError
 from tests.unit.decisions import Job
 
-AUTO = runtime.Sidecar("sidecar", delivery=runtime.Delivery.AUTO, runtime_image="the-runtime")
+AUTO = runtime.Sidecar("sidecar", delivery=runtime.RuntimeDelivery.AUTO, runtime_image="the-runtime")
 DAY = 24 * 3600
 
 
 class Server:
+    """A fake API server that passes each pod through `admit`, with a `PodMaker` that sends its pods there."""
+
     def __init__(self, admit=lambda pod: None, sidecar=AUTO):
         self.admit, self.requests, self.now = admit, [], 0
         self.maker = PodMaker(self, sidecar, lambda: self.now)
@@ -25,23 +27,26 @@ class Server:
         return pod
 
     def start(self, namespace="a"):
-        """Returns the requests that it took."""
+        """Has the `PodMaker` create a pod in the namespace, and returns the requests that it sent."""
         job, self.requests = Job(metadata={"namespace": namespace}, image="mine"), []
         self.pod = asyncio.run(self.maker.create(job.job, job.starts[0]))
         return self.requests
 
 
 def drop(pod):
+    """Removes a pod's image volumes, as an API server does that has the feature turned off."""
     pod["spec"]["volumes"] = [volume for volume in pod["spec"]["volumes"] if "image" not in volume]
 
 
 def make_empty(pod):
+    """Turns a pod's image volumes into emptyDirs, as an API server does that is too old to know them."""
     for volume in pod["spec"]["volumes"]:
         if volume.pop("image", None):
             volume["emptyDir"] = {}
 
 
 def forbid(pod):
+    """Refuses a pod that has an image volume, as an older Pod Security Standard does."""
     if runtime.mounted_image(pod):
         raise ApiError(403, "Forbidden", 'violates PodSecurity "restricted:v1.30": restricted volume types')
 
@@ -80,7 +85,7 @@ def test_a_refusal_for_another_cause_teaches_nothing(error, requests):
     assert server.start() == ["volume"]
 
 
-def test_a_wrong_guess_is_remembered_for_its_own_namespace_and_for_a_week():
+def test_a_failed_image_volume_is_remembered_for_its_own_namespace_and_for_a_week():
     server = Server()
     server.start()
     state = {"waiting": {"reason": "ErrImagePull", "message": 'failed to pull "the-runtime"'}}
@@ -93,4 +98,4 @@ def test_a_wrong_guess_is_remembered_for_its_own_namespace_and_for_a_week():
 
 @pytest.mark.parametrize(("delivery", "only"), [("ImageVolume", "volume"), ("InitContainer", "copy")])
 def test_a_delivery_that_is_set_is_never_changed(delivery, only):
-    assert Server(drop, replace(AUTO, delivery=runtime.Delivery(delivery))).start() == [only]
+    assert Server(drop, replace(AUTO, delivery=runtime.RuntimeDelivery(delivery))).start() == [only]

@@ -1,4 +1,4 @@
-"""Pods as they are built."""
+"""Tests the manifests that the pod builder makes for attempts and for finishing pods."""
 
 import json
 import random
@@ -7,18 +7,20 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.core.job.attempt import Exit
-from shelljob_operator.kube import pods, runtime
+from shelljob_operator.kube import runtime
+from shelljob_operator.kube.pod_builder import build_pod
 from shelljob_sidecar.protocol import packed_plan
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.unit.decisions import Job
 
-SIDECAR = pods.Sidecar("sidecar", pull_secrets=("ours",), runtime_image="runtime", operator_image="operator")
+SIDECAR = runtime.Sidecar("sidecar", pull_secrets=("ours",), runtime_image="runtime", operator_image="operator")
 KARPENTER = "karpenter.sh/do-not-disrupt"
 
 
 def build(sidecar=SIDECAR, **spec):
+    """Returns the pod for the first attempt of a job with this spec."""
     job = Job(**spec)
-    return pods.build(job.job, job.starts[0], sidecar)
+    return build_pod(job.job, job.starts[0], sidecar)
 
 
 def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
@@ -37,7 +39,7 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
         hooks={"configMap": "hooks"},
     )
     job.run().step(exit=Exit(137))
-    first, finishing = (pods.build(job.job, start, SIDECAR) for start in job.starts)
+    first, finishing = (build_pod(job.job, start, SIDECAR) for start in job.starts)
     assert first["spec"]["initContainers"][-1]["resources"] == {"limits": {"cpu": 1}}
     (container,) = finishing["spec"]["containers"]
     assert (container["image"], container["env"][0], container["resources"]) == (
@@ -45,8 +47,8 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
         {"name": "A"},
         {"limits": {"cpu": 1}},
     )
-    assert [one["name"] for one in finishing["spec"]["initContainers"]] == ["proxy", runtime.INIT_CONTAINER]
-    assert [one["name"] for one in finishing["spec"]["imagePullSecrets"]] == ["theirs", "ours"]
+    assert [entry["name"] for entry in finishing["spec"]["initContainers"]] == ["proxy", runtime.INIT_CONTAINER]
+    assert [entry["name"] for entry in finishing["spec"]["imagePullSecrets"]] == ["theirs", "ours"]
     assert ({"name": "data"} in finishing["spec"]["volumes"], "resourceClaims" in finishing["spec"]) == (True, False)
     assert [label for label in finishing["metadata"]["labels"] if "kueue" in label or label == "team"] == ["team"]
 
@@ -57,13 +59,13 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
 )
 def test_a_pod_gets_a_token_only_if_it_asks(spec, mounted):
     job = Job(pod={"spec": spec})
-    assert pods.build(job.job, job.starts[0], SIDECAR)["spec"].get("automountServiceAccountToken") is mounted
+    assert build_pod(job.job, job.starts[0], SIDECAR)["spec"].get("automountServiceAccountToken") is mounted
 
 
 def test_texts_travel_in_variables_that_linux_and_the_kubelet_leave_whole():
     files = {"noise": "".join(map(chr, random.Random(1).choices(range(1, 128), k=250 * 1024))), "$(A)": "$$ 🐚"}
     pod = build(script="echo $(HOME) $$", files=files)
-    variables = {one["name"]: one["value"] for one in pod["spec"]["containers"][0]["env"]}
+    variables = {entry["name"]: entry["value"] for entry in pod["spec"]["containers"][0]["env"]}
     assert len(json.dumps(pod["metadata"]["annotations"])) < 1024
     assert (max(map(len, variables.values())), "$" in "".join(variables.values())) == (65536, False)
     plan, programs = packed_plan.unpack(variables | {f"SHELLJOB_PARCEL_{len(variables)}": "from a ConfigMap"})
@@ -72,7 +74,7 @@ def test_texts_travel_in_variables_that_linux_and_the_kubelet_leave_whole():
 
 def test_the_termination_grace_covers_the_whole_stop():
     job = Job(graceTimeout=100, hooks={"configMap": "hooks", "timeout": 1000})
-    assert pods.build(job.job, job.starts[0], SIDECAR)["spec"]["terminationGracePeriodSeconds"] > 100 + 5 + 1000
+    assert build_pod(job.job, job.starts[0], SIDECAR)["spec"]["terminationGracePeriodSeconds"] > 100 + 5 + 1000
 
 
 @pytest.mark.parametrize(
@@ -91,7 +93,7 @@ def test_karpenter_is_asked_to_spare_a_pod_whose_reclaim_would_fail_the_job(spec
 def test_karpenter_is_asked_to_spare_the_last_attempt_and_a_finishing_pod():
     job = Job(retry={"reclaims": 1}, hooks={"configMap": "hooks"})
     job.run().step(exit=Exit(137, cause=Reason.RECLAIMED)).run().step(exit=Exit(137, cause=Reason.RECLAIMED))
-    built = [pods.build(job.job, start, SIDECAR) for start in job.starts]
+    built = [build_pod(job.job, start, SIDECAR) for start in job.starts]
     assert [KARPENTER in pod["metadata"]["annotations"] for pod in built] == [False, True, True]
 
 
@@ -117,6 +119,6 @@ def test_a_job_in_the_operators_image_is_restricted_as_one_in_the_default_image(
 
 
 def test_an_image_volume_takes_the_init_containers_place():
-    pod = build(replace(SIDECAR, delivery=runtime.Delivery.IMAGE_VOLUME), image="mine")
+    pod = build(replace(SIDECAR, delivery=runtime.RuntimeDelivery.IMAGE_VOLUME), image="mine")
     assert (runtime.mounted_image(pod), pod["spec"]["initContainers"]) == ("runtime", [])
     assert runtime.MOUNT in pod["spec"]["containers"][0]["volumeMounts"]

@@ -1,4 +1,4 @@
-"""Pods as they are read, in the states that kubelets, runtimes and the pod collector leave them in."""
+"""Tests how a pod's status is read, in the states that kubelets, runtimes and the pod garbage collector leave."""
 
 import json
 from dataclasses import replace
@@ -8,12 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelljob_operator.api.base import time_of
-from shelljob_operator.kube import attempts, pods, runtime
+from shelljob_operator.kube import attempts, runtime
+from shelljob_operator.kube.pod_builder import build_pod
 from shelljob_sidecar.protocol.report import REPORT_START, Report
 from tests.unit.decisions import Job
 
-COPYING = pods.Sidecar("sidecar", runtime_image="example.com/runtime:1")
-GUESSING = replace(COPYING, delivery=runtime.Delivery.AUTO)
+COPYING = runtime.Sidecar("sidecar", runtime_image="example.com/runtime:1")
+GUESSING = replace(COPYING, delivery=runtime.RuntimeDelivery.AUTO)
 START, END = "2027-01-01T00:00:00Z", "2027-01-01T00:01:00Z"
 RUNNING = {"containerID": "c://1", "state": {"running": {"startedAt": START}}}
 NO_SANDBOX = {"type": "PodReadyToStartContainers", "status": "False"}
@@ -23,36 +24,44 @@ FIRST = {"name": "first"}
 
 
 def ended(code, reason="Error", **more):
+    """Returns the status of a container that has terminated."""
     return {"state": {"terminated": {"exitCode": code, "reason": reason, **more}}}
 
 
 def waiting(reason="ContainerCreating", message=""):
+    """Returns the status of a container that is waiting."""
     return {"state": {"waiting": {"reason": reason, "message": message}}}
 
 
 def start_error(message):
+    """Returns the status of a container that the runtime could not start."""
     return ended(128, "StartError", message=message)
 
 
 def disrupted(reason, message=""):
+    """Returns a pod status with a DisruptionTarget condition."""
     return {"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": reason, "message": message}]}
 
 
 def rejected(reason):
+    """Returns the status of a pod that the kubelet has rejected."""
     return {"reason": reason, "message": "Pod was rejected: no", "startTime": START}
 
 
 def written_at(time):
+    """Returns pod metadata which shows that the kubelet last wrote the status at this time."""
     return {"managedFields": [{"manager": "kubelet", "subresource": "status", "time": time}]}
 
 
 def init(state):
+    """Returns a pod status in which the user's init container has this state."""
     return {"initContainerStatuses": [FIRST | state]}
 
 
 def pod_with(container=None, status=None, metadata=None, sidecar=COPYING, **spec):
+    """Returns a job's pod on a node, Failed by default, with this job container status, pod status and metadata."""
     job = Job(**{"image": "mine", "pod": {"spec": {"initContainers": [FIRST]}}} | spec)
-    pod = pods.build(job.job, job.starts[0], sidecar)
+    pod = build_pod(job.job, job.starts[0], sidecar)
     pod["spec"]["nodeName"] = "n1"
     pod["metadata"] |= metadata or {}
     containers = {"containerStatuses": [{"name": "job", **container}]} if container else {}
@@ -148,6 +157,7 @@ def test_only_a_users_own_init_container_shows_that_the_script_is_held_up(name, 
 
 
 def failed_init(message, container=None, volume=None, **spec):
+    """Returns the termination message policy of an init container that failed with this message, and the pod's exit."""
     pod_spec = {"initContainers": [FIRST | (container or {})], "volumes": [{"name": "v", **(volume or {})}]}
     pod = pod_with(waiting(), init(ended(3, message=message)), pod={"spec": pod_spec}, **spec)
     return pod["spec"]["initContainers"][0].get("terminationMessagePolicy"), attempts.read(pod).exit
@@ -196,28 +206,30 @@ def test_nothing_is_kept_from_an_init_container_that_can_read_a_secret(container
         (waiting(), 'unmounted volumes=[data shelljob-runtime]: secret "s" not found', False),
     ],
 )
-def test_a_pod_that_is_stuck_through_our_guess_needs_a_new_one(container, warning, ours):
+def test_a_pod_that_is_stuck_through_its_image_volume_needs_a_new_one(container, warning, ours):
     warning = warning and {"reason": "FailedMount", "message": warning}
-    guessed, told = (
+    guessed, configured = (
         pod_with(container, {"phase": "Pending"}, sidecar=replace(GUESSING, delivery=delivery))
-        for delivery in (runtime.Delivery.AUTO, runtime.Delivery.IMAGE_VOLUME)
+        for delivery in (runtime.RuntimeDelivery.AUTO, runtime.RuntimeDelivery.IMAGE_VOLUME)
     )
     assert (
-        attempts.read(guessed, warning).obstacle.needs_new_pod == bool(attempts.wrong_guess(guessed, warning)) == ours
+        attempts.read(guessed, warning).obstacle.needs_new_pod
+        == bool(attempts.image_volume_error(guessed, warning))
+        == ours
     )
-    assert not attempts.read(told, warning).obstacle.needs_new_pod
+    assert not attempts.read(configured, warning).obstacle.needs_new_pod
 
 
-def test_a_pod_that_failed_through_our_guess_is_replaced():
+def test_a_pod_that_failed_through_its_image_volume_is_replaced():
     guessed, copied = (pod_with(start_error(NO_SUPERVISOR), sidecar=sidecar) for sidecar in (GUESSING, COPYING))
     exit = attempts.read(guessed).exit
-    assert (exit.cause, exit.may_have_run, attempts.wrong_guess(guessed)) == ("Reclaimed", False, NO_SUPERVISOR)
-    assert (attempts.read(copied).exit.cause, attempts.wrong_guess(copied)) == ("StartFailed", None)
+    assert (exit.cause, exit.may_have_run, attempts.image_volume_error(guessed)) == ("Reclaimed", False, NO_SUPERVISOR)
+    assert (attempts.read(copied).exit.cause, attempts.image_volume_error(copied)) == ("StartFailed", None)
 
 
 def test_a_manifest_cannot_pass_its_pod_off_as_a_guess():
     metadata = {"annotations": {runtime.DELIVERY_ANNOTATION: "Auto"}}
-    assert not attempts.wrong_guess(pod_with(start_error(NO_SUPERVISOR), image=None, pod={"metadata": metadata}))
+    assert not attempts.image_volume_error(pod_with(start_error(NO_SUPERVISOR), image=None, pod={"metadata": metadata}))
 
 
 @pytest.mark.parametrize(("name", "numbers"), [("a-end-01234567-12", (12, 0)), ("a-7-01234567-end-2", (0, 2))])
@@ -255,7 +267,7 @@ def test_nothing_that_a_user_can_write_changes_what_a_pod_is_or_hides_that_it_ra
     pod = RAN | {"metadata": RAN["metadata"] | {"labels": labels, "annotations": annotations}, "status": status}
     attempt = attempts.read(pod)
     assert (attempt.number, attempt.finishing_try, attempt.exit.may_have_run, attempt.exit.cause) == (1, 0, True, None)
-    assert attempts.wrong_guess(pod) is None
+    assert attempts.image_volume_error(pod) is None
     json.dumps(attempt.control, allow_nan=False)
 
     exit = attempts.read(pod | {"status": {"phase": "Failed", **init(ended(1, message=message))}}).exit

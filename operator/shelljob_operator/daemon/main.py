@@ -1,4 +1,4 @@
-"""The operator's entry point."""
+"""The command `shelljob-operator`: parses its flags, sets up logging and runs the operator."""
 
 import asyncio
 import gc
@@ -10,8 +10,9 @@ import click
 import prometheus_client
 from pythonjsonlogger.json import JsonFormatter
 
-from ..kube.client import Client, NoCluster
-from ..kube.runtime import Delivery, Sidecar
+from ..kube.client import Client
+from ..kube.kubeconfig import NoCluster
+from ..kube.runtime import RuntimeDelivery, Sidecar
 from .operator import Operator, Options
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ log = logging.getLogger(__name__)
 @click.option("--operator-image", default="", help="The operator's own image, in which alerts are delivered.")
 @click.option(
     "--runtime-delivery",
-    type=click.Choice([one.value for one in Delivery]),
+    type=click.Choice([method.value for method in RuntimeDelivery]),
     help="How the supervisor gets into a user's image. Default: Auto with --runtime-image, else InitContainer.",
 )
 @click.option("--sidecar-pull-policy", default="IfNotPresent", show_default=True)
@@ -47,35 +48,44 @@ def main(
     log_level: str,
 ) -> None:
     """Run the ShellJob operator."""
-    delivery = Delivery(runtime_delivery or (Delivery.AUTO if runtime_image else Delivery.INIT_CONTAINER))
-    if delivery is not Delivery.INIT_CONTAINER and not runtime_image:
+    delivery = RuntimeDelivery(
+        runtime_delivery or (RuntimeDelivery.AUTO if runtime_image else RuntimeDelivery.INIT_CONTAINER)
+    )
+    if delivery is not RuntimeDelivery.INIT_CONTAINER and not runtime_image:
         raise click.UsageError(f"--runtime-delivery={delivery} needs --runtime-image")
-    handler = logging.StreamHandler()
-    renamed = {"levelname": "level", "name": "logger"}
-    handler.setFormatter(JsonFormatter("%(levelname)s %(name)s %(message)s", timestamp=True, rename_fields=renamed))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler])
-    logging.getLogger("shelljob_operator").setLevel(log_level.upper())
+    _set_up_logging(log_level)
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
-    # A burst makes many short-lived dicts and few cycles, so the collector can run far less often.
+    # A burst makes many short-lived dicts and few cycles, so the garbage collector can run far less often.
     gc.freeze()
     gc.set_threshold(20_000)
-    sidecar = Sidecar(sidecar_image, sidecar_pull_policy, pull_secret, delivery, runtime_image, operator_image)
+    images = Sidecar(sidecar_image, sidecar_pull_policy, pull_secret, delivery, runtime_image, operator_image)
     try:
-        asyncio.run(_run(Options(sidecar, namespace, lease, port, resync_seconds)))
+        asyncio.run(_run(Options(images, namespace, lease, port, resync_seconds)))
     except NoCluster as error:
         raise click.ClickException(str(error)) from error
 
 
+def _set_up_logging(level: str) -> None:
+    """Sends the log to standard error as JSON lines: our own lines from `level` up, and libraries' warnings."""
+    handler = logging.StreamHandler()
+    renamed = {"levelname": "level", "name": "logger"}
+    handler.setFormatter(JsonFormatter("%(levelname)s %(name)s %(message)s", timestamp=True, rename_fields=renamed))
+    logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.getLogger("shelljob_operator").setLevel(level.upper())
+
+
 async def _run(options: Options) -> None:
+    """Runs the operator, and then ends this process: by exiting, or by restarting it if the lease was lost."""
     # The lease has its own connections, so that no burst of work can delay a renewal.
     async with Client(agent="shelljob-operator") as client, Client(agent="shelljob-operator") as lease_client:
-        # Each way out is abrupt, as kopf would take seconds to wind down.
+        # Every exit skips Python's clean-up, as kopf would take seconds to wind down.
         try:
-            if await Operator(options, client, lease_client).run():
+            was_asked_to_stop = await Operator(options, client, lease_client).run()
+            if was_asked_to_stop:
                 os._exit(0)
         except Exception:
             log.exception("the operator has failed")
             os._exit(1)
-        # Afresh, so that nothing stale is kept; in place, so that an API outage earns no restart back-off.
+        # A fresh process keeps no stale state. An exec, unlike an exit, earns no restart back-off in an API outage.
         log.warning("lost the lead")
         os.execv(sys.executable, sys.orig_argv)

@@ -1,4 +1,7 @@
-"""Creates the pods of attempts, and learns where an image volume cannot bring the runtime."""
+"""Creates the pods of jobs, and chooses for each between an image volume and an init container for the supervisor.
+
+`kube.pod_builder` builds the manifest. This module sends it, and learns in which namespaces image volumes fail.
+"""
 
 import logging
 import time
@@ -9,82 +12,112 @@ from ..api import names
 from ..api.base import Json
 from ..api.job import ShellJob
 from ..core.job.attempt import Start
-from ..kube import attempts, pods, refusals, runtime
+from ..kube import attempts, refusals, runtime
 from ..kube.client import Client
-from ..kube.resources import PODS, ApiError, Resource
-from ..kube.runtime import Delivery, Sidecar
+from ..kube.errors import ApiError
+from ..kube.pod_builder import build_pod
+from ..kube.resources import PODS, SERVICE_ACCOUNTS
+from ..kube.runtime import RuntimeDelivery, Sidecar
 
 log = logging.getLogger(__name__)
 
-ACCOUNTS = Resource("v1", "serviceaccounts", "ServiceAccount")
-# A wrong guess costs a pod and up to half a minute, and a needless init container one second.
-_MEMORY_SECONDS = 7 * 24 * 3600
+# This is long, as a failed image volume costs a pod and up to half a minute, and a needless init container one second.
+_FALLBACK_SECONDS = 7 * 24 * 3600
 
 
 @dataclass
 class PodMaker:
-    """What it learns holds for one namespace, so that no tenant's pod changes how another's are built."""
+    """The creator of jobs' pods, which remembers where image volumes have failed and uses an init container there.
+
+    A failure counts only for its own namespace, so that no tenant's pod changes how another tenant's pods are built.
+    """
 
     client: Client
     sidecar: Sidecar
     clock: Callable[[], float] = time.monotonic
-    _copying_until: dict[str, float] = field(default_factory=dict)
-    _api_keeps_image_volumes: bool = False
+    _fallback_until: dict[str, float] = field(default_factory=dict)  # by namespace: when the fallback ends
+    _api_keeps_image_volumes: bool = False  # a dry run has shown that the API server does not drop them
 
     async def create(self, job: ShellJob, start: Start, *, dry_run: bool = False) -> Json:
-        sidecar, namespace = await self._with_the_accounts_secrets(job), job.metadata.namespace
-        if sidecar.delivery is not Delivery.AUTO or not job.spec.image:
-            return await self._send(pods.build(job, start, sidecar), dry_run)
-        why = None
-        if self._copying_until.get(namespace, 0) <= self.clock():
+        """Builds and creates the pod that `start` describes, and returns the pod as the API server stored it.
+
+        With the method `Auto`, a pod whose image volume the API server drops or refuses is sent again with an init
+        container.
+        """
+        images, namespace = await self._with_account_pull_secrets(job), job.metadata.namespace
+        if images.delivery is not RuntimeDelivery.AUTO or not job.spec.image:
+            return await self._create_pod(build_pod(job, start, images), dry_run)
+        fallback_reason = None
+        if self._fallback_until.get(namespace, 0) <= self.clock():
             try:
-                if pod := await self._guess(pods.build(job, start, sidecar), dry_run):
+                if pod := await self._try_with_image_volume(build_pod(job, start, images), dry_run):
                     return pod
-                why = "the API server drops them"
+                fallback_reason = "the API server drops them"
             except ApiError as error:
-                if not _may_be_for_the_volume(error):
+                if not _may_be_about_image_volume(error):
                     raise
-                why = error.message
-        pod = await self._send(pods.build(job, start, replace(sidecar, delivery=Delivery.INIT_CONTAINER)), dry_run)
-        if why:  # only now is it known that a refusal was for the volume
-            self._remember(namespace, why)
+                fallback_reason = error.message
+        pod = await self._create_pod(
+            build_pod(job, start, replace(images, delivery=RuntimeDelivery.INIT_CONTAINER)), dry_run
+        )
+        if fallback_reason:  # the pod was accepted without the image volume, so the volume was the cause of the refusal
+            self._fall_back_to_init_container(namespace, fallback_reason)
         return pod
 
     def learn_from(self, pod: Json, warning: Json | None = None) -> None:
-        """Is shown each pod that is read, with the arguments of `attempts.read`, before its next one is made."""
-        if why := attempts.wrong_guess(pod, warning):
-            self._remember(pod["metadata"]["namespace"], why)
+        """Switches the pod's namespace to init containers if the pod cannot start because of its image volume.
 
-    async def _guess(self, pod: Json, dry_run: bool) -> Json | None:
+        The caller passes every pod that it reads, with the pod's latest blocking Event, before it creates the job's
+        next pod.
+        """
+        if fallback_reason := attempts.image_volume_error(pod, warning):
+            self._fall_back_to_init_container(pod["metadata"]["namespace"], fallback_reason)
+
+    async def _try_with_image_volume(self, pod: Json, dry_run: bool) -> Json | None:
+        """Creates a pod that has an image volume, or returns None if the API server would drop that volume.
+
+        A dry run checks this first, until one dry run has shown that the API server keeps image volumes.
+        """
         if not self._api_keeps_image_volumes:
-            if not runtime.mounted_image(await self._send(pod, dry_run=True)):
+            if not runtime.mounted_image(await self._create_pod(pod, dry_run=True)):
                 return None
             self._api_keeps_image_volumes = True
-        return await self._send(pod, dry_run)
+        return await self._create_pod(pod, dry_run)
 
-    def _remember(self, namespace: str, why: str) -> None:
+    def _fall_back_to_init_container(self, namespace: str, fallback_reason: str) -> None:
+        """Makes the namespace's pods use an init container for the next week, and logs the reason."""
         now = self.clock()
-        if self._copying_until.get(namespace, 0) <= now:
-            log.info("no image volumes in namespace %s for a week: %s", namespace, why)
-            self._copying_until = {name: end for name, end in self._copying_until.items() if end > now}
-            self._copying_until[namespace] = now + _MEMORY_SECONDS
+        if self._fallback_until.get(namespace, 0) <= now:
+            log.info("no image volumes in namespace %s for a week: %s", namespace, fallback_reason)
+            self._fallback_until = {name: end for name, end in self._fallback_until.items() if end > now}
+            self._fallback_until[namespace] = now + _FALLBACK_SECONDS
 
-    async def _with_the_accounts_secrets(self, job: ShellJob) -> Sidecar:
-        """Kubernetes adds a service account's pull secrets only to a pod that lists none, so ours would hide them."""
-        given = job.spec.pod.spec
-        if not self.sidecar.pull_secrets or given.get("imagePullSecrets"):
+    async def _with_account_pull_secrets(self, job: ShellJob) -> Sidecar:
+        """Returns the image settings with the pull secrets of the job's service account added, where that is needed.
+
+        Kubernetes adds a service account's pull secrets only to a pod that lists none, so our pull secrets would
+        hide them.
+        """
+        pod_spec = job.spec.pod.spec
+        if not self.sidecar.pull_secrets or pod_spec.get("imagePullSecrets"):
             return self.sidecar
-        name = given.get("serviceAccountName") or given.get("serviceAccount") or "default"
-        # A name that is none stays out of the path; the pod's refusal will say what is wrong with it.
-        account = names.OBJECT_NAME.fullmatch(name) and await self.client.get(ACCOUNTS, job.metadata.namespace, name)
-        theirs = [secret["name"] for secret in (account or {}).get("imagePullSecrets", []) if "name" in secret]
-        return replace(self.sidecar, pull_secrets=(*theirs, *self.sidecar.pull_secrets))
+        name = pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount") or "default"
+        # An invalid name is kept out of the URL. The API server's refusal of the pod will say what is wrong with it.
+        account = names.OBJECT_NAME.fullmatch(name) and await self.client.get(
+            SERVICE_ACCOUNTS, job.metadata.namespace, name
+        )
+        account_secrets = [secret["name"] for secret in (account or {}).get("imagePullSecrets", []) if "name" in secret]
+        return replace(self.sidecar, pull_secrets=(*account_secrets, *self.sidecar.pull_secrets))
 
-    async def _send(self, pod: Json, dry_run: bool) -> Json:
+    async def _create_pod(self, pod: Json, dry_run: bool) -> Json:
         return await self.client.create(PODS, pod, dryRun="All" if dry_run else None)
 
 
-def _may_be_for_the_volume(error: ApiError) -> bool:
-    """Pod Security, OpenShift and many a policy allow only the volume types that they know, each in its own words."""
-    obstacle = refusals.of_pod(error)
-    return obstacle is not None and not (obstacle.needs_room or obstacle.missing or error.reason == "AlreadyExists")
+def _may_be_about_image_volume(error: ApiError) -> bool:
+    """Returns whether the API server may have refused a pod because of its image volume.
+
+    Pod Security, OpenShift and many policies allow only the volume types that they know, each with its own message.
+    So every refusal counts that has no other known cause.
+    """
+    problem = refusals.of_pod(error)
+    return problem is not None and not (problem.needs_room or problem.missing or error.reason == "AlreadyExists")

@@ -1,6 +1,10 @@
-"""Reads a pod as an attempt."""
+"""Reads a pod's status as an attempt: whether it has started, what keeps it from starting, and which locks it holds.
+
+`pod_exit` reads how the pod ended.
+"""
 
 import re
+from typing import NamedTuple
 
 from shelljob_sidecar.protocol.contract import Control
 from shelljob_sidecar.protocol.report import one_line
@@ -8,16 +12,23 @@ from shelljob_sidecar.protocol.report import one_line
 from ..api import names
 from ..api.base import Json, time_of
 from ..core.job.attempt import Attempt, Obstacle
+from ..core.locks import Claimant
 from . import exits, runtime
-from .exits import condition, container_status
-from .pods import VOLUMES
-from .supervision import CONTROL_ANNOTATION
+from .pod_fields import condition, has_node, is_being_deleted, is_native_sidecar, job_container_status, lacks_sandbox
+from .pod_supervisor import CONTROL_ANNOTATION, INBOX_VOLUME, STATE_VOLUME
 
-_ON_ITS_WAY = ("ContainerCreating", "PodInitializing")
-# Much else is "not found" for a moment, such as a CSI driver on a new node, or for the registry, such as an image.
-_MISSING = re.compile(r'\b(secret|configmap|persistentvolumeclaim|serviceaccount)s? "[^"]*" not found', re.IGNORECASE)
-_NAME_END = re.compile(r"-(?P<finishing>end-)?(?P<count>[0-9]{1,9})$")  # as `names.pod_name` makes it
-# Other warnings, such as DNSConfigForming or VolumePermissionChangeInProgress, come with a pod that goes on to start.
+_OUR_VOLUMES = (runtime.VOLUME, INBOX_VOLUME, STATE_VOLUME)
+_NORMAL_WAIT_REASONS = ("ContainerCreating", "PodInitializing")
+# Only these kinds count as missing. A CSI driver is "not found" for a moment on a new node, and an image is "not found"
+# only by its registry.
+_MISSING_OBJECT = re.compile(
+    r'\b(secret|configmap|persistentvolumeclaim|serviceaccount)s? "[^"]*" not found', re.IGNORECASE
+)
+_POD_NAME_SUFFIX = re.compile(r"-(?P<finishing>end-)?(?P<count>[0-9]{1,9})$")  # as `names.pod_name` makes it
+_LOCK_AND_LIMIT = re.compile(r"([-.a-z0-9]+)=([1-9][0-9]{0,6})")
+_LONGEST_LOCKS_ANNOTATION = 10_000  # anyone who may edit the pod can make the annotation longer
+# The reasons of the Events that keep a pod from starting. Other warnings, such as DNSConfigForming or
+# VolumePermissionChangeInProgress, come with a pod that goes on to start.
 BLOCKING_WARNINGS = (
     "FailedAttachVolume",
     "FailedMount",
@@ -30,88 +41,132 @@ BLOCKING_WARNINGS = (
 
 
 def read(pod: Json, warning: Json | None = None) -> Attempt:
-    """`warning` is the latest Event of `BLOCKING_WARNINGS` about a pod that `is_silent`."""
+    """Returns the state of a job's pod in the form that the job's decisions take: an `Attempt`.
+
+    `warning` is the pod's latest Event with a reason in `BLOCKING_WARNINGS`. The caller looks for such an Event only
+    while the pod is waiting for its sandbox.
+    """
     metadata, exit, ready = pod["metadata"], exits.read(pod), condition(pod, "Ready")
-    started = _start_time(pod)
-    number, finishing_try = _numbers(metadata)
+    start_time = _start_time(pod)
+    numbers = _pod_numbers(metadata)
     return Attempt(
         name=metadata["name"],
-        number=number,
-        finishing_try=finishing_try,
+        number=numbers.attempt,
+        finishing_try=numbers.finishing_try,
         control=Control.loads(metadata.get("annotations", {}).get(CONTROL_ANNOTATION, "")),
-        placed="nodeName" in pod["spec"],
-        obstacle=None if started or exit else _obstacle(pod, warning),
-        initializing=_initializing(pod),
-        start_time=started if not exit or exit.may_have_run else None,
+        placed=has_node(pod),
+        obstacle=None if start_time or exit else _why_not_started(pod, warning),
+        initializing=_running_init_container(pod),
+        start_time=start_time if not exit or exit.may_have_run else None,
         exit=exit,
-        removal_deadline=time_of(metadata["deletionTimestamp"]) if "deletionTimestamp" in metadata else None,
+        removal_deadline=time_of(metadata["deletionTimestamp"]) if is_being_deleted(pod) else None,
         # The kubelet always gives a reason for a pod that is not ready. The node controller gives none.
         unreachable=ready.get("status") == "False" and not ready.get("reason"),
         orphaned=not metadata.get("ownerReferences"),
-        others_run=exit is not None and exits.has_others_running(pod),
+        others_run=exit is not None and exits.has_other_running_containers(pod),
     )
 
 
-def wrong_guess(pod: Json, warning: Json | None = None) -> str | None:
-    """What shows that this pod should not have been given an image volume, if anything does."""
-    if exits.met_a_wrong_guess(pod):
-        return one_line(container_status(pod)["state"]["terminated"]["message"])
-    obstacle = _obstacle(pod, warning)
-    return obstacle.message if obstacle and obstacle.needs_new_pod else None
+def claimant(pod: Json) -> Claimant | None:
+    """Returns the pod as a holder of its job's locks, or None if it has no locks or none of its containers can run.
+
+    The locks are read from the pod's own annotation, as a pod may outlive its job.
+    """
+    annotation = pod["metadata"].get("annotations", {}).get(names.LOCKS_ANNOTATION, "")
+    limits = {name: int(limit) for name, limit in _LOCK_AND_LIMIT.findall(annotation[:_LONGEST_LOCKS_ANNOTATION])}
+    if not limits or (exits.read(pod) and not exits.has_other_running_containers(pod)):
+        return None
+    return Claimant(f"pod/{pod['metadata']['name']}", limits, holds=True, since=None)
+
+
+def image_volume_error(pod: Json, warning: Json | None = None) -> str | None:
+    """Returns the error message if the pod cannot start because of an image volume that the operator chose to try.
+
+    `warning` is the pod's latest Event with a reason in `BLOCKING_WARNINGS`, if any.
+    """
+    if exits.failed_on_image_volume(pod):
+        return one_line(job_container_status(pod)["state"]["terminated"]["message"])
+    problem = _why_not_started(pod, warning)
+    return problem.message if problem and problem.needs_new_pod else None
 
 
 def is_silent(pod: Json) -> bool:
-    """The pod is on a node but has no sandbox. If a volume or the network is at fault, only Events say so."""
-    waiting = pod.get("status", {}).get("phase") == "Pending" and "deletionTimestamp" not in pod["metadata"]
-    return waiting and condition(pod, "PodReadyToStartContainers").get("status") == "False"
+    """Returns whether the pod is pending on a node that has not yet set up the pod's sandbox.
+
+    If a volume or the network is the cause, the pod's status does not say so. Only the pod's Events do.
+    """
+    return pod.get("status", {}).get("phase") == "Pending" and not is_being_deleted(pod) and lacks_sandbox(pod)
 
 
 def has_own_volumes(pod: Json) -> bool:
+    """Returns whether the pod has a volume other than ShellJob's own and the service account token's."""
     volumes = [volume["name"] for volume in pod["spec"].get("volumes", [])]
-    return any(name not in VOLUMES and not name.startswith("kube-api-access") for name in volumes)
+    return any(name not in _OUR_VOLUMES and not name.startswith("kube-api-access") for name in volumes)
 
 
-def _numbers(metadata: Json) -> tuple[int, int]:
-    """From the name, which nobody can change. A finishing pod's does not say which attempt it follows."""
-    found = _NAME_END.search(metadata["name"])
-    if not found:
-        return 0, 0
-    if not found["finishing"]:
-        return int(found["count"]), 0
+class _PodNumbers(NamedTuple):
+    """The numbers that identify a pod within its job. A number that is unknown or does not apply is 0."""
+
+    attempt: int
+    finishing_try: int
+
+
+def _pod_numbers(metadata: Json) -> _PodNumbers:
+    """Returns the number of the pod's attempt and, for a finishing pod, the number of its try.
+
+    The numbers come from the pod's name, which nobody can change. A finishing pod's name does not say which attempt the
+    pod follows, so that number comes from a label.
+    """
+    suffix = _POD_NAME_SUFFIX.search(metadata["name"])
+    if not suffix:
+        return _PodNumbers(0, 0)
+    if not suffix["finishing"]:
+        return _PodNumbers(int(suffix["count"]), 0)
     label = metadata.get("labels", {}).get(names.ATTEMPT_LABEL, "")
-    return int(label) if re.fullmatch("[0-9]{1,9}", label) else 0, int(found["count"])
+    return _PodNumbers(int(label) if re.fullmatch("[0-9]{1,9}", label) else 0, int(suffix["count"]))
 
 
 def _start_time(pod: Json) -> float | None:
-    status, container = pod.get("status", {}), container_status(pod)
+    """Returns when the job's container started, in Unix seconds, or None if it has not."""
+    status, container = pod.get("status", {}), job_container_status(pod)
     state = container.get("state", {})
-    started = (state.get("running") or state.get("terminated") or {}).get("startedAt")
-    if not container and status.get("phase") == "Running":  # a restarted kubelet refuses it, and is yet to kill it
-        started = status.get("startTime")
-    return time_of(started) or None if started else None  # 0 if the start failed
+    started_at = (state.get("running") or state.get("terminated") or {}).get("startedAt")
+    if not container and status.get("phase") == "Running":  # a restarted kubelet refused the pod, and is yet to kill it
+        started_at = status.get("startTime")
+    if not started_at:
+        return None
+    return time_of(started_at) or None  # a failed start is reported with the time 0
 
 
-def _initializing(pod: Json) -> str | None:
+def _running_init_container(pod: Json) -> str | None:
+    """Returns the name of the user's init container that is running now and so delays the script, if there is one."""
     statuses = pod.get("status", {}).get("initContainerStatuses", [])
-    running = {one["name"] for one in statuses if "running" in one.get("state", {})} - {runtime.INIT_CONTAINER}
-    plain = [one["name"] for one in pod["spec"].get("initContainers", []) if "restartPolicy" not in one]
-    return next((name for name in plain if name in running), None)
+    running = {status["name"] for status in statuses if "running" in status.get("state", {})} - {runtime.INIT_CONTAINER}
+    for container in pod["spec"].get("initContainers", []):
+        if container["name"] in running and not is_native_sidecar(container):
+            return str(container["name"])
+    return None
 
 
-def _obstacle(pod: Json, warning: Json | None) -> Obstacle | None:
+def _why_not_started(pod: Json, warning: Json | None) -> Obstacle | None:
+    """Returns the problem that keeps the pod from starting, or None if the pod is starting normally.
+
+    The problem comes from the scheduler's condition, a waiting container or the Event `warning`, in that order.
+    """
     status = pod.get("status", {})
     if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
-        message = scheduled.get("message", "")
-        missing = bool(_MISSING.search(message))
-        return Obstacle(scheduled.get("reason", "Unschedulable"), one_line(message), not missing, missing)
-    waits = [
+        reason, message = scheduled.get("reason", "Unschedulable"), scheduled.get("message", "")
+        is_missing = bool(_MISSING_OBJECT.search(message))
+        return Obstacle(reason, one_line(message), needs_room=not is_missing, missing=is_missing)
+    waiting_states = [
         container.get("state", {}).get("waiting", {})
         for container in (*status.get("initContainerStatuses", []), *status.get("containerStatuses", []))
     ]
-    troubles = [wait for wait in waits if wait.get("reason") not in (None, *_ON_ITS_WAY)]
-    if not (trouble := troubles[0] if troubles else warning):
+    problems = [state for state in waiting_states if state.get("reason") not in (None, *_NORMAL_WAIT_REASONS)]
+    problem = problems[0] if problems else warning
+    if not problem:
         return None
-    reason, message = trouble["reason"], trouble.get("message", "")
-    if runtime.is_to_blame(pod, f"{reason}: {message}"):
+    reason, message = problem["reason"], problem.get("message", "")
+    if runtime.is_caused_by_image_volume(pod, f"{reason}: {message}"):
         return Obstacle(reason, one_line(message), needs_new_pod=True)
-    return Obstacle(reason, one_line(message), missing=bool(_MISSING.search(message)))
+    return Obstacle(reason, one_line(message), missing=bool(_MISSING_OBJECT.search(message)))

@@ -1,33 +1,35 @@
-"""Builds the ShellJobs of schedules, tasks and alerts."""
+"""Builds the ShellJobs that schedules, tasks and alerts create from their job templates."""
 
 from ..api import names
 from ..api.values import Json, time_text, with_bounded_graces
 from .resources import JOBS, SCHEDULES, Resource, owner_reference
 
 
-def build(resource: Resource, mark: str, parent: Json, trigger: str, scheduled_time: float) -> Json:
-    """From the stored template, not the model, so that the job's spec is as the user wrote it. It has no name yet.
+def build(resource: Resource, parent_label: str, parent: Json, trigger: str, scheduled_time: float) -> Json:
+    """Returns the manifest of a job for one run of a parent (a schedule, task or alert). The caller adds the name.
 
-    `mark` is the kind's label, annotation and finalizer.
+    `resource` is the parent's kind, and `parent_label` is the key of the label, annotation and finalizer that tie a
+    job to a parent of that kind. The spec comes from the stored template and not from the model, so that it stays as
+    the user wrote it.
     """
     metadata, template = parent["metadata"], parent["spec"].get("jobTemplate", {})
-    given = template.get("metadata", {})
+    template_metadata = template.get("metadata", {})
     return {
         "apiVersion": JOBS.api_version,
         "kind": JOBS.kind,
         "metadata": {
             "namespace": metadata["namespace"],
             "labels": {
-                **_not_ours(given.get("labels", {})),
-                mark: names.label_value(metadata["name"]),
+                **_without_our_keys(template_metadata.get("labels", {})),
+                parent_label: names.label_value(metadata["name"]),
                 names.TRIGGER_LABEL: trigger,
             },
             "annotations": {
-                **_not_ours(given.get("annotations", {})),
-                mark: metadata["name"],
+                **_without_our_keys(template_metadata.get("annotations", {})),
+                parent_label: metadata["name"],
                 names.SCHEDULED_TIME_ANNOTATION: time_text(scheduled_time, "seconds"),
             },
-            "finalizers": [mark, names.JOB_FINALIZER],
+            "finalizers": [parent_label, names.JOB_FINALIZER],
             "ownerReferences": [owner_reference(resource, parent)],
         },
         "spec": dict(with_bounded_graces(template.get("spec", {}))),
@@ -35,7 +37,10 @@ def build(resource: Resource, mark: str, parent: Json, trigger: str, scheduled_t
 
 
 def requested(schedule: Json, trigger: str, scheduled_time: float, run_type: int | None = None) -> Json:
-    """A manual run or a backfill, which a person creates. It waits until the schedule gives it its turn."""
+    """Returns the manifest of a job that a person creates for a schedule: a manual run or a backfill.
+
+    The job waits until the schedule gives it permission to start.
+    """
     job = build(SCHEDULES, names.SCHEDULE_LABEL, schedule, trigger, scheduled_time)
     job["metadata"]["generateName"] = names.child_name(schedule["metadata"]["name"][:45], f"{trigger.lower()}-")
     job["metadata"]["annotations"][names.REQUESTED_ANNOTATION] = "true"
@@ -44,6 +49,9 @@ def requested(schedule: Json, trigger: str, scheduled_time: float, run_type: int
     return job
 
 
-def _not_ours(entries: dict[str, str]) -> dict[str, str]:
-    """A template that was copied from a job has that job's marks."""
+def _without_our_keys(entries: dict[str, str]) -> dict[str, str]:
+    """Returns labels or annotations without the keys of `shelljob.dev`.
+
+    A template that was copied from a job still has that job's keys, which a new job must not inherit.
+    """
     return {key: value for key, value in entries.items() if not key.startswith(f"{names.GROUP}/")}

@@ -1,35 +1,40 @@
-"""The API server, in plain dicts: the typed client drops pod fields that it does not know, and is slow to load."""
+"""Sends requests to the API server over aiohttp, with objects as plain dicts.
+
+The `kubernetes` package's typed client is not used, as it drops pod fields that it does not know and is slow to import.
+"""
 
 import asyncio
 import itertools
 import json
 import time
 from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from typing import Any, Literal, Self
 
 import aiohttp
 
 from ..api.values import Json
-from . import pages, route
-from .credentials import impersonation, log_in, pem
-from .kubeconfig import NoCluster as NoCluster
-from .kubeconfig import find_context
-from .resources import ApiError, Resource
+from . import pages, proxy_and_tls
+from .credentials import impersonation_headers, log_in, read_pem
+from .errors import ApiError, error_from_response
+from .kubeconfig import NoCluster, find_context
+from .resources import Resource
 
-MERGE = "application/merge-patch+json"
+MERGE_PATCH = "application/merge-patch+json"
 STRATEGIC = "application/strategic-merge-patch+json"
-_METADATA = "application/json;as=PartialObjectMetadata{};g=meta.k8s.io;v=v1"
+_ACCEPT_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
+_ACCEPT_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
-_WATCH_SECONDS = 60
-_QUIET_SECONDS = 30  # a stream that says nothing for so long may be on a dead connection
-_LONGEST_EVENT = 4 << 20
-_PAGE = 500
-_THROTTLED_TRIES = 5
+_WATCH_SECONDS = 60  # the server ends each watch request after this long, so a dead connection is noticed
+_QUIET_SECONDS = 30  # a stream that sends nothing for this long may be on a dead connection
+_LONGEST_WATCH_EVENT_BYTES = 4 << 20  # above the 3 MiB that the API server accepts in a request
+_ITEMS_PER_PAGE = 500  # as in kubectl
+_TRIES_WHEN_THROTTLED = 5
 
 
 @contextmanager
-def _reading_kubeconfig() -> Iterator[None]:
+def _translate_kubeconfig_errors() -> Iterator[None]:
+    """Turns any error that a malformed kubeconfig or an unreadable file causes into a `KubeconfigError`."""
     try:
         yield
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -38,7 +43,8 @@ def _reading_kubeconfig() -> Iterator[None]:
 
 
 @contextmanager
-def _expecting_json() -> Iterator[None]:
+def _translate_json_errors() -> Iterator[None]:
+    """Turns a failure to parse a response as JSON into an `ApiError`."""
     try:
         yield
     except ValueError as error:
@@ -46,55 +52,61 @@ def _expecting_json() -> Iterator[None]:
 
 
 class Client:
-    """Every call has a timeout. Only a 429 or a stale credential is retried here: other retries are the caller's."""
+    """An asynchronous client for the API server of one kubeconfig context. Use it in `async with`.
+
+    Every request has a timeout, and raises `ApiError` if it fails. The client retries only after a 429 (throttled) or a
+    401 (stale credentials). Any other retry is up to the caller. Extra keyword arguments become query parameters.
+    """
 
     def __init__(self, kubeconfig: str | None = None, context: str | None = None, agent: str = "shelljob") -> None:
-        self.before_write: Callable[[], None] = lambda: None
-        self.on_error: Callable[[ApiError], None] = lambda error: None
-        self.shrink: Callable[[Json], Json] = lambda item: item  # for each item of a list, as it is read
-        self._logging_in = asyncio.Lock()
-        with _reading_kubeconfig():
-            # Chosen once, so that `kubectl config use-context` cannot move a command that is under way.
+        self.before_write: Callable[[], None] = lambda: None  # may raise to keep the write from being sent
+        self.on_error: Callable[[ApiError], None] = lambda error: None  # is called for each failed request
+        self.shrink_item: Callable[[Json], Json] = lambda item: item  # is applied to each list item as it is parsed
+        self._login_lock = asyncio.Lock()
+        with _translate_kubeconfig_errors():
+            # The context is chosen once, so that `kubectl config use-context` cannot redirect a running command.
             self._context = find_context(kubeconfig, context)
             self.namespace = self._context.namespace
-            self.server = route.server_of(self._context.cluster)
-            self._proxy = route.proxy_of(self._context.cluster)
-            self._server_name = self._context.cluster.get("tls-server-name") or None
-            self._impersonation = impersonation(self._context.user)
+            self.server = proxy_and_tls.server_url(self._context.cluster)
+            self._proxy = proxy_and_tls.proxy_url(self._context.cluster)
+            self._tls_server_name = self._context.cluster.get("tls-server-name") or None
+            self._impersonation_headers = impersonation_headers(self._context.user)
             self._credentials = log_in(self._context)
-            self._tls = route.tls_of(self._context.cluster, self._credentials)
+            self._tls = proxy_and_tls.tls_context(self._context.cluster, self._credentials)
         self._agent = agent
 
     async def __aenter__(self) -> Self:
-        self._http = aiohttp.ClientSession(proxy=self._proxy, read_bufsize=_LONGEST_EVENT // 2)
+        # aiohttp reads lines of up to twice its buffer's size, and each watch event is one line.
+        self._http = aiohttp.ClientSession(proxy=self._proxy, read_bufsize=_LONGEST_WATCH_EVENT_BYTES // 2)
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self._http.close()
 
     async def _log_in_again(self) -> None:
+        """Replaces the credentials with fresh ones. Requests that ask at the same time share one login."""
         stale = self._credentials
-        async with self._logging_in:
+        async with self._login_lock:
             if self._credentials is not stale:
                 return
             try:
-                with _reading_kubeconfig():
+                with _translate_kubeconfig_errors():
                     fresh = await asyncio.to_thread(log_in, self._context)
                     if fresh.certificate != stale.certificate:
-                        self._tls = route.tls_of(self._context.cluster, fresh)
+                        self._tls = proxy_and_tls.tls_context(self._context.cluster, fresh)
             except NoCluster as error:
                 raise ApiError(401, "NoCredentials", str(error)) from error
             self._credentials = fresh
 
     async def connection_info(self) -> Json:
-        """The arguments of kopf's `ConnectionInfo`, with credentials that have just been read."""
-        if self._impersonation or self._server_name:
+        """Logs in afresh, and returns the arguments for a `kopf.ConnectionInfo` that connects as this client does."""
+        if self._impersonation_headers or self._tls_server_name:
             raise NoCluster("the operator's watches can honour neither `as` nor `tls-server-name` in a kubeconfig")
         await self._log_in_again()
         scheme, _, token = (self._credentials.authorization or "").partition(" ")
         return {
             "server": self.server,
-            "ca_data": pem(self._context.cluster, "certificate-authority"),
+            "ca_data": read_pem(self._context.cluster, "certificate-authority"),
             "insecure": not self._tls.check_hostname,
             "certificate_data": self._credentials.certificate,
             "private_key_data": self._credentials.key,
@@ -104,11 +116,12 @@ class Client:
         }
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _report_errors(self) -> Iterator[None]:
+        """Turns a network failure into an `ApiError`, and passes every `ApiError` to `on_error` before raising it."""
         try:
             try:
                 yield
-            except aiohttp.ClientHttpProxyError as error:  # its own text has the proxy's password
+            except aiohttp.ClientHttpProxyError as error:  # this error's own text contains the proxy's password
                 raise ApiError(0, "Unreachable", f"the proxy answered {error.status} {error.message}") from error
             except (aiohttp.ClientError, TimeoutError, OSError) as error:
                 raise ApiError(0, "Unreachable", str(error) or "no answer in time") from error
@@ -117,20 +130,24 @@ class Client:
             raise
 
     @asynccontextmanager
-    async def _open(
+    async def _send(
         self, method: str, path: str, query: Json, body: Any, headers: dict[str, str], timeout: aiohttp.ClientTimeout
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        """Sends a request, and yields the successful response with its body still unread.
+
+        After a 401 the client logs in again and retries once. After a 429 it waits and retries a few times.
+        """
         params = {name: value for name, value in query.items() if value is not None}
         data = None if body is None else json.dumps(body).encode()
-        usual = {"User-Agent": self._agent, "Accept": "application/json", "Content-Type": "application/json"}
-        logged_in_again = False
-        with self._errors():
+        default_headers = {"User-Agent": self._agent, "Accept": "application/json", "Content-Type": "application/json"}
+        has_logged_in_again = False
+        with self._report_errors():
             for tries in itertools.count(1):
                 if time.time() >= self._credentials.expiry:
                     await self._log_in_again()
-                sent = [*(usual | headers).items(), *self._impersonation]
+                all_headers = [*(default_headers | headers).items(), *self._impersonation_headers]
                 if self._credentials.authorization:
-                    sent.append(("Authorization", self._credentials.authorization))
+                    all_headers.append(("Authorization", self._credentials.authorization))
                 if method != "GET":
                     self.before_write()
                 async with self._http.request(
@@ -138,49 +155,58 @@ class Client:
                     self.server + path,
                     params=params,
                     data=data,
-                    headers=sent,
+                    headers=all_headers,
                     timeout=timeout,
                     ssl=self._tls,
-                    server_hostname=self._server_name,
-                ) as answer:
-                    if answer.status < 300:
-                        yield answer
+                    server_hostname=self._tls_server_name,
+                ) as response:
+                    if response.status < 300:
+                        yield response
                         return
-                    error = _error(answer.status, await answer.text(errors="replace"))
-                if error.status == 401 and not logged_in_again:
-                    logged_in_again = True
+                    error = error_from_response(response.status, await response.text(errors="replace"))
+                if error.status == 401 and not has_logged_in_again:
+                    has_logged_in_again = True
                     await self._log_in_again()
-                elif error.status == 429 and tries < _THROTTLED_TRIES:
+                elif error.status == 429 and tries < _TRIES_WHEN_THROTTLED:
                     self.on_error(error)
-                    pause = answer.headers.get("Retry-After", "")
-                    await asyncio.sleep(int(pause) if pause.isdecimal() else 2**tries / 4)
+                    retry_after = response.headers.get("Retry-After", "")
+                    await asyncio.sleep(int(retry_after) if retry_after.isdecimal() else 2**tries / 4)
                 else:
                     raise error
 
     async def request(
         self, method: str, path: str, body: Any = None, headers: dict[str, str] | None = None, **query: Any
     ) -> Json:
-        async with self._open(method, path, query, body, headers or {}, _TIMEOUT) as answer:
-            with _expecting_json():
-                result: Json = json.loads(await answer.read())
+        """Sends a request to any path of the API server, and returns the parsed JSON of the response."""
+        async with self._send(method, path, query, body, headers or {}, _TIMEOUT) as response:
+            with _translate_json_errors():
+                result: Json = json.loads(await response.read())
             return result
 
     async def get(self, resource: Resource, namespace: str | None, name: str) -> Json | None:
+        """Returns the named object, or None if it does not exist. A kind that the server does not know is an error."""
         try:
             return await self.request("GET", resource.path(namespace, name))
         except ApiError as error:
-            if error.status == 404 and error.details.get("name"):  # without a name, it is the kind that is unknown
+            if error.status == 404 and error.details.get("name"):  # a 404 for an unknown kind names no object
                 return None
             raise
 
     async def create(self, resource: Resource, body: Json, **query: Any) -> Json:
+        """Creates an object in the namespace that its metadata names, and returns the object as it was stored."""
         return await self.request("POST", resource.path(body["metadata"]["namespace"]), body, **query)
 
-    async def patch(self, resource: Resource, target: Json, patch: Json, style: str = MERGE, **query: Any) -> Json:
+    async def patch(
+        self, resource: Resource, target: Json, patch: Json, style: str = MERGE_PATCH, **query: Any
+    ) -> Json:
+        """Patches the object `target`, and returns its new version. `style` is the content type of the patch."""
         return await self.request("PATCH", resource.path_of(target), patch, {"Content-Type": style}, **query)
 
     async def put_status(self, resource: Resource, target: Json, status: Json) -> Json:
-        """Fails with 409 unless `target` is the stored version."""
+        """Replaces the status of the object `target`, and returns the object's new version.
+
+        The request fails with a 409 if the object has changed since `target` was read.
+        """
         metadata = {key: target["metadata"][key] for key in ("name", "namespace", "uid", "resourceVersion")}
         body = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": metadata, "status": status}
         return await self.request("PUT", f"{resource.path_of(target)}/status", body)
@@ -195,6 +221,7 @@ class Client:
         propagation: Literal["Background", "Foreground", "Orphan"] | None = None,
         **preconditions: str,
     ) -> None:
+        """Deletes the named object, if it exists. The preconditions may be `uid` and `resourceVersion`."""
         options = {"gracePeriodSeconds": grace, "propagationPolicy": propagation, "preconditions": preconditions}
         try:
             await self.request("DELETE", resource.path(namespace, name), options)
@@ -205,50 +232,53 @@ class Client:
     async def pages(
         self, resource: Resource, namespace: str | None, *, metadata_only: bool = False, **query: Any
     ) -> AsyncIterator[Json]:
-        headers = {"Accept": _METADATA.format("List")} if metadata_only else {}
+        """Lists the objects of a kind in one namespace, or in all if it is None, and yields the list page by page."""
+        headers = {"Accept": _ACCEPT_METADATA_LIST} if metadata_only else {}
         while True:
-            async with self._open(
-                "GET", resource.path(namespace), query | {"limit": _PAGE}, None, headers, _TIMEOUT
-            ) as answer:
-                with _expecting_json():
-                    page = await pages.read(answer.content, self.shrink)
+            async with self._send(
+                "GET", resource.path(namespace), query | {"limit": _ITEMS_PER_PAGE}, None, headers, _TIMEOUT
+            ) as response:
+                with _translate_json_errors():
+                    page = await pages.read(response.content, self.shrink_item)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return
             query["continue"] = token
 
     async def items(self, resource: Resource, namespace: str | None, **query: Any) -> list[Json]:
+        """Lists the objects of a kind in one namespace, or in all if it is None, and returns them all at once."""
         return [item async for page in self.pages(resource, namespace, **query) for item in page["items"]]
 
     async def chunks(self, path: str, **query: Any) -> AsyncIterator[bytes]:
+        """Yields the bytes of a streamed response, such as a pod's log, as they arrive.
+
+        A stream that stays silent for `_QUIET_SECONDS` raises `ApiError`, as its connection may be dead.
+        """
         timeout = aiohttp.ClientTimeout(sock_connect=_TIMEOUT.sock_connect, sock_read=_QUIET_SECONDS)
-        async with self._open("GET", path, query, None, {"Accept": "*/*"}, timeout) as answer:
-            async for chunk in answer.content.iter_any():
+        async with self._send("GET", path, query, None, {"Accept": "*/*"}, timeout) as response:
+            async for chunk in response.content.iter_any():
                 yield chunk
 
     async def watch(
         self, resource: Resource, namespace: str | None, version: str, *, metadata_only: bool = False, **query: Any
     ) -> AsyncIterator[tuple[str, Json]]:
-        """Each change after that version, until an error. After one, list again."""
-        headers = {"Accept": _METADATA.format("")} if metadata_only else {}
+        """Yields the event type and the object for each change to a kind after the resource version `version`.
+
+        The watch ends only by raising `ApiError`. The caller must then list the objects again, to get a new version.
+        """
+        headers = {"Accept": _ACCEPT_METADATA} if metadata_only else {}
         timeout = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 10, sock_connect=_TIMEOUT.sock_connect)
         query |= {"watch": "true", "allowWatchBookmarks": "true", "timeoutSeconds": _WATCH_SECONDS}
         while True:
             query["resourceVersion"] = version
-            async with self._open("GET", resource.path(namespace), query, None, headers, timeout) as answer:
-                async for line in answer.content:
+            async with self._send("GET", resource.path(namespace), query, None, headers, timeout) as response:
+                async for line in response.content:
                     if not line.endswith(b"\n"):
                         raise ApiError(0, "Unreachable", "the watch was cut off")
-                    kind, body = (event := json.loads(line))["type"], event["object"]
-                    if kind == "ERROR":
-                        raise _error(body.get("code", 500), json.dumps(body))
+                    event = json.loads(line)
+                    event_type, body = event["type"], event["object"]
+                    if event_type == "ERROR":
+                        raise error_from_response(body.get("code", 500), json.dumps(body))
                     version = body["metadata"]["resourceVersion"]
-                    if kind != "BOOKMARK":
-                        yield kind, body
-
-
-def _error(status: int, text: str) -> ApiError:
-    with suppress(ValueError, KeyError, TypeError):
-        body = json.loads(text)
-        return ApiError(status, body.get("reason", ""), body["message"], body.get("details"))
-    return ApiError(status, "", " ".join(text.split())[:200] or f"HTTP {status}")
+                    if event_type != "BOOKMARK":
+                        yield event_type, body

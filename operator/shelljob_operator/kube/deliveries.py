@@ -1,4 +1,4 @@
-"""Builds the template of an alert's delivery."""
+"""Builds the job template for a delivery: the job that sends an alert's events to their receivers."""
 
 import json
 from collections.abc import Sequence
@@ -13,41 +13,46 @@ from ..core.alerts.events import with_log_lines
 from ..core.parents.alert import TOTAL_TIMEOUT_SECONDS
 
 EVENTS_FILE = "shelljob-events.json"
-# A delivery that cannot start says why soon, and the alert tries again.
-_DEFAULTS = {"totalTimeout": f"{TOTAL_TIMEOUT_SECONDS}s", "startTimeout": "30s", "graceTimeout": "5s"}
-# A quota may demand them.
-_RESOURCES = {"requests": {"cpu": "100m", "memory": "96Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
+# The timeouts are short, so that a delivery that cannot start soon reports why and the alert tries again.
+_DEFAULT_TIMEOUTS = {"totalTimeout": f"{TOTAL_TIMEOUT_SECONDS}s", "startTimeout": "30s", "graceTimeout": "5s"}
+# A ResourceQuota may require requests and limits on every container.
+_DEFAULT_RESOURCES = {"requests": {"cpu": "100m", "memory": "96Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 
 
 def template(alert: Json, spec: AlertSpec, events: Sequence[Event], operator_image: str) -> Json:
-    """From the stored template, so that the job's spec is as the user wrote it."""
-    given: Json = alert["spec"].get("jobTemplate", {})
-    job = _DEFAULTS | given.get("spec", {})
+    """Returns the template of the job that delivers these alert events, with the events in a JSON file.
+
+    An alert with `urlsFrom` runs our own sender, from the operator's image. The template starts from the alert's
+    stored JSON and not from the model, so that the job's spec stays as the user wrote it.
+    """
+    user_template: Json = alert["spec"].get("jobTemplate", {})
+    job_spec = _DEFAULT_TIMEOUTS | user_template.get("spec", {})
     env: list[Json] = [{"name": delivery.EVENTS_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}/{EVENTS_FILE}"}]
     if spec.urls_from:
         secret = spec.urls_from.secret_key_ref
-        job = {"image": operator_image, "command": [delivery.COMMAND], "resources": _RESOURCES} | job
+        job_spec = {"image": operator_image, "command": [delivery.COMMAND], "resources": _DEFAULT_RESOURCES} | job_spec
         env += [
-            # Optional, so that the pod starts and can say at once what is missing.
+            # The key is optional, so that the pod starts and can say at once what is missing.
             {"name": delivery.URLS_VARIABLE, "valueFrom": {"secretKeyRef": secret.stored() | {"optional": True}}},
             {"name": delivery.SOURCE_VARIABLE, "value": f"the key {secret.key} of the Secret {secret.name}"},
         ]
-    job["env"] = [*job.get("env", []), *env]
-    job["files"] = job.get("files", {}) | {EVENTS_FILE: _document(alert["metadata"], spec, events)}
-    return given | {"spec": job}
+    job_spec["env"] = [*job_spec.get("env", []), *env]
+    job_spec["files"] = job_spec.get("files", {}) | {EVENTS_FILE: _events_file_text(alert["metadata"], spec, events)}
+    return user_template | {"spec": job_spec}
 
 
-def _document(metadata: Json, spec: AlertSpec, events: Sequence[Event]) -> str:
+def _events_file_text(metadata: Json, spec: AlertSpec, events: Sequence[Event]) -> str:
+    """Returns the JSON text from which a delivery job reads the alert's name and the alert events to send."""
     namespace = metadata["namespace"]
     entries = [
-        with_log_lines(event, spec.log_lines).stored() | {"command": f"{_command(event)} -n {namespace}"}
+        with_log_lines(event, spec.log_lines).stored() | {"command": f"{_command_for_details(event)} -n {namespace}"}
         for event in events
     ]
     return json.dumps({"alert": metadata["name"], "namespace": namespace, "events": entries}, ensure_ascii=False)
 
 
-def _command(event: Event) -> str:
-    """The one that shows more."""
+def _command_for_details(event: Event) -> str:
+    """Returns the command line that a reader of the alert's message can run to learn more about the alert event."""
     if event.job or event.parent:
         return f"shelljob describe {event.job or event.parent}"
     if event.event == "Test":

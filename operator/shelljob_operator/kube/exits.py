@@ -1,6 +1,11 @@
-"""How a pod ended: what the kubelet, the runtime and the control plane can say of it, and what each means."""
+"""Works out whether a job's pod has ended and why: an OOM kill, an eviction, a failed start or a lost node.
+
+The kubelet, the container runtime and the control plane each leave reasons in a pod's status. `_CAUSE_RULES` turns
+them into one cause and one message.
+"""
 
 import re
+from enum import Enum, auto
 from typing import NamedTuple
 
 from shelljob_sidecar.protocol.report import REPORT_START, last_lines, one_line
@@ -9,211 +14,291 @@ from shelljob_sidecar.protocol.verdict import Reason
 from ..api import names
 from ..api.base import Json, time_of
 from ..core.job.attempt import Exit
-from . import init_output, runtime, secrets
+from . import init_container_logs, runtime, secrets
+from .pod_fields import (
+    condition,
+    has_node,
+    has_terminal_phase,
+    is_being_deleted,
+    is_native_sidecar,
+    is_terminated,
+    job_container_status,
+    lacks_sandbox,
+)
 
-_START_ERRORS = ("StartError", "ContainerCannotRun")
-_NOT_FOUND = "ContainerStatusUnknown"
-_CUT_OFF = "the kubelet broke off the start of its container"
-_LOST = "its container was lost when node {node} restarted"
-_GIVEN_UP = r"StartError: .*context (canceled|deadline exceeded)"
+_START_ERROR_REASONS = ("StartError", "ContainerCannotRun")
+_CONTAINER_NOT_FOUND_REASON = "ContainerStatusUnknown"
+_START_ABORTED_PATTERN = r"StartError: .*context (canceled|deadline exceeded)"
+_START_ABORTED_MESSAGE = "the kubelet broke off the start of its container"
+_NODE_RESTARTED_MESSAGE = "its container was lost when node {node} restarted"
 _REBOOT_SECONDS = 30  # more than a busy kubelet needs to report, less than a node needs to start a pod and reboot
 
 
-class Row(NamedTuple):
-    about: str  # a key of `_statements`
-    pattern: str  # for the start of "REASON: MESSAGE"
+class _Source(Enum):
+    """A place in a pod's JSON that can show why the pod ended."""
+
+    CONTAINER = auto()  # the terminated state of the job's container
+    IMAGE_VOLUME = auto()  # that state again, if it blames an image volume that the operator chose to try
+    NO_EXIT = auto()  # the job's container has no terminated state from the container runtime
+    INIT = auto()  # an init container that failed
+    POD = auto()  # the pod's `status.reason` and `status.message`
+    DISRUPTION = auto()  # the DisruptionTarget condition
+    DELETION = auto()  # the deletion timestamp
+
+
+class _Evidence(NamedTuple):
+    """The reason and the message that Kubernetes left in one place of a pod's status."""
+
+    reason: str = ""
+    message: str = ""
+
+
+class _Rule(NamedTuple):
+    """A rule that maps a reason in a pod's status to the cause and the message that the job reports."""
+
+    source: _Source
+    pattern: str  # must match the start of the evidence, written as "REASON: MESSAGE"
     cause: Reason
-    message: str  # {said} is the statement's own message
+    template: str  # the job's message, in which {message} is the evidence's message and {node} is the pod's node
 
 
-# The first row that matches holds. Paths are in Kubernetes' source, but for containerd's.
-_TABLE = (
+class _FailedInitContainer(NamedTuple):
+    """An init container that failed, with the message and the log lines that the job's status may show."""
+
+    terminated: Json  # its terminated state
+    message: str
+    log_tail: str
+
+
+# The first rule that matches wins. Each comment names the code that writes the reason, in Kubernetes or in containerd.
+_CAUSE_RULES = (
     # containerd, internal/cri/server/events.go
-    Row("container", "OOMKilled:", Reason.OOM_KILLED, "it ran out of memory; raise resources.limits.memory"),
+    _Rule(_Source.CONTAINER, "OOMKilled:", Reason.OOM_KILLED, "it ran out of memory; raise resources.limits.memory"),
     # containerd, container_start.go: the kubelet went away, or gave the pod up, during the start
-    Row("container", _GIVEN_UP, Reason.RECLAIMED, _CUT_OFF),
-    Row("wrong guess", "", Reason.RECLAIMED, "its node cannot mount the runtime as an image volume: {said}"),
-    Row("container", "StartError:|ContainerCannotRun:", Reason.START_FAILED, "its container cannot start: {said}"),
+    _Rule(_Source.CONTAINER, _START_ABORTED_PATTERN, Reason.RECLAIMED, _START_ABORTED_MESSAGE),
+    _Rule(
+        _Source.IMAGE_VOLUME, "", Reason.RECLAIMED, "its node cannot mount the runtime as an image volume: {message}"
+    ),
+    _Rule(
+        _Source.CONTAINER,
+        "StartError:|ContainerCannotRun:",
+        Reason.START_FAILED,
+        "its container cannot start: {message}",
+    ),
     # pkg/kubelet/sysctl, pkg/kubelet/lifecycle: refusals of the pod as it is written, which a new pod would meet too
-    Row("pod", "SysctlForbidden:|AppArmor:|PodOS", Reason.START_FAILED, "node {node} refuses its pod: {said}"),
+    _Rule(
+        _Source.POD, "SysctlForbidden:|AppArmor:|PodOS", Reason.START_FAILED, "node {node} refuses its pod: {message}"
+    ),
     # pkg/kubelet/kubelet.go, rejectPod: NodeAffinity, NodeShutdown, Evicted, OutOfcpu and others
-    Row("pod", r"\w+: Pod was rejected", Reason.RECLAIMED, "node {node} refused its pod: {said}"),
-    # pkg/kubelet/eviction: a shortage of the node's, or else a limit of the pod's own
-    Row("pod", "Evicted: .*low on resource", Reason.RECLAIMED, "its pod was evicted by node pressure: {said}"),
-    Row("pod", "Evicted: .*exceed", Reason.STORAGE_EXCEEDED, "{said}"),
-    Row("pod", "Evicted:", Reason.RECLAIMED, "its pod was evicted by node pressure: {said}"),
+    _Rule(_Source.POD, r"\w+: Pod was rejected", Reason.RECLAIMED, "node {node} refused its pod: {message}"),
+    # pkg/kubelet/eviction: the node ran short of a resource, or else the pod exceeded its own storage limit
+    _Rule(
+        _Source.POD, "Evicted: .*low on resource", Reason.RECLAIMED, "its pod was evicted by node pressure: {message}"
+    ),
+    _Rule(_Source.POD, "Evicted: .*exceed", Reason.STORAGE_EXCEEDED, "{message}"),
+    _Rule(_Source.POD, "Evicted:", Reason.RECLAIMED, "its pod was evicted by node pressure: {message}"),
     # pkg/registry/core/pod/storage/eviction.go
-    Row("disruption", "EvictionByEvictionAPI:", Reason.RECLAIMED, "its pod was evicted, as by a drain of node {node}"),
+    _Rule(
+        _Source.DISRUPTION,
+        "EvictionByEvictionAPI:",
+        Reason.RECLAIMED,
+        "its pod was evicted, as by a drain of node {node}",
+    ),
     # pkg/scheduler/framework/preemption
-    Row("disruption", "PreemptionByScheduler:", Reason.RECLAIMED, "its pod was preempted by one of higher priority"),
+    _Rule(
+        _Source.DISRUPTION,
+        "PreemptionByScheduler:",
+        Reason.RECLAIMED,
+        "its pod was preempted by one of higher priority",
+    ),
     # pkg/controller/tainteviction
-    Row("disruption", "DeletionByTaintManager:", Reason.RECLAIMED, "its pod was evicted by a taint on node {node}"),
+    _Rule(
+        _Source.DISRUPTION, "DeletionByTaintManager:", Reason.RECLAIMED, "its pod was evicted by a taint on node {node}"
+    ),
     # pkg/controller/podgc, gcOrphaned
-    Row("disruption", "DeletionByPodGC:", Reason.RECLAIMED, "node {node} was deleted"),
-    # pkg/kubelet/nodeshutdown, pkg/kubelet/preemption, Kueue and others say it well themselves
-    Row("disruption", "", Reason.RECLAIMED, "{said}"),
-    Row("pod", "", Reason.RECLAIMED, "{said}"),
+    _Rule(_Source.DISRUPTION, "DeletionByPodGC:", Reason.RECLAIMED, "node {node} was deleted"),
+    # pkg/kubelet/nodeshutdown, pkg/kubelet/preemption, Kueue and others give a clear message of their own
+    _Rule(_Source.DISRUPTION, "", Reason.RECLAIMED, "{message}"),
+    _Rule(_Source.POD, "", Reason.RECLAIMED, "{message}"),
     # containerd, restart.go: exit code 255 for a container that it no longer finds
-    Row("container", "Unknown:", Reason.RECLAIMED, _LOST),
-    Row("deletion", "", Reason.RECLAIMED, "its pod was deleted"),
-    Row("init", _GIVEN_UP, Reason.RECLAIMED, _CUT_OFF),
-    Row("init", "Unknown:", Reason.RECLAIMED, _LOST),
-    Row("init", "", Reason.START_FAILED, "{said}"),
+    _Rule(_Source.CONTAINER, "Unknown:", Reason.RECLAIMED, _NODE_RESTARTED_MESSAGE),
+    _Rule(_Source.DELETION, "", Reason.RECLAIMED, "its pod was deleted"),
+    _Rule(_Source.INIT, _START_ABORTED_PATTERN, Reason.RECLAIMED, _START_ABORTED_MESSAGE),
+    _Rule(_Source.INIT, "Unknown:", Reason.RECLAIMED, _NODE_RESTARTED_MESSAGE),
+    _Rule(_Source.INIT, "", Reason.START_FAILED, "{message}"),
     # pkg/kubelet/status, TerminatePod
-    Row("no container", "", Reason.RECLAIMED, "its container was lost"),
+    _Rule(_Source.NO_EXIT, "", Reason.RECLAIMED, "its container was lost"),
 )
 
 
-def container_status(pod: Json) -> Json:
-    statuses = pod.get("status", {}).get("containerStatuses", [])
-    return next((one for one in statuses if one["name"] == names.CONTAINER), {})
-
-
-def condition(pod: Json, kind: str) -> Json:
-    return next((one for one in pod.get("status", {}).get("conditions", []) if one["type"] == kind), {})
-
-
 def read(pod: Json) -> Exit | None:
-    if ended := _ending(container_status(pod)):  # a second before the pod's phase follows
-        return _exit_of_container(pod, ended)
-    placed = "nodeName" in pod["spec"]
-    never_placed = not placed and "deletionTimestamp" in pod["metadata"]
-    if not (never_placed or _was_not_found(pod) or pod.get("status", {}).get("phase") in ("Failed", "Succeeded")):
+    """Returns how the job's container ended, or None while the container is running or may still start."""
+    if terminated := _terminated_state(job_container_status(pod)):  # this shows a second before the pod's phase does
+        return _exit_of_container(pod, terminated)
+    if not (_was_deleted_before_scheduling(pod) or _was_container_not_found(pod) or has_terminal_phase(pod)):
         return None
-    cause, message = _cause(pod)
-    init = _failed_init(pod) if cause is Reason.START_FAILED else None
+    cause, message = _cause_and_message(pod)
+    failed_init = _failed_init_container(pod) if cause is Reason.START_FAILED else None
     return Exit(
-        may_have_run=placed and not _never_started(pod),
+        may_have_run=has_node(pod) and not _certainly_never_started(pod),
         cause=cause,
         message=message,
-        time=_end_time(init.ending) if init else None,
-        log_tail=init.log_tail if init else "",
+        time=_end_time(failed_init.terminated) if failed_init else None,
+        log_tail=failed_init.log_tail if failed_init else "",
     )
 
 
-def has_others_running(pod: Json) -> bool:
-    """Whether a container beside the job's, a native sidecar included, runs or may yet."""
-    spec, status = pod["spec"], pod.get("status", {})
-    if "nodeName" not in spec or status.get("phase") in ("Failed", "Succeeded"):
+def has_other_running_containers(pod: Json) -> bool:
+    """Returns whether any container beside the job's, a native sidecar included, is running or may still start."""
+    if not has_node(pod) or has_terminal_phase(pod):
         return False
-    others = [*spec.get("containers", []), *(one for one in spec.get("initContainers", []) if "restartPolicy" in one)]
+    spec, status = pod["spec"], pod.get("status", {})
+    containers = [*spec.get("containers", []), *filter(is_native_sidecar, spec.get("initContainers", []))]
     statuses = [*status.get("containerStatuses", []), *status.get("initContainerStatuses", [])]
-    ended = {one["name"] for one in statuses if "terminated" in one.get("state", {})} | {names.CONTAINER}
-    return any(one["name"] not in ended for one in others)
+    ended = {container["name"] for container in statuses if is_terminated(container)} | {names.CONTAINER}
+    return any(container["name"] not in ended for container in containers)
 
 
-def met_a_wrong_guess(pod: Json) -> bool:
-    ended = _ending(container_status(pod))
-    could_not_start = ended.get("reason") in _START_ERRORS and REPORT_START not in ended.get("message", "")
-    return could_not_start and runtime.is_to_blame(pod, ended.get("message", ""))
+def failed_on_image_volume(pod: Json) -> bool:
+    """Returns whether the job's container failed to start because of an image volume that the operator chose to try."""
+    terminated = _terminated_state(job_container_status(pod))
+    message = terminated.get("message", "")
+    could_not_start = terminated.get("reason") in _START_ERROR_REASONS and REPORT_START not in message
+    return could_not_start and runtime.is_caused_by_image_volume(pod, message)
 
 
-def _exit_of_container(pod: Json, ended: Json) -> Exit:
-    # The kubelet puts the termination message after whatever the runtime had to say.
-    _, start, rest = ended.get("message", "").partition(REPORT_START)
-    cause, message = _cause(pod)
-    if ended.get("reason") in _START_ERRORS:
+def _was_deleted_before_scheduling(pod: Json) -> bool:
+    """Returns whether the pod was deleted before it got a node, so that it can never start.
+
+    A deleted pod that has a node has not ended yet. Its script may run until the kubelet reports the end, and the next
+    attempt must not overlap with that script.
+    """
+    return not has_node(pod) and is_being_deleted(pod)
+
+
+def _exit_of_container(pod: Json, terminated: Json) -> Exit:
+    """Returns the exit code, the supervisor's report and the cause, from the job container's terminated state."""
+    # The kubelet puts the termination message after any message from the container runtime.
+    _, report_start, rest = terminated.get("message", "").partition(REPORT_START)
+    report = report_start + rest
+    cause, message = _cause_and_message(pod)
+    if terminated.get("reason") in _START_ERROR_REASONS:
         # The supervisor writes a report before it starts anything, and may have got that far in spite of the error.
-        return Exit(None, start + rest, bool(start), cause, message, _end_time(ended))
-    return Exit(ended.get("exitCode"), start + rest, True, cause, message, _end_time(ended))
+        exit_code, may_have_run = None, bool(report)
+    else:
+        exit_code, may_have_run = terminated.get("exitCode"), True
+    return Exit(exit_code, report, may_have_run, cause, message, _end_time(terminated))
 
 
-def _ending(container: Json) -> Json:
-    """As the runtime told it. The kubelet makes one up for a container that it cannot find."""
-    ended: Json = container.get("state", {}).get("terminated", {})
-    return {} if ended.get("reason") == _NOT_FOUND else ended
+def _terminated_state(container_status: Json) -> Json:
+    """Returns a container's terminated state as the container runtime reported it, or else an empty dict.
+
+    The kubelet makes up a terminated state for a container that it cannot find, and that state is ignored.
+    """
+    terminated: Json = container_status.get("state", {}).get("terminated", {})
+    return {} if terminated.get("reason") == _CONTAINER_NOT_FOUND_REASON else terminated
 
 
-def _was_not_found(pod: Json) -> bool:
-    return bool(container_status(pod).get("state", {}).get("terminated", {}).get("reason") == _NOT_FOUND)
+def _was_container_not_found(pod: Json) -> bool:
+    """Returns whether the kubelet marked the job's container as terminated because it could not find the container."""
+    terminated = job_container_status(pod).get("state", {}).get("terminated", {})
+    return bool(terminated.get("reason") == _CONTAINER_NOT_FOUND_REASON)
 
 
-def _end_time(ended: Json) -> float | None:
-    return time_of(ended["finishedAt"]) or None if ended.get("finishedAt") else None
+def _end_time(terminated: Json) -> float | None:
+    """Returns the time at which a container ended, in Unix seconds, or None if its terminated state gives none."""
+    if not terminated.get("finishedAt"):
+        return None
+    return time_of(terminated["finishedAt"]) or None
 
 
-def _cause(pod: Json) -> tuple[Reason | None, str]:
-    statements = _statements(pod)
-    for row in _TABLE:
-        if row.about in statements:
-            reason, said = statements[row.about]
-            if re.match(row.pattern, f"{reason}: {said}", re.DOTALL):
-                message = row.message.format(said=said.strip() or reason, node=pod["spec"].get("nodeName"))
-                return row.cause, one_line(message)
+def _cause_and_message(pod: Json) -> tuple[Reason | None, str]:
+    """Returns why Kubernetes ended the pod, with a message for the user. The cause is None for an ordinary exit."""
+    evidence = _collect_evidence(pod)
+    for rule in _CAUSE_RULES:
+        if rule.source in evidence:
+            reason, message = evidence[rule.source]
+            if re.match(rule.pattern, f"{reason}: {message}", re.DOTALL):
+                text = rule.template.format(message=message.strip() or reason, node=pod["spec"].get("nodeName"))
+                return rule.cause, one_line(text)
     return None, ""
 
 
-def _statements(pod: Json) -> dict[str, tuple[str, str]]:
-    """A reason and a message for each thing that something was said about."""
-    status, ended = pod.get("status", {}), _ending(container_status(pod))
-    found = {}
-    if ended:
-        # In any other ending the message is the script's own, and must decide nothing.
-        said = ended.get("message", "").partition(REPORT_START)[0] if ended.get("reason") in _START_ERRORS else ""
-        found["container"] = ended.get("reason", ""), said
-        if met_a_wrong_guess(pod):
-            found["wrong guess"] = found["container"]
+def _collect_evidence(pod: Json) -> dict[_Source, _Evidence]:
+    """Returns the reason and the message from each place in the pod's JSON that says something about the pod's end."""
+    status, terminated = pod.get("status", {}), _terminated_state(job_container_status(pod))
+    evidence = {}
+    if terminated:
+        # Unless the start failed, the message was written inside the container, and so must decide nothing.
+        failed_to_start = terminated.get("reason") in _START_ERROR_REASONS
+        message = terminated.get("message", "").partition(REPORT_START)[0] if failed_to_start else ""
+        evidence[_Source.CONTAINER] = _Evidence(terminated.get("reason", ""), message)
+        if failed_on_image_volume(pod):
+            evidence[_Source.IMAGE_VOLUME] = evidence[_Source.CONTAINER]
     else:
-        found["no container"] = "", ""
-        if init := _failed_init(pod):
-            found["init"] = init.ending.get("reason", ""), init.message
+        evidence[_Source.NO_EXIT] = _Evidence()
+        if failed_init := _failed_init_container(pod):
+            evidence[_Source.INIT] = _Evidence(failed_init.terminated.get("reason", ""), failed_init.message)
     if status.get("reason"):
-        found["pod"] = status["reason"], status.get("message", "")
+        evidence[_Source.POD] = _Evidence(status["reason"], status.get("message", ""))
     if (disruption := condition(pod, "DisruptionTarget")).get("status") == "True":
-        found["disruption"] = disruption.get("reason", ""), disruption.get("message", "")
-    if "deletionTimestamp" in pod["metadata"]:
-        found["deletion"] = "", ""
-    return found
+        evidence[_Source.DISRUPTION] = _Evidence(disruption.get("reason", ""), disruption.get("message", ""))
+    if is_being_deleted(pod):
+        evidence[_Source.DELETION] = _Evidence()
+    return evidence
 
 
-def _never_started(pod: Json) -> bool:
-    """Only the kubelet can vouch for that. The pod collector fails a pod with its last status as it stood."""
-    status, container = pod["status"], container_status(pod)
+def _certainly_never_started(pod: Json) -> bool:
+    """Returns whether the kubelet's own status shows that the job's container never started.
+
+    A container that is merely waiting proves nothing: the pod garbage collector fails a pod with its last known status.
+    """
+    status, container = pod["status"], job_container_status(pod)
     if not container:
-        return _refused_on_arrival(pod)
+        return _was_rejected_on_arrival(pod)
     if container.get("containerID") or container.get("lastState") or "running" in container.get("state", {}):
         return False
-    init_ended = any("terminated" in one.get("state", {}) for one in status.get("initContainerStatuses", []))
     # The kubelet leaves the container waiting if it takes the sandbox down before the init containers are through.
-    ended_in_init = init_ended and condition(pod, "PodReadyToStartContainers").get("status") == "False"
-    return _was_not_found(pod) or ended_in_init or _failed_init(pod) is not None
+    ended_during_init = any(map(is_terminated, status.get("initContainerStatuses", []))) and lacks_sandbox(pod)
+    return _was_container_not_found(pod) or ended_during_init or _failed_init_container(pod) is not None
 
 
-def _refused_on_arrival(pod: Json) -> bool:
-    """After a reboot the kubelet admits its pods anew, and a refusal then erases all but the old `startTime`."""
+def _was_rejected_on_arrival(pod: Json) -> bool:
+    """Returns whether the kubelet rejected the pod when it first saw the pod, so that nothing in the pod has run.
+
+    After a reboot the kubelet admits its pods anew, and a rejection then erases all of the status except the old
+    `startTime`. So a rejection that was written long after `startTime` may concern a pod that has run.
+    """
     status = pod["status"]
-    writes = [one for one in pod["metadata"].get("managedFields", []) if one.get("manager") == "kubelet"]
+    writes = [entry for entry in pod["metadata"].get("managedFields", []) if entry.get("manager") == "kubelet"]
     if writes and "time" in writes[-1] and "startTime" in status and status.get("reason"):
         return time_of(writes[-1]["time"]) - time_of(status["startTime"]) < _REBOOT_SECONDS
     return str(status.get("reason")).startswith(("OutOf", "NodeAffinity", "NodeShutdown", "Evicted"))
 
 
-class _FailedInit(NamedTuple):
-    ending: Json
-    message: str
-    log_tail: str
-
-
-def _failed_init(pod: Json) -> _FailedInit | None:
-    endings = {one["name"]: _ending(one) for one in pod.get("status", {}).get("initContainerStatuses", [])}
+def _failed_init_container(pod: Json) -> _FailedInitContainer | None:
+    """Returns the first init container, native sidecars aside, that ended with an exit code other than 0."""
+    statuses = pod.get("status", {}).get("initContainerStatuses", [])
+    terminated_states = {status["name"]: _terminated_state(status) for status in statuses}
     for container in pod["spec"].get("initContainers", []):
-        ended = endings.get(container["name"], {})
-        if ended.get("exitCode") and "restartPolicy" not in container:
-            return _describe_init(pod, container, ended)
+        terminated = terminated_states.get(container["name"], {})
+        if terminated.get("exitCode") and not is_native_sidecar(container):
+            return _describe_init_failure(pod, container, terminated)
     return None
 
 
-def _describe_init(pod: Json, container: Json, ended: Json) -> _FailedInit:
-    name, said, tail = container["name"], ended.get("message", ""), ""
-    if ended.get("reason") in _START_ERRORS:
-        return _FailedInit(ended, f"init container {name} cannot start: {said}", tail)
+def _describe_init_failure(pod: Json, container: Json, terminated: Json) -> _FailedInitContainer:
+    """Returns the message and the log tail for a failed init container, without output that could hold a secret."""
+    name, detail, log_tail = container["name"], terminated.get("message", ""), ""
+    if terminated.get("reason") in _START_ERROR_REASONS:
+        return _FailedInitContainer(terminated, f"init container {name} cannot start: {detail}", log_tail)
     if secrets.are_seen_by(container, pod["spec"]):
-        said = f"it can read a Secret, so see `kubectl logs {pod['metadata']['name']} -c {name}`"
+        detail = f"it can read a Secret, so see `kubectl logs {pod['metadata']['name']} -c {name}`"
     else:
-        said = init_output.without_tokens(said).strip()
-        if container.get("terminationMessagePolicy") == init_output.FROM_LOGS:
-            tail, said = last_lines(said), said.rpartition("\n")[2]
-    if ended.get("reason") == "OOMKilled":
-        said = "it ran out of memory"
-    failure = f"init container {name} exited with code {ended['exitCode']}"
-    return _FailedInit(ended, f"{failure}: {said}" if said else failure, tail)
+        detail = init_container_logs.mask_tokens(detail).strip()
+        if container.get("terminationMessagePolicy") == init_container_logs.FALLBACK_TO_LOGS:
+            log_tail, detail = last_lines(detail), detail.rpartition("\n")[2]
+    if terminated.get("reason") == "OOMKilled":
+        detail = "it ran out of memory"
+    failure = f"init container {name} exited with code {terminated['exitCode']}"
+    return _FailedInitContainer(terminated, f"{failure}: {detail}" if detail else failure, log_tail)

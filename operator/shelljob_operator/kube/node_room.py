@@ -1,7 +1,9 @@
-"""The label that says on which node a finished pod lies, and how much of that node's room it takes.
+"""Sets the limit on a node's finished pods, and writes and reads the label by which they are counted against it.
 
-A kubelet lists all its sandboxes in one message and all its containers in another, those of finished pods included.
-Past 16 MiB it can list none, and the node is NotReady for good.
+A kubelet gets the list of all its sandboxes in one message and all its containers in another, finished pods
+included. Once a message passes 16 MiB the kubelet can list nothing, and the node stays NotReady. So each finished
+pod gets the label `shelljob.dev/room`, with its node and its size in those lists, and the operator deletes the
+oldest pods.
 """
 
 import json
@@ -11,27 +13,31 @@ from typing import NamedTuple
 
 from ..api import names
 from ..api.base import Json
+from .pod_fields import has_node
 
-NODE_KIB = 8192  # the other half is for pods that run, and for everybody else's
-_LABEL = re.compile(r"(?P<node>[0-9a-f]+)\.(?P<kib>[1-9][0-9]{0,3})")
+NODE_KIB = 8192  # half of the 16 MiB; the other half is left for running pods and for pods that are not ours
+_ROOM_LABEL_VALUE = re.compile(r"(?P<node>[0-9a-f]+)\.(?P<kib>[1-9][0-9]{0,3})")
 
 
 class Room(NamedTuple):
-    node: str  # a digest of its name
+    """The node of a finished pod, and the pod's size in KiB in that node's lists of sandboxes and containers."""
+
+    node: str  # a digest of the node's name
     kib: int
 
 
-def label(pod: Json) -> dict[str, str]:
-    """Returns the label for a pod that is being released: none, if it never had a node."""
+def build_room_label(pod: Json) -> dict[str, str]:
+    """Returns the label that records a finished pod's node and size, or an empty dict if the pod never had a node."""
     spec, metadata = pod["spec"], pod["metadata"]
-    if "nodeName" not in spec:
+    if not has_node(pod):
         return {}
     # A sandbox is listed with the pod's labels and annotations, and a container takes about 1 KiB.
-    sandbox = math.ceil(len(json.dumps([metadata.get("labels"), metadata.get("annotations")])) / 1024)
-    containers = len(spec["containers"]) + len(spec.get("initContainers", []))
-    return {names.ROOM_LABEL: f"{names.digest(spec['nodeName'])}.{sandbox + containers}"}
+    sandbox_kib = math.ceil(len(json.dumps([metadata.get("labels"), metadata.get("annotations")])) / 1024)
+    containers_kib = len(spec["containers"]) + len(spec.get("initContainers", []))
+    return {names.ROOM_LABEL: f"{names.digest(spec['nodeName'])}.{sandbox_kib + containers_kib}"}
 
 
 def read(pod: Json) -> Room | None:
-    found = _LABEL.fullmatch(pod["metadata"].get("labels", {}).get(names.ROOM_LABEL, ""))
-    return Room(found["node"], int(found["kib"])) if found else None
+    """Returns the node and the size from a finished pod's label, or None if the label is missing or malformed."""
+    match = _ROOM_LABEL_VALUE.fullmatch(pod["metadata"].get("labels", {}).get(names.ROOM_LABEL, ""))
+    return Room(match["node"], int(match["kib"])) if match else None

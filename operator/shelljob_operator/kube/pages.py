@@ -1,4 +1,7 @@
-"""Reads one page of a list, an item at a time. Parsed whole, a page of large objects could fill any memory."""
+"""Parses one page of a list response, an item at a time.
+
+A page of large objects could exhaust the operator's memory if it were parsed whole.
+"""
 
 import asyncio
 import codecs
@@ -10,32 +13,39 @@ import aiohttp
 
 from ..api.values import Json
 
-_BATCH_BYTES = 2 << 20
+_BATCH_BYTES = 2 << 20  # above etcd's limit for an object, so that few items have to be parsed twice
 _START_OF_ITEMS = re.compile(r'"items":\s*\[')
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
-async def read(content: aiohttp.StreamReader, shrink: Callable[[Json], Json]) -> Json:
-    """Each item goes through `shrink` before the next is parsed. Raises ValueError if the page is not JSON."""
+async def read(content: aiohttp.StreamReader, shrink_item: Callable[[Json], Json]) -> Json:
+    """Returns a list response as a dict, passing each item through `shrink_item` before the next item is parsed.
+
+    Raises ValueError if the response is not JSON.
+    """
     decoder, items = json.JSONDecoder(), list[Json]()
-    head, text = "", ""
-    async for batch in _batches(content):
-        text, position = text + batch, 0
-        if not head and (start := _START_OF_ITEMS.search(text)):
-            head, position = text[: start.end()], start.end()
-        while head and (gap := _BETWEEN_ITEMS.match(text, position)) and text.startswith("{", position := gap.end()):
-            try:
-                item, position = decoder.raw_decode(text, position)
-            except ValueError:  # its end is in the next batch
+    before_items, unparsed = "", ""
+    async for batch in _text_batches(content):
+        unparsed, position = unparsed + batch, 0
+        if not before_items and (start := _START_OF_ITEMS.search(unparsed)):
+            before_items, position = unparsed[: start.end()], start.end()
+        while before_items and (separator := _BETWEEN_ITEMS.match(unparsed, position)):
+            position = separator.end()
+            if not unparsed.startswith("{", position):
                 break
-            items.append(shrink(item))
-        text = text[position:]
-        await asyncio.sleep(0)  # the answer may all be here already, and a stop must not wait for it
-    page: Json = json.loads(head + text)
-    return page | {"items": items}
+            try:
+                item, position = decoder.raw_decode(unparsed, position)
+            except ValueError:  # the rest of this item is in the next batch
+                break
+            items.append(shrink_item(item))
+        unparsed = unparsed[position:]
+        await asyncio.sleep(0)  # the whole response may be buffered already, and stopping a job must not wait for it
+    page_without_items: Json = json.loads(before_items + unparsed)
+    return page_without_items | {"items": items}
 
 
-async def _batches(content: aiohttp.StreamReader) -> AsyncIterator[str]:
+async def _text_batches(content: aiohttp.StreamReader) -> AsyncIterator[str]:
+    """Yields a UTF-8 stream as text, in pieces of at least `_BATCH_BYTES`. The last piece may be shorter."""
     decode, data = codecs.getincrementaldecoder("utf-8")().decode, bytearray()
     async for chunk in content.iter_any():
         data += chunk

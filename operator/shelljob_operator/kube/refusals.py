@@ -1,4 +1,7 @@
-"""The one reading of the API server's refusal to create something: who can mend it, and whether waiting helps."""
+"""Classifies the API server's refusal to create a pod or a job: a full quota, an invalid spec or an admission policy.
+
+The class of a refusal decides who can mend it, and whether waiting helps.
+"""
 
 import re
 from dataclasses import replace
@@ -8,37 +11,54 @@ from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.job_status import Interim
 from ..core.job.attempt import Obstacle
-from .resources import JOBS, ApiError
+from .errors import ApiError
+from .resources import JOBS
+
+_POD_ERROR_PREFIX = re.compile(r'^[Pp]ods? "[^"]*" is (forbidden|invalid): ')
+_START_OF_POD_FIELD_PATH = re.compile(r"(?<![\w.])(spec\.containers\[(?P<index>\d+)\]\.|spec\.|metadata\.)")
 
 
 def of(error: ApiError) -> Obstacle | None:
-    """None if the error says nothing about this object, and may have left it created."""
-    message = one_line(re.sub(r'^[Pp]ods? "[^"]*" is (forbidden|invalid): ', "", error.message))
-    by_admission = "webhook" in message or "AdmissionPolicy" in message
-    if (error.passing and not by_admission) or error.status == 401:
+    """Returns the problem that made the API server refuse to create an object, in the form that a status shows.
+
+    Returns None if the error says nothing about the object, as after a timeout. The object may then have been created.
+    """
+    message = one_line(_POD_ERROR_PREFIX.sub("", error.message))
+    is_from_admission = "webhook" in message or "AdmissionPolicy" in message
+    if (error.passing and not is_from_admission) or error.status == 401:
         return None
+    # Two creates that race for one quota end in a Conflict.
     if "exceeded quota" in message or "status unknown for quota" in message or error.reason == "Conflict":
         return Obstacle(Interim.QUOTA_EXCEEDED, message, needs_room=True, counts_dead_pods="count/pods=" in message)
-    if error.status in (400, 413, 422) and not by_admission:
+    if error.status in (400, 413, 422) and not is_from_admission:
         return Obstacle(Reason.INVALID, message)
-    missing = not (by_admission or error.about_our_rights) and ("being terminated" in message or "not found" in message)
-    return Obstacle(Interim.ADMISSION_REFUSED, message, missing=missing)
-
-
-def is_for_too_many_jobs(error: ApiError) -> bool:
-    return "exceeded quota" in error.message and f"count/{JOBS.plural}." in error.message
+    names_missing_object = "being terminated" in message or "not found" in message
+    is_missing = names_missing_object and not (is_from_admission or error.about_our_rights)
+    return Obstacle(Interim.ADMISSION_REFUSED, message, missing=is_missing)
 
 
 def of_pod(error: ApiError) -> Obstacle | None:
-    """With the pod's field paths as they stand in the ShellJob."""
+    """Returns the problem that made the API server refuse a job's pod, or None if the error is not about the pod.
 
-    def translate(found: re.Match[str]) -> str:
-        if found["index"] is None:
-            return f"spec.pod.{found[0]}"
-        return "spec." if found["index"] == "0" else f"spec.pod.spec.containers[{int(found['index']) - 1}]."
+    If the pod is invalid, the field paths in the message become the paths of those fields in the ShellJob.
+    """
+    problem = of(error)
+    if not (problem and problem.invalid):
+        return problem
+    return replace(problem, message=_START_OF_POD_FIELD_PATH.sub(_path_in_job, problem.message))
 
-    obstacle = of(error)
-    if not (obstacle and obstacle.invalid):
-        return obstacle
-    paths = r"(?<![\w.])(spec\.containers\[(?P<index>\d+)\]\.|spec\.|metadata\.)"
-    return replace(obstacle, message=re.sub(paths, translate, obstacle.message))
+
+def is_for_too_many_jobs(error: ApiError) -> bool:
+    """Returns whether the error comes from a ResourceQuota on the number of ShellJobs in the namespace."""
+    return "exceeded quota" in error.message and f"count/{JOBS.plural}." in error.message
+
+
+def _path_in_job(path_in_pod: re.Match[str]) -> str:
+    """Translates the start of a pod's field path into the path of that field in the ShellJob.
+
+    The pod's first container is built from the job's `spec`, and all the rest comes from `spec.pod`.
+    """
+    index = path_in_pod["index"]
+    if index is None:
+        return f"spec.pod.{path_in_pod[0]}"
+    return "spec." if index == "0" else f"spec.pod.spec.containers[{int(index) - 1}]."

@@ -1,4 +1,4 @@
-"""This machine's driver of the job decisions."""
+"""Runs a job on this machine: asks for the decisions that the operator uses too, and applies them to processes."""
 
 import os
 import signal
@@ -17,9 +17,9 @@ from ..core.job.attempt import Obstacle
 from ..core.job.decision import Facts
 from ..core.job.machine import decide
 from ..core.sources import ConfigMaps
-from .environment import GATES
-from .front import ABANDONED, CANCELS, fork_behind_front
-from .process import Process
+from .environment import GATE_FIELDS
+from .process import SupervisorProcess
+from .signal_relay import ABANDONED_SIGNAL, CANCEL_SIGNALS, fork_behind_relay
 
 
 def run(
@@ -29,21 +29,23 @@ def run(
     on_change: Callable[[JobStatus, JobStatus], None],
     script_path: Path | None = None,
 ) -> ShellJob:
-    """Runs the job to its end, with the script's standard output on the descriptor `output`. Returns in a fork.
+    """Runs the job on this machine until it has finished, and returns the job with its final status.
 
-    `script_path` is the file that the script was read from, if any.
+    The call forks, and returns only in the child (see `signal_relay`). The script's standard output goes to the
+    descriptor `output`. `on_change` gets the old and the new status after each decision. `script_path` is the file
+    that the script was read from, if any.
     """
-    job = replace(job, spec=job.spec.model_copy(update={gate: [] for gate in GATES}))
-    events, front = fork_behind_front()
+    job = replace(job, spec=job.spec.model_copy(update={gate: [] for gate in GATE_FIELDS}))
+    relay = fork_behind_relay()
     reaper, facts = Reaper(), Facts(config_maps)
-    processes: dict[str, Process] = {}
+    processes: dict[str, SupervisorProcess] = {}
     with tempfile.TemporaryDirectory(prefix="shelljob-", ignore_cleanup_errors=True) as folder:
         while True:
-            decision = decide(job, [process.observe() for process in processes.values()], time.time(), facts)
+            decision = decide(job, [process.read_attempt() for process in processes.values()], time.time(), facts)
             if decision.tell:
-                processes[decision.tell.name].tell(decision.tell.control)
-            old, job = job.status, replace(job, status=decision.status)
-            on_change(old, job.status)
+                processes[decision.tell.name].set_control(decision.tell.control)
+            old_status, job = job.status, replace(job, status=decision.status)
+            on_change(old_status, job.status)
             for name in processes.keys() & decision.remove:
                 processes[name].kill()
             for name in decision.release:
@@ -55,20 +57,24 @@ def run(
                     start = replace(start, plan=start.plan._replace(script_path=str(script_path)))
                 try:
                     root = Path(folder, start.name)
-                    processes[start.name] = Process(start, root, job.spec, output, reaper)
+                    processes[start.name] = SupervisorProcess(start, root, job.spec, output, reaper)
                 except (OSError, ValueError) as error:
                     facts = replace(facts, refusal=Obstacle(Reason.INVALID, f"the supervisor cannot start: {error}"))
                 continue
-            if job.status.phase is Phase.SUSPENDED and old.phase is not Phase.SUSPENDED and os.getppid() == front:
-                os.kill(front, signal.SIGSTOP)  # now the user's shell takes over, and `fg` resumes
-            for number, _ in events.wait((decision.wake or float("inf")) - time.time()):
-                job = replace(job, spec=job.spec.model_copy(update=_asked_by(number, job)))
+            is_newly_suspended = job.status.phase is Phase.SUSPENDED and old_status.phase is not Phase.SUSPENDED
+            if is_newly_suspended and os.getppid() == relay.pid:
+                os.kill(relay.pid, signal.SIGSTOP)  # the user's shell takes over, and `fg` resumes the job
+            for number, _ in relay.events.wait((decision.wake or float("inf")) - time.time()):
+                job = replace(job, spec=job.spec.model_copy(update=_spec_changes_for_signal(number, job)))
             reaper.reap()
 
 
-def _asked_by(number: int, job: ShellJob) -> dict[str, object]:
-    if number in CANCELS and job.spec.cancel:
+def _spec_changes_for_signal(number: int, job: ShellJob) -> dict[str, object]:
+    """Returns the changes to the job's spec that a signal asks for: cancel, kill at once, suspend or resume."""
+    if number in CANCEL_SIGNALS and job.spec.cancel:
         return {"grace_timeout": 0}
-    if number in CANCELS or number == ABANDONED:
+    if number in CANCEL_SIGNALS or number == ABANDONED_SIGNAL:
         return {"cancel": True}
-    return {"suspend": number == signal.SIGTSTP} if number in (signal.SIGTSTP, signal.SIGCONT) else {}
+    if number in (signal.SIGTSTP, signal.SIGCONT):
+        return {"suspend": number == signal.SIGTSTP}
+    return {}

@@ -1,4 +1,4 @@
-"""What of a job's container settings can be had without a container."""
+"""Builds the environment and the command of a local job, and lists the spec's fields that need a cluster."""
 
 from pathlib import Path
 
@@ -6,41 +6,49 @@ from shelljob_sidecar.launch.spawn import container_environment
 from shelljob_sidecar.protocol import layout
 
 from ..api.job_spec import JobSpec
-from .references import REWRITTEN
+from .references import expand
 
-GATES = ("after", "blackouts", "locks")
-_CONTAINER_ONLY = ("image", "imagePullPolicy", "envFrom", "resources", "volumeMounts", "workingDir", "securityContext")
+GATE_FIELDS = ("after", "blackouts", "locks")  # these make a job wait on a cluster; a local job starts at once
+_CONTAINER_FIELDS = (
+    "image",
+    "imagePullPolicy",
+    "envFrom",
+    "resources",
+    "volumeMounts",
+    "workingDir",
+    "securityContext",
+)
 
 
 def environment_of(spec: JobSpec) -> dict[str, str]:
-    """What this process was given, and `env`."""
-    return container_environment() | _given(spec)
+    """Returns a local job's environment: this process's own environment, overridden by the values in `spec.env`."""
+    return container_environment() | _spec_variables(spec)
 
 
-def command_of(spec: JobSpec, files: Path) -> list[str]:
-    """As on a pod, `$(NAME)` is looked up in `env` alone. Empty for a script."""
-    known = _given(spec) | {layout.FILES_VARIABLE: str(files)}
-    return [_expanded(word, known) for word in (*spec.command, *spec.args)] if spec.command else []
+def command_of(spec: JobSpec, files_folder: Path) -> list[str]:
+    """Returns the job's `command` and `args` with `$(NAME)` expanded, or an empty list if the job runs a script.
+
+    As in a pod, a name is looked up in the job's own variables only, and not in this process's environment.
+    """
+    variables = _spec_variables(spec) | {layout.FILES_VARIABLE: str(files_folder)}
+    return [expand(word, variables) for word in (*spec.command, *spec.args)] if spec.command else []
 
 
-def _given(spec: JobSpec) -> dict[str, str]:
-    given: dict[str, str] = {}
+def _spec_variables(spec: JobSpec) -> dict[str, str]:
+    """Returns the variables of `spec.env`, expanded in order. Entries with `valueFrom` are skipped."""
+    variables: dict[str, str] = {}
     for entry in spec.env or ():
         if "valueFrom" not in entry:
-            given[entry["name"]] = _expanded(entry.get("value") or "", given)
-    return given
-
-
-def _expanded(text: str, known: dict[str, str]) -> str:
-    """`$$` is `$`, and an unknown `$(NAME)` stays."""
-    return REWRITTEN.sub(lambda found: "$" if found[1] is None else known.get(found[1], found[0]), text)
+            variables[entry["name"]] = expand(entry.get("value") or "", variables)
+    return variables
 
 
 def ignored_fields(spec: JobSpec) -> list[str]:
-    written = spec.model_dump(by_alias=True, exclude_none=True, include=spec.model_fields_set)
+    """Returns the paths of the fields that the spec sets but that have no effect without a cluster."""
+    set_fields = spec.model_dump(by_alias=True, exclude_none=True, include=spec.model_fields_set)
     return [
-        *(name for name in _CONTAINER_ONLY if name in written),
-        *(name for name in GATES if written.get(name)),
+        *(name for name in _CONTAINER_FIELDS if name in set_fields),
+        *(name for name in GATE_FIELDS if set_fields.get(name)),
         *(f"env[{entry['name']}].valueFrom" for entry in spec.env or () if "valueFrom" in entry),
         *(f"pod.spec.{name}" for name in spec.pod.spec),
         *(["pod.metadata"] if spec.pod.metadata.labels or spec.pod.metadata.annotations else []),

@@ -1,4 +1,4 @@
-"""A supervisor on this machine, in a folder laid out as in a pod."""
+"""Runs the supervisor of one attempt as a child process, in a temporary folder that is laid out like a pod."""
 
 import os
 import shlex
@@ -22,59 +22,70 @@ from .environment import command_of, environment_of
 
 
 def sidecar_command(module: str, *args: str) -> list[str]:
-    """As in a pod, the interpreter heeds nothing in the script's environment."""
+    """Returns the command line that calls `main(*args)` of a module of `shelljob_sidecar` in a new interpreter.
+
+    As in a pod, the interpreter is isolated, so that the script's environment, such as PYTHONPATH, cannot affect it.
+    """
     specs = [find_spec(package) for package in ("shelljob_sidecar", "psutil")]
     folders = [str(Path(spec.origin).parents[1]) for spec in specs if spec and spec.origin]
     code = f"import sys; sys.path += {folders!r}; from shelljob_sidecar.{module} import main; main(*{args!r})"
     return [sys.executable, "-ISXutf8", "-c", code]
 
 
-class Process:
+class SupervisorProcess:
+    """A supervisor that runs on this machine in place of a pod. Creating the object starts the process."""
+
     def __init__(self, start: Start, root: Path, spec: JobSpec, output: int, reaper: Reaper) -> None:
         self._start = start
         self._reaper = reaper
-        self._report = root / "report"
+        self._report_file = root / "report"
         self._inbox, state, commands = (root / Path(path).name for path in (layout.INBOX, layout.STATE, layout.BIN))
         for folder in (self._inbox, state, commands):
             folder.mkdir(parents=True)
-        self._report.touch()
-        self.tell(start.control)
-        helper = commands / "shelljob"
-        helper.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("in_pod_command", str(state)))} "$@"\n')
-        helper.chmod(0o755)
-        self._started = round(time.time(), 3)
+        self._report_file.touch()
+        self.set_control(start.control)
+        in_pod_command = commands / "shelljob"
+        in_pod_command.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("in_pod_command", str(state)))} "$@"\n')
+        in_pod_command.chmod(0o755)
+        self._start_time = round(time.time(), 3)
         environment = environment_of(spec) | packed_plan.pack(start.plan, start.programs)
         self._process = subprocess.Popen(
-            [*sidecar_command("main", str(root), str(self._report)), *command_of(spec, state / layout.FILES)],
-            # First on the PATH, or the command line of the same name would hide it.
+            [*sidecar_command("main", str(root), str(self._report_file)), *command_of(spec, state / layout.FILES)],
+            # The in-pod `shelljob` comes first on the PATH, or the command line of the same name would hide it.
             env=environment | {"PATH": f"{commands}:{environment.get('PATH', os.defpath)}"},
             stdin=subprocess.DEVNULL,
             stdout=output,
-            close_fds=False,  # what we inherited, such as the pipe behind an argument `<(...)`
+            close_fds=False,  # passes on inherited descriptors, such as the pipe behind an argument `<(...)`
             start_new_session=True,
             preexec_fn=partial(signal_when_parent_dies, signal.SIGTERM),
         )
         reaper.follow(self._process.pid)
 
-    def tell(self, control: Control) -> None:
+    def set_control(self, control: Control) -> None:
+        """Sends the supervisor a new control, such as an order to stop, by atomically replacing its control file."""
         self._control = control
         draft = self._inbox.parent / layout.CONTROL
         draft.write_text(control.dumps())
         draft.rename(self._inbox / layout.CONTROL)
 
     def kill(self) -> None:
+        """Sends SIGKILL to the supervisor, unless it has already exited."""
         if self._reaper.exit_code(self._process.pid) is None:
             os.kill(self._process.pid, signal.SIGKILL)
 
-    def observe(self) -> Attempt:
+    def read_attempt(self) -> Attempt:
+        """Returns the supervisor's state as an `Attempt`, with its exit code and report once it has exited.
+
+        If the supervisor has exited, any processes that it left behind are killed first.
+        """
         exit = None
         if (code := self._reaper.exit_code(self._process.pid)) is not None:
             self._process.returncode = code
-            self._reaper.kill_all()  # as the end of a container would
-            with self._report.open("rb") as report:
-                report.seek(max(0, self._report.stat().st_size - REPORT_BYTES))  # as a kubelet does
+            self._reaper.kill_all()  # leftover processes die, as they would at the end of a container
+            with self._report_file.open("rb") as report:
+                report.seek(max(0, self._report_file.stat().st_size - REPORT_BYTES))  # a kubelet keeps only the end
                 exit = Exit(code, report.read(REPORT_BYTES).decode(errors="replace"))
         start = self._start
         return Attempt(
-            start.name, start.number, start.finishing_try, self._control, start_time=self._started, exit=exit
+            start.name, start.number, start.finishing_try, self._control, start_time=self._start_time, exit=exit
         )

@@ -1,75 +1,47 @@
-"""kopf's watches feed the cache. A periodic list repairs whatever they miss."""
+"""Keeps the cache current: lists every kind, starts the watches, and lists again to repair what the watches miss."""
 
 import asyncio
-import itertools
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
-from typing import Any, cast
-
-import aiohttp
-import kopf
+from typing import Any
 
 from ...api.base import Json
-from ...kube import pages
 from ...kube.client import Client
-from ...kube.resources import NAMESPACES, ApiError, Resource
+from ...kube.errors import ApiError
+from ...kube.resources import NAMESPACES, Resource
+from . import kopf_watches
 from .cache import Cache, Name, Store, name_of, version_of
-from .packing import pack
 
 log = logging.getLogger(__name__)
 
-_STUCK_LISTS = 3
-_GAPS = (403, 404)
-_GAP_RETRY_SECONDS = 5
-_NAMESPACE_POLL_SECONDS = 2  # its pods are deleted 5 s after it is
-_HEAD_START_SECONDS = 2  # for work that waits, as the API server takes long to look through many finished jobs
-# As a version: from the API server's cache, which the watches come from too. etcd would decode every finished job.
-_CACHED = "0"
-_WATCH_SECONDS = 45  # a watch that has gone silent is replaced after this long
+_LISTS_UNTIL_STUCK = 3  # a single list may simply have been quicker than the watch
+_UNSERVED_STATUSES = (403, 404)  # a list is forbidden, or its CRD is not installed
+_UNSERVED_RETRY_SECONDS = 5
+_NAMESPACE_POLL_SECONDS = 2  # a deleted namespace's pods are deleted 5 s later, and their jobs must be cancelled first
+# Waiting reconciles get this head start, as the API server takes long to look through many finished jobs.
+_HEAD_START_SECONDS = 2
+# This resource version reads from the API server's cache, as the watches do. etcd would decode every finished job.
+_FROM_SERVER_CACHE = "0"
 
-
-class _NoDiffs(kopf.DiffBaseStorage):
-    """By default kopf copies each object to work out what has changed, which no handler of ours asks."""
-
-    def build(self, **_: Any) -> Any:
-        return {}
-
-    def fetch(self, **_: Any) -> None:
-        return None
-
-    def store(self, **_: Any) -> None:
-        return None
-
-
-def _packing_response(cache: Cache) -> type[aiohttp.ClientResponse]:
-    """Has kopf's lists read as ours are, so that no page of large objects is in memory whole, and no object twice."""
-
-    def shrink(body: Json) -> Json:
-        identity = body["metadata"]["uid"], version_of(body)
-        for store in cache.stores.values():
-            if (cached := store.get(*name_of(body))) and (cached["metadata"]["uid"], version_of(cached)) == identity:
-                return dict(cached)
-        return pack(body)
-
-    class Response(aiohttp.ClientResponse):
-        async def json(self, **options: Any) -> Any:
-            is_a_page = self.ok and "limit" in self.url.query
-            return await (pages.read(self.content, shrink) if is_a_page else super().json(**options))
-
-    return Response
+# Lists and watches one namespace, or all if given None. It is called again whenever it returns or its request fails.
+_Watch = Callable[[str | None], Awaitable[None]]
 
 
 class Informer:
+    """The source of everything in the cache, and of the watches on metadata alone that bypass the cache."""
+
     def __init__(self, client: Client, cache: Cache, namespaces: Sequence[str]) -> None:
         self._client = client
         self._cache = cache
-        self._namespaces = namespaces
-        self._missed: dict[Store, list[int]] = {}  # for each list that had news, a version that the watch owes
-        self._needs_new_watches = False
-        self._own_watches: list[Callable[[str | None], Awaitable[None]]] = []
-        self.gaps: dict[tuple[Store, str | None], int] = {}  # what cannot be listed, with the HTTP status
+        self._namespaces = namespaces  # empty for all namespaces
+        self._scopes: Sequence[str | None] = namespaces or (None,)  # what is listed: each namespace, or None for all
+        # For each of the last lists that found a change before the watch did: the newest version that it found.
+        self._missed_versions: dict[Store, list[int]] = {}
+        self._has_new_crd = False
+        self._metadata_watches: list[_Watch] = []
+        self.unserved: dict[tuple[Store, str | None], int] = {}  # what cannot be listed, with the HTTP status
 
     def follow_metadata(
         self,
@@ -78,172 +50,157 @@ class Informer:
         on_seen: Callable[[Json], None],
         on_gone: Callable[[Name], None] | None = None,
     ) -> None:
-        """Watches the metadata alone, which kopf cannot, of objects that are not worth keeping."""
-        seen_in: dict[str | None, set[Name]] = {}  # only for `on_gone`, which a deletion between two watches owes too
+        """Registers a watch on the metadata alone of a kind's objects, which are not worth keeping in the cache.
 
-        async def follow(namespace: str | None) -> None:
+        `on_seen` gets each object that is listed or changes, and `on_gone` the name of each object that is deleted.
+        The watch uses our own client, as kopf cannot watch metadata alone.
+        """
+        # The names are kept only for `on_gone`, which must also hear of a deletion between two watches.
+        known_by_scope: dict[str | None, set[Name]] = {}
+
+        async def list_and_watch(namespace: str | None) -> None:
+            """Lists the objects' metadata, reports the objects that have disappeared, and watches until an error."""
             query: Json = {"metadata_only": True, "labelSelector": selector}
             await asyncio.sleep(_HEAD_START_SECONDS)
-            seen = seen_in.setdefault(namespace, set())
-            unlisted = set(seen)
+            known = known_by_scope.setdefault(namespace, set())
+            unlisted = set(known)
 
-            def show(body: Json) -> None:
+            def report_seen(body: Json) -> None:
                 if on_gone:
-                    seen.add(name_of(body))
+                    known.add(name_of(body))
                     unlisted.discard(name_of(body))
                 on_seen(body)
 
-            async for page in self._client.pages(resource, namespace, resourceVersion=_CACHED, **query):
+            async for page in self._client.pages(resource, namespace, resourceVersion=_FROM_SERVER_CACHE, **query):
                 version = page["metadata"]["resourceVersion"]
-                for body in page.pop("items"):  # or they would live on beside the watch
-                    show(body)
+                for body in page.pop("items"):  # popped, or the last page's items would stay in memory during the watch
+                    report_seen(body)
             while on_gone and unlisted:
-                seen.remove(name := unlisted.pop())
+                known.remove(name := unlisted.pop())
                 on_gone(name)
-            async for kind, body in self._client.watch(resource, namespace, version, **query):
-                if kind != "DELETED":
-                    show(body)
+            async for event_type, body in self._client.watch(resource, namespace, version, **query):
+                if event_type != "DELETED":
+                    report_seen(body)
                 elif on_gone:
-                    seen.discard(name_of(body))
+                    known.discard(name_of(body))
                     on_gone(name_of(body))
 
-        self._own_watches.append(follow)
+        self._metadata_watches.append(list_and_watch)
 
     def follow_namespaces(self, on_seen: Callable[[Json], None], on_gone: Callable[[Name], None]) -> None:
+        """Registers callbacks for the Namespace objects that the operator serves, so that their deletion is noticed.
+
+        An operator that serves named namespaces polls them and never calls `on_gone`, as a Role cannot allow a watch on
+        its own namespace.
+        """
+
         async def poll(namespace: str | None) -> None:
-            """A Role can allow no watch on its own namespace."""
             if body := await self._client.get(NAMESPACES, None, namespace or ""):
                 on_seen(body)
             await asyncio.sleep(_NAMESPACE_POLL_SECONDS)
 
         if self._namespaces:
-            self._own_watches.append(poll)
+            self._metadata_watches.append(poll)
         else:
             self.follow_metadata(NAMESPACES, None, on_seen, on_gone)
 
-    async def _keep_watching(self, follow: Callable[[str | None], Awaitable[None]], namespace: str | None) -> None:
-        while True:
-            try:
-                await follow(namespace)
-            except ApiError as error:
-                log.info("starting a watch again: %s", error.message)
-                await asyncio.sleep(_GAP_RETRY_SECONDS if error.status in _GAPS else 1)
+    async def list_all(self) -> None:
+        """Lists every kind into the cache, and returns once each has been listed or recorded as unserved."""
+        for store in self._cache.stores.values():
+            if newest := max([await self._list_with_retries(store, namespace) for namespace in self._scopes]):
+                self._missed_versions[store] = [*self._missed_versions.get(store, []), newest][-_LISTS_UNTIL_STUCK:]
+
+    async def start(self, resync_seconds: float) -> list[asyncio.Task[Any]]:
+        """Starts the watches and the periodic lists, and returns their tasks.
+
+        If any of the tasks ends, the cache can go stale, and the operator must start again.
+        """
+        # A kind without a CRD is left out, or kopf would stop all its watches.
+        stores = [store for store in self._cache.stores.values() if not self._lacks_crd(store)]
+        kopf_tasks = await kopf_watches.start_watches(self._client, self._cache, stores, self._namespaces)
+        watches = [self._keep_watching(watch, scope) for watch in self._metadata_watches for scope in self._scopes]
+        return [*kopf_tasks, *map(asyncio.create_task, [self._resync_until_new_crd(resync_seconds), *watches])]
 
     def is_stuck(self) -> bool:
-        """Whether several lists have had news of which the watch has told nothing since."""
-        owed = [sum(version > store.watched_version for version in missed) for store, missed in self._missed.items()]
-        return max(owed, default=0) >= _STUCK_LISTS
+        """Returns whether a watch seems dead: several lists have found changes that the watch has still not reached."""
+        return any(
+            sum(version > store.watched_version for version in versions) >= _LISTS_UNTIL_STUCK
+            for store, versions in self._missed_versions.items()
+        )
 
-    async def list_all(self) -> None:
-        """Returns only when all is listed but the gaps."""
-        for store in self._cache.stores.values():
-            if news := max([await self._list_or_gap(store, namespace) for namespace in self._namespaces or (None,)]):
-                self._missed[store] = [*self._missed.get(store, []), news][-_STUCK_LISTS:]
+    def unserved_kinds(self) -> list[tuple[str, str]]:
+        """Returns each kind that cannot be listed, with the namespace in which it cannot, or "" for all namespaces."""
+        return [(store.resource.kind, namespace or "") for store, namespace in self.unserved]
 
-    async def _list_or_gap(self, store: Store, namespace: str | None) -> int:
-        """A namespace or a CRD that has been deleted must not keep the rest from being served."""
+    def _lacks_crd(self, store: Store) -> bool:
+        """Returns whether the API server answered the last list of the store's kind with a 404."""
+        return any(other is store and status == 404 for (other, _), status in self.unserved.items())
+
+    async def _keep_watching(self, watch: _Watch, namespace: str | None) -> None:
+        """Runs a metadata watch for ever, and starts it again after a pause whenever a request fails."""
         while True:
             try:
-                news = await self._list(store, namespace)
+                await watch(namespace)
             except ApiError as error:
-                if error.status not in _GAPS:
+                log.info("starting a watch again: %s", error.message)
+                await asyncio.sleep(_UNSERVED_RETRY_SECONDS if error.status in _UNSERVED_STATUSES else 1)
+
+    async def _resync_until_new_crd(self, resync_seconds: float) -> None:
+        """Lists every kind again at intervals, and the unserved kinds more often, until a missing CRD appears.
+
+        Returning makes the operator start again, as kopf looks for kinds only when it starts.
+        """
+        due = time.monotonic() + resync_seconds
+        while not self._has_new_crd:
+            longest_pause = _UNSERVED_RETRY_SECONDS if self.unserved else resync_seconds
+            await asyncio.sleep(min(due - time.monotonic(), longest_pause))
+            for store, namespace in list(self.unserved):
+                await self._list_with_retries(store, namespace)
+            if time.monotonic() >= due:
+                await self.list_all()
+                due = time.monotonic() + resync_seconds
+
+    async def _list_with_retries(self, store: Store, namespace: str | None) -> int:
+        """Lists a kind into its store, retrying after errors, and returns the newest version that was new, or 0.
+
+        A 403 or a 404 is not retried here, but recorded in `unserved`: a namespace or a CRD that has been deleted must
+        not keep the rest from being served.
+        """
+        while True:
+            try:
+                newest = await self._list(store, namespace)
+            except ApiError as error:
+                if error.status not in _UNSERVED_STATUSES:
                     log.warning("cannot list: %s", error.message)
                     await asyncio.sleep(1)
                     continue
-                if (store, namespace) not in self.gaps:
+                if (store, namespace) not in self.unserved:
                     log.error("not serving %s in %s: %s", store.resource.plural, namespace or "any namespace", error)
-                self.gaps[store, namespace] = error.status
+                self.unserved[store, namespace] = error.status
                 return 0
-            self._needs_new_watches |= self.gaps.pop((store, namespace), None) == 404
-            return news
-
-    async def _repair(self, seconds: float) -> None:
-        """Returns when a CRD has appeared, as kopf looks for kinds only as it starts."""
-        due = time.monotonic() + seconds
-        while not self._needs_new_watches:
-            await asyncio.sleep(min(due - time.monotonic(), _GAP_RETRY_SECONDS if self.gaps else seconds))
-            for gap in list(self.gaps):
-                await self._list_or_gap(*gap)
-            if time.monotonic() >= due:
-                await self.list_all()
-                due = time.monotonic() + seconds
+            self._has_new_crd |= self.unserved.pop((store, namespace), None) == 404
+            return newest
 
     async def _list(self, store: Store, namespace: str | None) -> int:
-        """Returns the newest version that was news, or 0."""
-        list_pages = partial(
-            self._client.pages, store.resource, namespace, labelSelector=store.selector, resourceVersion=_CACHED
-        )
-        known = {name_of(body) for body in store.all() if namespace in (None, name_of(body)[0])}
-        if known:  # usually nothing was missed, and the metadata shows that
+        """Brings the store up to date from a list, and returns the newest version that the store lacked, or 0.
+
+        A store that has objects is first compared with a list of metadata alone, as usually nothing has been missed.
+        """
+        query: Json = {"labelSelector": store.selector, "resourceVersion": _FROM_SERVER_CACHE}
+        list_pages = partial(self._client.pages, store.resource, namespace, **query)
+        cached_names = {name_of(body) for body in store.all() if namespace in (None, name_of(body)[0])}
+        if cached_names:
             listed: dict[Name, int] = {}
             async for page in list_pages(metadata_only=True):
-                version = version_of(page)
+                list_version = version_of(page)
                 listed |= {name_of(item): version_of(item) for item in page["items"]}
-            for name in known - listed.keys():
-                store.drop(name, version)
-            if all((body := store.get(*name)) and version_of(body) >= newest for name, newest in listed.items()):
+            for name in cached_names - listed.keys():
+                store.drop(name, list_version)
+            if all((body := store.get(*name)) and version_of(body) >= version for name, version in listed.items()):
                 return 0
-        return max(
-            [version_of(body) async for page in list_pages() for body in page["items"] if store.put(body)], default=0
-        )
-
-    async def start(self, resync_seconds: float) -> list[asyncio.Task[Any]]:
-        """Returns its tasks. If one of them ends, the watches are no longer whole."""
-        registry, settings = kopf.OperatorRegistry(), kopf.OperatorSettings()
-        settings.scanning.disabled = True
-        settings.posting.enabled = False
-        settings.watching.chunk_size = 500
-        settings.watching.reconnect_backoff = 0.5
-        settings.watching.server_timeout = _WATCH_SECONDS
-        settings.watching.client_timeout = _WATCH_SECONDS + 5
-        settings.networking.request_timeout = 30
-        settings.networking.connect_timeout = 5
-        settings.networking.error_backoffs = itertools.repeat(1)  # by default kopf gives up within a minute
-        settings.queueing.idle_timeout = 1
-        settings.persistence.diffbase_storage = _NoDiffs()
-        for store in self._cache.stores.values():
-            if not self._has_no_crd(store):  # kopf would stop every watch over it
-                self._register(store, registry, settings)
-        kopf.on.login(registry=registry)(self._log_in)
-        tasks = await kopf.spawn_tasks(
-            registry=registry,
-            settings=settings,
-            standalone=True,
-            identity=cast(Any, "shelljob"),  # kopf's own looks up a user name, and we may have none
-            clusterwide=not self._namespaces,
-            namespaces=self._namespaces,
-        )
-        own = [
-            self._keep_watching(one, namespace)
-            for one in self._own_watches
-            for namespace in self._namespaces or (None,)
-        ]
-        return [*tasks, *map(asyncio.create_task, [self._repair(resync_seconds), *own])]
-
-    def _has_no_crd(self, store: Store) -> bool:
-        return any(gap is store and status == 404 for (gap, _), status in self.gaps.items())
-
-    def _register(self, store: Store, registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings) -> None:
-        async def on_event(event: Any, **_: Any) -> None:
-            body = pack(event["object"])  # kopf holds on to it, news or not
-            store.watched_version = max(store.watched_version, version_of(body))
-            if event["type"] == "DELETED":
-                store.drop(name_of(body), version_of(body))
-            else:
-                store.put(body)
-
-        group, _, version = store.resource.api_version.rpartition("/")
-        kopf.on.event(group, version, store.resource.plural, id=store.resource.plural, registry=registry)(on_event)
-        if store.selector:
-            settings.watching.label_selectors[group, version, store.resource.plural] = store.selector
-
-    async def _log_in(self, **_: Any) -> kopf.AiohttpSession:
-        """kopf asks again after a 401, and so picks up a rotated token."""
-        info = kopf.ConnectionInfo(**await self._client.connection_info())
-        session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=info.as_ssl_context()),
-            headers=info.as_http_headers(),
-            proxy=info.proxy_url,
-            response_class=_packing_response(self._cache),
-        )
-        return kopf.AiohttpSession(server=info.server, aiohttp_session=session)
+        newest = 0
+        async for page in list_pages():
+            for body in page["items"]:
+                if store.put(body):
+                    newest = max(newest, version_of(body))
+        return newest

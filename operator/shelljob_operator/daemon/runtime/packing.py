@@ -1,7 +1,7 @@
-"""Makes an object small enough to keep, whatever its author has put in it.
+"""Shrinks each object before it is cached, so that no author's large object can exhaust the operator's memory.
 
-As Python objects, a list of `{}` takes 25 times its size in JSON, and a text with one emoji 4 times. So a large field
-is kept as bytes, and is unpacked each time that it is read.
+As Python objects, a list of `{}` takes 25 times its size in JSON, and a text with one emoji 4 times. So a large
+field is kept as bytes, and is unpacked each time that it is read.
 """
 
 import marshal
@@ -11,13 +11,15 @@ from typing import Any
 from ...api import field_size, names
 from ...api.base import Json
 
-# From this size a field is packed. A spec's are read once in a turn, and the others by every listener.
+# A field is packed from this size up. A spec is read once in a reconcile, but metadata and status by every listener.
 _LARGE_BYTES = {"spec": 4 * 1024, "metadata": 32 * 1024, "status": 32 * 1024}
 
 
-class Packed(Mapping[str, Any]):
+class PackedFields(Mapping[str, Any]):
+    """A read-only mapping for an object's spec, status or metadata, which keeps its large values as bytes."""
+
     def __init__(self, fields: Json, large_bytes: int) -> None:
-        self._fields = {name: _packed(value, large_bytes) for name, value in fields.items()}
+        self._fields = {name: _pack_if_large(value, large_bytes) for name, value in fields.items()}
 
     def __getitem__(self, name: str) -> Any:
         value = self._fields[name]
@@ -34,23 +36,40 @@ class Packed(Mapping[str, Any]):
 
 
 def pack(body: Json) -> Json:
-    """Changes the body in place, so that whoever else holds it holds no more either. Returns it."""
-    if isinstance(metadata := body["metadata"], dict):
-        if body.get("status", {}).get("phase") != "Failed" or "containers" not in body.get("spec", {}):
-            metadata.pop("managedFields", None)  # but for a failed pod's, which date its failure
-        if "containers" not in body.get("spec", {}) and (annotations := metadata.get("annotations")):
-            metadata["annotations"] = {name: one for name, one in annotations.items() if name.startswith(names.GROUP)}
+    """Shrinks an object's body for the cache, and returns that body.
+
+    Unused metadata is dropped, large fields become bytes, and a spec field past the size limit becomes a
+    placeholder. The body is changed in place, so that other references to it, such as kopf's, do not keep the large
+    form alive.
+    """
+    if isinstance(body["metadata"], dict):  # otherwise the metadata is packed already
+        _drop_unused_metadata(body)
     for part, large_bytes in _LARGE_BYTES.items():
         fields = body.get(part)
         if isinstance(fields, dict) and len(marshal.dumps(fields)) >= large_bytes:
             if part == "spec":
                 fields = {
-                    name: field_size.TooBig() if field_size.is_too_big(one) else one for name, one in fields.items()
+                    name: field_size.TooBig() if field_size.is_too_big(value) else value
+                    for name, value in fields.items()
                 }
-            body[part] = Packed(fields, large_bytes)
+            body[part] = PackedFields(fields, large_bytes)
     return body
 
 
-def _packed(value: Any, large_bytes: int) -> object:
+def _drop_unused_metadata(body: Json) -> None:
+    """Removes `managedFields` and other tools' annotations from the body, where the operator does not read them.
+
+    A failed pod keeps its `managedFields`, which show when it failed. Every pod keeps its annotations, which count
+    towards its size on its node.
+    """
+    metadata, is_pod = body["metadata"], "containers" in body.get("spec", {})
+    if not (is_pod and body.get("status", {}).get("phase") == "Failed"):
+        metadata.pop("managedFields", None)
+    if not is_pod and (annotations := metadata.get("annotations")):
+        metadata["annotations"] = {name: value for name, value in annotations.items() if name.startswith(names.GROUP)}
+
+
+def _pack_if_large(value: Any, large_bytes: int) -> object:
+    """Returns the value as marshalled bytes if those reach `large_bytes`, and otherwise the value itself."""
     is_large = not isinstance(value, field_size.TooBig) and len(data := marshal.dumps(value)) >= large_bytes
     return data if is_large else value

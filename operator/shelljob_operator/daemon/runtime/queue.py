@@ -1,4 +1,7 @@
-"""The one work queue: a key is worked on by one task at a time, retried when it fails, and woken by its timer."""
+"""The work queue, which decides when each object is reconciled: after a change, a failure or a timer.
+
+kopf's event handlers are never retried and have no timers or priorities, so the queue is our own.
+"""
 
 import asyncio
 import logging
@@ -8,91 +11,116 @@ from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
-from ...kube.resources import ApiError
+from ...kube.errors import ApiError
 
 log = logging.getLogger(__name__)
 
+_FIRST_BACKOFF_SECONDS = 0.01  # most failures are write conflicts, which a quick retry mends
 _LONGEST_BACKOFF_SECONDS = 15
 _LONGEST_TIMER_SECONDS = 3600  # timers run on the monotonic clock, and the wall clock may be set meanwhile
-_WORK_TIMEOUT_SECONDS = 120
-# After so many turns in quick succession, a key gets one each second. Stops are exempt.
-_BURST_TURNS = 40
-_TURN_SECONDS = 1
+_RECONCILE_TIMEOUT_SECONDS = 120  # a reconcile that takes longer is cancelled and retried
+# After this many reconciles in quick succession, a key gets one reconcile each second. Urgent keys are exempt.
+_BURST_RECONCILES = 40
+_SECONDS_PER_RECONCILE = 1
 
 
 class Key(NamedTuple):
+    """The identity of an object to reconcile."""
+
     kind: str
     namespace: str
     name: str
 
 
 class Lane(NamedTuple):
+    """A group of keys that wait in one first-in, first-out list: the keys of one kind, namespace and urgency."""
+
     urgent: bool
     kind: str
     namespace: str
 
 
-# Is told whether its last try failed, and returns the Unix time at which it wants to run again.
-Work = Callable[[Key, bool], Awaitable[float | None]]
+# Takes a key and whether the key's last reconcile failed. Returns the Unix time of the next reconcile, if one is due.
+Reconcile = Callable[[Key, bool], Awaitable[float | None]]
 
 
 class Queue:
-    """Lanes take turns, and each has one place whatever the others do, so no burst or slow webhook holds up a stop."""
+    """A queue that reconciles each key in one task at a time, retries failures with a back-off, and has a timer per
+    key.
 
-    def __init__(self, work: Work, lane_width: int = 8, width: int = 32) -> None:
-        self._work = work
-        self._lane_width = lane_width
-        self._width = width
-        self._lanes: dict[Lane, dict[Key, None]] = {}
-        self._lane_of: dict[Key, Lane] = {}
+    The lanes are served in rotation, and urgent lanes, which stop jobs, go first. A lane runs up to
+    `lane_concurrency` reconciles. Once `concurrency` reconciles run in all, each lane may still run one, so that no
+    burst or slow webhook in one namespace holds up a stop.
+    """
+
+    def __init__(self, reconcile: Reconcile, lane_concurrency: int = 8, concurrency: int = 32) -> None:
+        self._reconcile = reconcile
+        self._lane_concurrency = lane_concurrency
+        self._concurrency = concurrency
+        self._lanes: dict[Lane, dict[Key, None]] = {}  # the waiting keys in order; the first lane is served next
+        self._lane_of: dict[Key, Lane] = {}  # for each waiting key
         self._running: dict[Key, asyncio.Task[None]] = {}
-        self._busy: Counter[Lane] = Counter()
-        self._again: dict[Key, bool] = {}
-        self._failures: Counter[Key] = Counter()
+        self._running_in_lane: Counter[Lane] = Counter()
+        self._rerun: dict[Key, bool] = {}  # the keys added while running, and whether each is urgent
+        self._failures: Counter[Key] = Counter()  # in a row
         self._timers: dict[Key, asyncio.TimerHandle] = {}
-        self._paid_until: dict[Key, float] = {}
+        self._refilled_at: dict[Key, float] = {}  # the rate limit: when each key has its full burst again
         self._throttled: set[Key] = set()
-        self._open = False
+        self._is_open = False
         self._last_progress = time.monotonic()
 
     def __len__(self) -> int:
+        """Returns the number of keys that are waiting, without the keys that are being reconciled."""
         return len(self._lane_of)
 
-    def stuck_for(self) -> float:
+    def seconds_without_progress(self) -> float:
+        """Returns for how long reconciles have been running without any of them ending, or 0 if none is running."""
         return time.monotonic() - self._last_progress if self._running else 0
 
     def open(self) -> None:
-        self._open = True
+        """Starts reconciling. Keys that are added before this call only wait."""
+        self._is_open = True
         self._dispatch()
 
-    async def close(self, patience: float) -> bool:
-        """Starts nothing more. Returns whether all work has ended."""
-        self._open = False
-        return not self._running or not (await asyncio.wait(self._running.values(), timeout=patience))[1]
+    async def close(self, timeout: float) -> bool:
+        """Stops starting reconciles, and returns whether all running reconciles ended within `timeout` seconds."""
+        self._is_open = False
+        if not self._running:
+            return True
+        _, still_running = await asyncio.wait(self._running.values(), timeout=timeout)
+        return not still_running
 
     def add(self, key: Key, urgent: bool = False) -> None:
+        """Asks for the key to be reconciled. An urgent key goes before other keys and is not rate-limited.
+
+        A key that is already waiting is not added twice. A key that is being reconciled is reconciled again
+        afterwards.
+        """
         if key in self._running:
-            self._again[key] = urgent or self._again.get(key, False)
+            self._rerun[key] = urgent or self._rerun.get(key, False)
             return
         if lane := self._lane_of.get(key):
             if lane.urgent or not urgent:
                 return
-            self._take(key, lane)
-        elif not urgent and not self._may_run(key):
+            self._remove_from_lane(key, lane)
+        elif not urgent and not self._passes_rate_limit(key):
             return
         lane = self._lane_of[key] = Lane(urgent, key.kind, key.namespace)
         self._lanes.setdefault(lane, {})[key] = None
         self._dispatch()
 
-    def _may_run(self, key: Key) -> bool:
-        """If not, the key is added again when it may."""
+    def _passes_rate_limit(self, key: Key) -> bool:
+        """Counts a reconcile against the key's rate limit, and returns whether the key may be queued now.
+
+        If the key may not, a timer adds it again once it may.
+        """
         now = time.monotonic()
-        paid_until = max(now, self._paid_until.get(key, 0))
-        if (delay := paid_until - now - _BURST_TURNS * _TURN_SECONDS) <= 0:
-            self._paid_until.pop(key, None)
-            self._paid_until[key] = paid_until + _TURN_SECONDS
-            while self._paid_until[oldest := next(iter(self._paid_until))] < now:
-                del self._paid_until[oldest]
+        refilled_at = max(now, self._refilled_at.get(key, 0))
+        if (delay := refilled_at - now - _BURST_RECONCILES * _SECONDS_PER_RECONCILE) <= 0:
+            self._refilled_at.pop(key, None)  # moves the key to the end, so that stale entries gather at the front
+            self._refilled_at[key] = refilled_at + _SECONDS_PER_RECONCILE
+            while self._refilled_at[oldest := next(iter(self._refilled_at))] < now:
+                del self._refilled_at[oldest]
             return True
         if key not in self._throttled:
             self._throttled.add(key)
@@ -100,60 +128,66 @@ class Queue:
         return False
 
     def _unthrottle(self, key: Key) -> None:
+        """Adds a key again after the rate limit has delayed it."""
         self._throttled.remove(key)
         self.add(key)
 
     def wake_at(self, key: Key, when: float | None) -> None:
+        """Sets the key's timer to add the key at the Unix time `when`, replacing any earlier timer. None cancels it."""
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if when is not None:
             delay = min(when - time.time() + 0.001, _LONGEST_TIMER_SECONDS)
             self._timers[key] = asyncio.get_running_loop().call_later(delay, self.add, key)
 
-    def _take(self, key: Key, lane: Lane) -> None:
+    def _remove_from_lane(self, key: Key, lane: Lane) -> None:
         del self._lane_of[key]
-        rest = self._lanes.pop(lane)
-        del rest[key]
-        if rest:
-            self._lanes[lane] = rest  # to the back
+        other_keys = self._lanes.pop(lane)
+        del other_keys[key]
+        if other_keys:
+            self._lanes[lane] = other_keys  # the lane goes to the back, so that the lanes are served in rotation
 
     def _dispatch(self) -> None:
-        while self._open:
-            places = self._lane_width if len(self._running) < self._width else 1
-            free = [lane for lane in self._lanes if self._busy[lane] < places]
-            if not free:
+        """Starts reconciles for waiting keys, urgent keys first, until no lane with waiting keys may run another."""
+        while self._is_open:
+            limit = self._lane_concurrency if len(self._running) < self._concurrency else 1
+            ready_lanes = [lane for lane in self._lanes if self._running_in_lane[lane] < limit]
+            if not ready_lanes:
                 return
-            lane = max(free, key=lambda lane: lane.urgent)
+            lane = max(ready_lanes, key=lambda lane: lane.urgent)
             key = next(iter(self._lanes[lane]))
-            self._take(key, lane)
+            self._remove_from_lane(key, lane)
             if not self._running:
                 self._last_progress = time.monotonic()
-            self._busy[lane] += 1
+            self._running_in_lane[lane] += 1
             self._running[key] = asyncio.create_task(self._run(key, lane))
 
     async def _run(self, key: Key, lane: Lane) -> None:
+        """Reconciles one key, and then schedules its timer, a retry, or a repeat if it was added meanwhile."""
         try:
-            async with asyncio.timeout(_WORK_TIMEOUT_SECONDS):
-                wake = await self._work(key, key in self._failures)
+            async with asyncio.timeout(_RECONCILE_TIMEOUT_SECONDS):
+                wake_time = await self._reconcile(key, key in self._failures)
             del self._failures[key]
         except Exception as error:  # one bad object must not stop the others
-            wake = time.time() + self._backoff(key, error)
+            wake_time = time.time() + self._record_failure(key, error)
         del self._running[key]
-        self._busy[lane] -= 1
-        if not self._busy[lane]:
-            del self._busy[lane]
+        self._running_in_lane[lane] -= 1
+        if not self._running_in_lane[lane]:
+            del self._running_in_lane[lane]
         self._last_progress = time.monotonic()
-        self.wake_at(key, wake)
-        retry_now = lane.urgent and self._failures[key] == 1
-        if key in self._again or retry_now:
-            self.add(key, self._again.pop(key, False) or retry_now)
+        self.wake_at(key, wake_time)
+        retry_now = lane.urgent and self._failures[key] == 1  # an urgent key's first retry is not delayed
+        if key in self._rerun or retry_now:
+            self.add(key, self._rerun.pop(key, False) or retry_now)
         self._dispatch()
 
-    def _backoff(self, key: Key, error: Exception) -> float:
+    def _record_failure(self, key: Key, error: Exception) -> float:
+        """Counts and logs a failed reconcile, and returns the seconds to wait before the retry."""
         self._failures[key] += 1
         context = {"kind": key.kind, "namespace": key.namespace, "object": key.name, "tries": self._failures[key]}
         if not isinstance(error, ApiError):
             log.error("cannot reconcile", exc_info=error, extra=context)
-        elif error.status not in (404, 409) or self._failures[key] > 2:
+        elif error.status not in (404, 409) or self._failures[key] > 2:  # a lagging cache causes a few of these
             log.warning("a request failed: %s %s", error.status, error.message, extra=context)
-        return min(0.01 * 3.0 ** min(self._failures[key] - 1, 10), _LONGEST_BACKOFF_SECONDS) * random.uniform(0.7, 1)
+        exponent = min(self._failures[key] - 1, 10)  # bounded, so that the power cannot overflow
+        return min(_FIRST_BACKOFF_SECONDS * 3.0**exponent, _LONGEST_BACKOFF_SECONDS) * random.uniform(0.7, 1)

@@ -1,4 +1,4 @@
-"""How the API server is reached: through which proxy, and trusting whom."""
+"""Chooses how to connect to the API server: its URL, the HTTP proxy, and the TLS certificates."""
 
 import os
 import ssl
@@ -8,18 +8,23 @@ from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 from ..api.values import Json
-from .credentials import Credentials, pem
+from .credentials import Credentials, read_pem
 from .kubeconfig import NoCluster
 
 
-def server_of(cluster: Json) -> str:
+def server_url(cluster: Json) -> str:
+    """Returns the API server's URL from a kubeconfig's cluster entry, without a trailing slash."""
     server = str(cluster.get("server", ""))
     if urlsplit(server).scheme not in ("http", "https"):
         raise NoCluster(f"the kubeconfig cannot be used: its server {server!r} does not start with https://")
     return server.rstrip("/")
 
 
-def proxy_of(cluster: Json) -> str | None:
+def proxy_url(cluster: Json) -> str | None:
+    """Returns the URL of the proxy through which to reach the cluster, or None to connect directly.
+
+    The kubeconfig's `proxy-url` takes precedence over the environment variables.
+    """
     if not (proxy := cluster.get("proxy-url") or _proxy_from_environment(cluster["server"])):
         return None
     url = proxy if "://" in proxy else f"http://{proxy}"
@@ -28,30 +33,40 @@ def proxy_of(cluster: Json) -> str | None:
     return str(url)
 
 
-def _variable(name: str) -> str:
+def _environment_variable(name: str) -> str:
+    """Returns the variable's value under its upper-case name, or else under its lower-case name."""
     return os.environ.get(name.upper()) or os.environ.get(name, "")
 
 
 def _proxy_from_environment(server: str) -> str | None:
+    """Returns the proxy that HTTPS_PROXY or HTTP_PROXY names, unless the server is loopback or is in NO_PROXY."""
     url = urlsplit(server)
     host, port = url.hostname or "", url.port or (443 if url.scheme == "https" else 80)
-    direct = ["localhost", "127.0.0.0/8", "::1", *_variable("no_proxy").split(",")]
-    return None if any(_covers(entry.strip(), host, port) for entry in direct) else _variable(f"{url.scheme}_proxy")
+    exempt = ["localhost", "127.0.0.0/8", "::1", *_environment_variable("no_proxy").split(",")]
+    if any(_no_proxy_entry_matches(entry.strip(), host, port) for entry in exempt):
+        return None
+    return _environment_variable(f"{url.scheme}_proxy")
 
 
-def _covers(entry: str, host: str, port: int) -> bool:
-    """Python's own rule knows names, but neither ranges nor `*.`."""
+def _no_proxy_entry_matches(entry: str, host: str, port: int) -> bool:
+    """Returns whether an entry of NO_PROXY exempts this host and port from the proxy.
+
+    Python's own rule knows host names, but neither CIDR ranges nor a leading `*.`, which kubectl accepts.
+    """
     try:
         return ip_address(host) in ip_network(entry, strict=False)
     except ValueError:
         return bool(proxy_bypass_environment(f"{host}:{port}", {"no": entry.removeprefix("*.")}))
 
 
-def tls_of(cluster: Json, credentials: Credentials) -> ssl.SSLContext:
-    """Not Python's default context, which from 3.13 refuses the CA of an older cluster."""
+def tls_context(cluster: Json, credentials: Credentials) -> ssl.SSLContext:
+    """Returns the TLS context that trusts the cluster's CA and presents the user's client certificate, if any.
+
+    Python's default context is not used, because from 3.13 it refuses the CA of an older cluster.
+    """
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-    authority = pem(cluster, "certificate-authority")
+    authority = read_pem(cluster, "certificate-authority")
     if cluster.get("insecure-skip-tls-verify") is True:
         if authority:
             raise NoCluster(
@@ -64,7 +79,7 @@ def tls_of(cluster: Json, credentials: Credentials) -> ssl.SSLContext:
     else:
         context.load_default_certs()
     if credentials.certificate:
-        with tempfile.NamedTemporaryFile("w") as file:  # the ssl module takes a key from nowhere else
+        with tempfile.NamedTemporaryFile("w") as file:  # the ssl module loads a key only from a file
             print(credentials.certificate, credentials.key or "", sep="\n", file=file, flush=True)
             context.load_cert_chain(file.name, password="")
     return context

@@ -1,0 +1,34 @@
+"""Lets the last lines of a failed init container's log into the job's status, unless they could hold a secret.
+
+No supervisor masks an init container's output. The operator cannot mask it either, as the operator reads no Secret.
+"""
+
+import re
+
+from shelljob_sidecar.protocol.report import without_escapes
+
+from ..api.base import Json
+from . import secrets
+
+FALLBACK_TO_LOGS = "FallbackToLogsOnError"
+_TOKEN = re.compile(
+    r"[\w.-]{80,}", re.ASCII
+)  # a service account token is several times as long, and no word is so long
+
+
+def with_message_policy(container: Json, pod_spec: Json, *, keep_log_tail: bool) -> Json:
+    """Returns a user's init container with the `terminationMessagePolicy` that suits the job's `keepLogTail`.
+
+    By default the kubelet is asked to put a failed container's last log lines into the pod's status, unless the
+    container can read a secret.
+    """
+    if not keep_log_tail:
+        return {**container, "terminationMessagePolicy": "File"}
+    if secrets.are_seen_by(container, pod_spec):
+        return container
+    return {"terminationMessagePolicy": FALLBACK_TO_LOGS, **container}
+
+
+def mask_tokens(text: str) -> str:
+    """Returns the text without terminal escape sequences, and with `***` for every word long enough to be a token."""
+    return _TOKEN.sub("***", without_escapes(text.encode(errors="replace")).decode(errors="replace"))

@@ -1,0 +1,55 @@
+"""Builds the parts of a job's pod that start the supervisor and give it its plan and its control."""
+
+from typing import NamedTuple
+
+from shelljob_sidecar.protocol import layout, packed_plan
+
+from ..api import names
+from ..api.base import Json
+from ..api.job import ShellJob
+from ..core.job.attempt import Start
+from . import secrets
+
+CONTROL_ANNOTATION = f"{names.GROUP}/{layout.CONTROL}"
+INBOX_VOLUME = "shelljob-inbox"  # shows the control annotation to the supervisor as a file
+STATE_VOLUME = "shelljob-state"  # the supervisor's writable folder
+
+
+class SupervisorParts(NamedTuple):
+    """The container fields, volumes and annotations that a pod needs in order to run the supervisor."""
+
+    container_fields: Json  # of the job's container
+    volumes: list[Json]
+    annotations: dict[str, str]
+
+
+def build_parts(job: ShellJob, start: Start) -> SupervisorParts:
+    """Returns what the pod needs to run the supervisor as the command of the job's container.
+
+    The plan and the scripts travel in environment variables, and the control in an annotation.
+    """
+    spec = job.spec
+    plan = start.plan._replace(secret_paths=secrets.paths(spec))
+    command = [*spec.command, *spec.args] if spec.command and not start.finishing_try else None
+    files_env = [{"name": layout.FILES_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}"}] if command else []
+    plan_env = [{"name": name, "value": value} for name, value in packed_plan.pack(plan, start.programs).items()]
+    # The kernel drops a signal that reaches PID 1 in its first milliseconds, so the preStop hook also leaves a file.
+    mark_as_reclaimed = f"open('{layout.STATE}/{layout.RECLAIMED}', 'wb')"
+    container_fields = {
+        "command": [layout.SUPERVISOR],
+        "args": command,  # the user's command is not in the plan, so that the kubelet expands $(VAR) in it
+        "lifecycle": {"preStop": {"exec": {"command": [layout.PYTHON, "-ISXutf8", "-c", mark_as_reclaimed]}}},
+        "env": [*(spec.env or ()), *files_env, *secrets.second_env(spec), *plan_env],
+        "envFrom": [*(spec.env_from or ()), *secrets.second_env_from(spec)] or None,
+        "volumeMounts": [
+            {"name": INBOX_VOLUME, "mountPath": layout.INBOX, "readOnly": True},
+            {"name": STATE_VOLUME, "mountPath": layout.STATE},
+        ],
+    }
+    # A change to an annotation, unlike a change to a variable, reaches a running pod.
+    control_field = {"fieldPath": f"metadata.annotations['{CONTROL_ANNOTATION}']"}
+    volumes: list[Json] = [
+        {"name": STATE_VOLUME, "emptyDir": {}},
+        {"name": INBOX_VOLUME, "downwardAPI": {"items": [{"path": layout.CONTROL, "fieldRef": control_field}]}},
+    ]
+    return SupervisorParts(container_fields, volumes, {CONTROL_ANNOTATION: start.control.dumps()})
