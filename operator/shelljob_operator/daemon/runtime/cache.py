@@ -127,8 +127,8 @@ class Store:
         """Updates the indexes for an object that has changed, and then calls the listeners."""
         for index in self._indexes:
             index.update(old, new)
-        for listener, unless_by in self._listeners:
-            if source is None or source is not unless_by:
+        for listener, ignored_source in self._listeners:
+            if source is None or source is not ignored_source:
                 listener(old, new)
 
 
