@@ -73,7 +73,7 @@ class Operator:
         return await controller.reconcile(key.namespace, key.name, after_failure)
 
     async def run(self) -> bool:
-        """Runs the replica until it must end. Returns True after SIGTERM or SIGINT, and False if it must start again."""
+        """Runs the replica to its end. Returns True after SIGTERM or SIGINT, and False if it must start again."""
         self._catch_signals()
         await self._start_http_server()
         stop, lead = (

@@ -35,7 +35,7 @@ _REBOOT_SECONDS = 30  # more than a busy kubelet needs to report, less than a no
 
 
 class _Source(Enum):
-    """A place in a pod's JSON that can show why the pod ended."""
+    """A place in a pod's JSON that can show why the pod ended, such as a container's state or a condition."""
 
     CONTAINER = auto()  # the terminated state of the job's container
     IMAGE_VOLUME = auto()  # that state again, if it blames an image volume that the operator chose to try

@@ -98,7 +98,7 @@ class Store:
     def put(self, body: Json, source: object = None) -> bool:
         """Packs and stores the object if it is newer than the cached version, and returns whether it was stored.
 
-        The watch event for our own write is not newer, so no listener hears of that write twice.
+        Our own write is stored from its response, so its watch event is not newer and reaches no listener.
         """
         old = self._objects.get(name_of(body))
         if old and version_of(old) >= version_of(body):

@@ -30,7 +30,7 @@ _Watch = Callable[[str | None], Awaitable[None]]
 
 
 class Informer:
-    """The source of everything in the cache, and of the watches on metadata alone that bypass the cache."""
+    """The part of the operator that fills the cache from lists and watches, and runs the watches on metadata alone."""
 
     def __init__(self, client: Client, cache: Cache, namespaces: Sequence[str]) -> None:
         self._client = client

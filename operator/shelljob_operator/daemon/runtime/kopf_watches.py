@@ -28,10 +28,10 @@ async def start_watches(
     for store in stores:
         _register_handler(store, registry, settings)
 
-    async def _log_in(**_: Any) -> kopf.AiohttpSession:
+    async def log_in(**_: Any) -> kopf.AiohttpSession:
         return await _open_session(client, cache)
 
-    kopf.on.login(registry=registry)(_log_in)
+    kopf.on.login(registry=registry)(log_in)
     return await kopf.spawn_tasks(
         registry=registry,
         settings=settings,
