@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.job_status import Interim, JobStatus, Phase
-from .job.bookkeeping import MASKED_OUTPUT
-from .job.present import troubled_hook
+from .job.attempt_records import MASKED_OUTPUT
+from .job.display import troubled_hook
 
 _EXPECTED = (
     Reason.COMPLETED,

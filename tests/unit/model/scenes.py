@@ -1,6 +1,6 @@
 """Orders of events that a random search is slow to come upon. The stories' promises judge them too."""
 
-from shelljob_operator.daemon.controllers.job import fence
+from shelljob_operator.daemon.controllers.job import lock_takeover
 from shelljob_operator.daemon.runtime.queue import Key
 from shelljob_operator.kube.resources import JOBS, PODS, TASKS
 from tests.support import manifest
@@ -88,7 +88,7 @@ def a_dead_leaders_grant_lands_late():
     world.submit("first", locks=ONE)
     _turn(world, "first")
     world.submit("second", locks=ONE)
-    for key in ("second", fence.KEY_NAME, "second"):
+    for key in ("second", lock_takeover.KEY_NAME, "second"):
         _turn(world, key)
     world.land_all()
     world.end()

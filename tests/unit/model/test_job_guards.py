@@ -10,9 +10,9 @@ import pytest
 from shelljob_operator.core.job import finishing, machine, observe, plans, states
 from shelljob_operator.core.locks import Locks
 from shelljob_operator.daemon.controllers.job.dependencies import JobDependencies
-from shelljob_operator.daemon.controllers.job.fence import Fences
+from shelljob_operator.daemon.controllers.job.lock_takeover import Fences
 from shelljob_operator.daemon.controllers.job.locks import JobLocks
-from shelljob_operator.daemon.controllers.job.round import Round
+from shelljob_operator.daemon.controllers.job.reconcile import Round
 from shelljob_operator.kube import exits
 from tests.unit.model import scenes
 from tests.unit.model.jobs import OneJob

@@ -11,7 +11,7 @@ from ...api.job import ShellJob
 from ...api.job_status import HookStatus, JobStatus
 from . import deadlines, plans
 from .attempt import Attempt, Obstacle, Start
-from .bookkeeping import take_in_report
+from .attempt_records import take_in_report
 
 _TRIES = 2
 _OVERDUE_SECONDS = 30

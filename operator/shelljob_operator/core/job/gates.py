@@ -14,10 +14,10 @@ from ...api.job_status import HeldLock, Interim, JobStatus, Pinned
 from .. import blackouts, sources
 from ..locks import Claimant
 from ..ticks import BadSchedule
-from . import deadlines, dependencies, plans, present
+from . import deadlines, dependencies, plans, display
 from .attempt import Obstacle
 from .decision import Facts
-from .present import Shown
+from .display import Shown
 
 
 class Wait(NamedTuple):
@@ -55,7 +55,7 @@ def _spec(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | 
         return End(Reason.INVALID, fault)
     if job.superseded and not status.begun:
         return End(Reason.SUPERSEDED, "its task's template changed before it had begun")
-    return Wait(present.held(status, Interim.UNKNOWN_FIELD, job.unknown)) if job.unknown else None
+    return Wait(display.held(status, Interim.UNKNOWN_FIELD, job.unknown)) if job.unknown else None
 
 
 def _hopeless(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
@@ -71,12 +71,12 @@ def _hopeless(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End
 
 
 def _suspension(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
-    return Wait(present.SUSPENDED, paused=True) if job.spec.suspend else None
+    return Wait(display.SUSPENDED, paused=True) if job.spec.suspend else None
 
 
 def _retry_delay(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
     due = status.next_attempt_time
-    return Wait(present.delayed(status, due), (due,)) if due and now < due else None
+    return Wait(display.delayed(status, due), (due,)) if due and now < due else None
 
 
 def _sources(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
@@ -94,7 +94,7 @@ def _after(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait |
     for dependency in dependencies.pending(job, status):
         seen = facts.sightings.get(dependencies.key_of(dependency), dependencies.Sighting())
         if not dependencies.result_of(dependency, status):
-            shown = present.held(status, Interim.WAITING_FOR_JOB, dependencies.awaited(dependency, seen))
+            shown = display.held(status, Interim.WAITING_FOR_JOB, dependencies.awaited(dependency, seen))
             return Wait(shown, frees_locks=True)  # the task's new revision may need them
     return None
 
@@ -129,7 +129,7 @@ def _blackouts(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wa
     if close is None:
         return None
     message = f"no attempt starts until {time_text(close, 'seconds')}"
-    return Wait(present.held(status, Interim.BLACKOUT, message), (close,), paused=True)
+    return Wait(display.held(status, Interim.BLACKOUT, message), (close,), paused=True)
 
 
 def _turn(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
@@ -137,7 +137,7 @@ def _turn(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | 
     if not (job.parent and status.awaits_turn):
         return None
     message = f"it waits its turn among the runs of {job.parent.name}"
-    shown = present.held(status, Interim.WAITING_FOR_JOB, message) if facts.is_queued else present.STARTING
+    shown = display.held(status, Interim.WAITING_FOR_JOB, message) if facts.is_queued else display.STARTING
     return Wait(shown, (_next_blackout(job, now),))
 
 
@@ -150,13 +150,13 @@ def _locks(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait |
     if facts.may_grant and facts.locks.admits(Claimant(job.metadata.name, limits, False, since)):
         status.locks = [HeldLock(name=name, limit=limit) for name, limit in limits.items()]
         return None
-    shown = present.held(status, Interim.WAITING_FOR_LOCK, f"it waits for {', '.join(limits)}; see `shelljob locks`")
+    shown = display.held(status, Interim.WAITING_FOR_LOCK, f"it waits for {', '.join(limits)}; see `shelljob locks`")
     return Wait(shown, (_next_blackout(job, now),), in_line_since=since)
 
 
 def _admission(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
     if facts.refusal and facts.refusal.needs_room:
-        return Wait(present.blocked(facts.refusal), (_next_blackout(job, now),), for_room=True)
+        return Wait(display.blocked(facts.refusal), (_next_blackout(job, now),), for_room=True)
     return _blocked(job, status, facts.refusal, now) if facts.refusal else None
 
 
@@ -166,7 +166,7 @@ def _blocked(job: ShellJob, status: JobStatus, obstacle: Obstacle, now: float) -
     deadline = start_deadline(job, status, obstacle, now)
     if deadline and now >= deadline:
         return End(Reason.START_FAILED, str(obstacle))
-    return Wait(present.blocked(obstacle), (deadline, deadlines.next_look(job.metadata.creation_timestamp, now)))
+    return Wait(display.blocked(obstacle), (deadline, deadlines.next_look(job.metadata.creation_timestamp, now)))
 
 
 def _next_blackout(job: ShellJob, now: float) -> float | None:

@@ -6,11 +6,11 @@ It works from the present state alone, so a repeated, missed or late event leads
 from collections.abc import Sequence
 
 from ...api.job import ShellJob
-from . import deadlines, dependencies, plans, present
+from . import deadlines, dependencies, plans, display
 from .attempt import Attempt
 from .decision import Decision, Facts
 from .states import STATES, State, state_of
-from .turn import Turn
+from .context import Turn
 
 KEPT_PODS = 3
 _NO_FACTS = Facts()
@@ -34,7 +34,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
     else:
         status.unreachable_since = None
     has_news = status != job.status
-    present.write(status, shown, job.metadata.generation, turn.now)
+    display.write(status, shown, job.metadata.generation, turn.now)
     ttl = None if job.metadata.deleting else job.spec.ttl_after_finished
     return Decision(
         hold=STATES[state].holds,

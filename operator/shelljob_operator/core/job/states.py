@@ -14,10 +14,10 @@ from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, Reason
 from ...api.base import duration_text
 from ...api.job_status import GivenUp, InterruptStatus, Phase
 from .. import blackouts
-from . import bookkeeping, deadlines, finishing, gates, observe, plans, present
+from . import attempt_records, deadlines, finishing, gates, observe, plans, display
 from .attempt import Exit
-from .present import Shown
-from .turn import Turn
+from .display import Shown
+from .context import Turn
 
 
 class State(Enum):
@@ -70,7 +70,7 @@ def _copy(turn: Turn) -> Shown | None:
     if turn.status.locks and _surely_dead(turn):  # they were the original's
         turn.status.locks = None
     if turn.wanted is not Reason.CANCELLED:
-        return present.RESTORED
+        return display.RESTORED
     turn.status.begun = False  # any end hook is the original's to run
     turn.conclude(Reason.CANCELLED, "cancelled while it was held as a restored copy")
     return None
@@ -80,7 +80,7 @@ def _at_gate(turn: Turn) -> Shown | None:
     job, status = turn.job, turn.status
     # An attempt counts from the moment its pod is seen, so a refusal or a crash before that spends none.
     if (name := job.pod_name(status.attempt + 1)) in turn.pods:
-        bookkeeping.open_attempt(status, name)
+        attempt_records.open_attempt(status, name)
         return None
     if turn.wanted in ENDS_THE_RUN:
         what = f"its {duration_text(job.spec.total_timeout or 0)} ran out"
@@ -97,7 +97,7 @@ def _at_gate(turn: Turn) -> Shown | None:
     start = plans.next_attempt(job, status, turn.now)
     start_by = blackouts.next_opening(job.spec.blackouts, turn.now)
     turn.start = replace(start, control=start.control._replace(start_by=start_by))
-    return present.STARTING
+    return display.STARTING
 
 
 def _note_wait(turn: Turn, wait: gates.Wait | None) -> None:
@@ -133,7 +133,7 @@ def _starting(turn: Turn) -> Shown | None:
     if turn.has_passed(deadline):
         return _give_up(turn, Reason.START_FAILED, str(obstacle))
     turn.wake_at(withdrawal, deadline)
-    return present.blocked(obstacle) if obstacle else present.starting(turn.pod.initializing)
+    return display.blocked(obstacle) if obstacle else display.starting(turn.pod.initializing)
 
 
 def _give_up(turn: Turn, reason: Reason, message: str) -> Shown | None:
@@ -158,7 +158,7 @@ def _running(turn: Turn) -> Shown | None:
         timeout = duration_text(turn.job.spec.timeout or 0)
         return _give_up(turn, Reason.TIMEOUT, f"its timeout of {timeout} ran out, and its supervisor did not end it")
     turn.wake_at(deadline)
-    return present.ORPHANED if turn.orphans_its_pod else present.RUNNING
+    return display.ORPHANED if turn.orphans_its_pod else display.RUNNING
 
 
 def _stopping(turn: Turn) -> Shown:
@@ -171,7 +171,7 @@ def _stopping(turn: Turn) -> Shown:
     if turn.has_passed(removal):
         turn.dismiss(turn.pod)
     turn.wake_at(removal)
-    return present.stopping(cause, grace, started=turn.pod.start_time is not None)
+    return display.stopping(cause, grace, started=turn.pod.start_time is not None)
 
 
 def _unreachable(turn: Turn) -> Shown | None:
@@ -182,12 +182,12 @@ def _unreachable(turn: Turn) -> Shown | None:
         turn.dismiss(turn.pod)
     waited_out = deleted and turn.has_passed(deadlines.kubelet_deadline(turn.pod)) and not turn.status.locks
     if not (waited_out or turn.job.unlocked):
-        return present.unreachable(otherwise)
+        return display.unreachable(otherwise)
     record = turn.record
-    record.reason, record.message, record.finish_time = Reason.CANCELLED, present.UNREACHABLE, turn.now
+    record.reason, record.message, record.finish_time = Reason.CANCELLED, display.UNREACHABLE, turn.now
     turn.status.begun = True
-    turn.conclude(Reason.CANCELLED, f"{'unlocked' if turn.job.unlocked else 'deleted'} while {present.UNREACHABLE}")
-    finishing.give_up(turn.status, present.UNREACHABLE)
+    turn.conclude(Reason.CANCELLED, f"{'unlocked' if turn.job.unlocked else 'deleted'} while {display.UNREACHABLE}")
+    finishing.give_up(turn.status, display.UNREACHABLE)
     return None
 
 
@@ -198,9 +198,9 @@ def _lost(turn: Turn) -> Shown | None:
     surely_dead = record.lost_time + plans.longest_stop_of(turn.job, turn.status, turn.job.spec.grace_timeout)
     if not (turn.has_passed(surely_dead) or turn.job.unlocked):
         turn.wake_at(surely_dead)
-        return present.LOST
+        return display.LOST
     told = record.interrupt.cause if record.interrupt else None
-    _close(turn, Exit(cause=Reason.RECLAIMED, message=present.REMOVED), told)
+    _close(turn, Exit(cause=Reason.RECLAIMED, message=display.REMOVED), told)
     return None
 
 
@@ -215,15 +215,15 @@ def _close(turn: Turn, exit: Exit, told: Reason | None) -> None:
     start_deadline = (turn.status.blocked_since or turn.now) + turn.job.spec.start_timeout
     if ending.turned_away and turn.has_passed(start_deadline):
         ending = replace(ending, reason=Reason.START_FAILED)
-    bookkeeping.close_attempt(turn.job, turn.status, ending, exit, turn.now)
-    if bookkeeping.apply_retry_policy(turn.job, turn.status, ending, turn.now).ends_the_run:
+    attempt_records.close_attempt(turn.job, turn.status, ending, exit, turn.now)
+    if attempt_records.apply_retry_policy(turn.job, turn.status, ending, turn.now).ends_the_run:
         turn.conclude(ending.reason, ending.message, ending.own_code)
         turn.result_time = turn.record.finish_time
 
 
 def _orphaned(turn: Turn) -> Shown:
     turn.status.orphaned = True
-    return present.ORPHANED
+    return display.ORPHANED
 
 
 def _finishing(turn: Turn) -> Shown | None:
@@ -234,12 +234,12 @@ def _finishing(turn: Turn) -> Shown | None:
     hook = finishing.end_hook(status)
     if hook.result and (not status.locks or _surely_dead(turn)):
         end = hook.finish_time or (None if hook.result is HookResult.NOT_RUN else turn.result_time)
-        status.finish_time = bookkeeping.within_the_run(turn.job, end, turn.now)
+        status.finish_time = attempt_records.within_the_run(turn.job, end, turn.now)
         status.pinned = status.locks = None
         return None
     turn.start = pursuit.start
     turn.wake_at(*pursuit.until)
-    return present.result(status, turn.result_message)
+    return display.result(status, turn.result_message)
 
 
 def _has_news_of_end_hook(turn: Turn) -> bool:
@@ -248,7 +248,7 @@ def _has_news_of_end_hook(turn: Turn) -> bool:
 
 
 def _finished(turn: Turn) -> Shown:
-    return present.result(turn.status, turn.result_message)
+    return display.result(turn.status, turn.result_message)
 
 
 class Behaviour(NamedTuple):

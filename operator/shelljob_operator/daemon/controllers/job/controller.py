@@ -12,10 +12,10 @@ from ....kube.resources import JOBS, PODS
 from ...runtime.cache import Name, name_of, version_of
 from ...runtime.queue import Key
 from ..context import Context
-from . import fence, settled
-from .knowledge import Knowledge
+from . import lock_takeover, settled
+from .trackers import Knowledge
 from .pods import job_uid
-from .round import Round
+from .reconcile import Round
 
 
 class JobController:
@@ -54,7 +54,7 @@ class JobController:
 
     async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
         self.context.leading_since()
-        if name == fence.KEY_NAME:
+        if name == lock_takeover.KEY_NAME:
             return await self.locks.put_up_fence(namespace)
         body = self.context.jobs.get(namespace, name)
         live = doubtful or body is None or bool(self._strays(namespace, name, body))

@@ -15,7 +15,7 @@ from ....core.locks import Claimant, Locks
 from ....kube import pods
 from ...runtime.cache import Name, name_of, version_of
 from ..context import Context
-from .fence import LATE_WRITE_SECONDS, Fences
+from .lock_takeover import LATE_WRITE_SECONDS, Fences
 from .pods import JobPods, job_uid
 
 

@@ -14,7 +14,7 @@ from ....kube.resources import JOBS, PODS, ApiError
 from ...runtime.cache import confirm, name_of, version_of
 from ..context import Context
 from . import settled
-from .knowledge import Knowledge
+from .trackers import Knowledge
 
 _NEW_POD_SECONDS = 1
 
