@@ -1,4 +1,7 @@
-"""When blackouts hold. A window includes its opening and not its close."""
+"""Works out when blackouts, the windows in which no attempt may start, open and end.
+
+A window includes the moment of its opening, but not that of its end.
+"""
 
 import heapq
 from collections.abc import Sequence
@@ -7,39 +10,43 @@ from ..api.gate_spec import Blackout
 from ..api.values import DAY
 from .ticks import BadSchedule, Calendar, calendar_of
 
-_LONGEST = 366 * DAY
-_MOST_STEPS = 2000  # a blackout that touches only itself takes a step a day
+_LONGEST_BLACKOUT_SECONDS = 366 * DAY  # windows that join up for longer than a year are taken never to end
+_MOST_STEPS = 2000  # bounds the search; a blackout whose own windows join up takes about one step a day
 
 
 def closes(blackouts: Sequence[Blackout], now: float) -> float | None:
-    """The end of the window that holds `now`, or None outside one. Windows that touch are one.
+    """Returns when the blackout that covers `now` ends, or None if `now` is in no blackout.
 
-    Raises BadSchedule if it has none.
+    Windows that touch or overlap count as a single blackout. Raises BadSchedule if the blackout never ends.
     """
     calendars = _calendars(blackouts)
     end = now
-    # For each blackout, the opening from which on it has not been looked at.
-    unseen = sorted((now - blackout.duration, index) for index, blackout in enumerate(blackouts))
+    # A heap with an entry for each blackout: the time from which its openings have yet to be examined, and its index.
+    unexamined = sorted((now - blackout.duration, index) for index, blackout in enumerate(blackouts))
     for _ in range(_MOST_STEPS):
-        if not unseen or unseen[0][0] > end:
+        if not unexamined or unexamined[0][0] > end:
             return end if end > now else None
-        since, index = unseen[0]
+        since, index = unexamined[0]
         calendar, duration = calendars[index], blackouts[index].duration
-        seen = end
+        examined_until = end
         opened = calendar.latest(since, end)
         if opened is not None and opened + duration > now:
             opened = calendar.reach(opened, duration)
-            seen, end = max(seen, opened), max(end, opened + duration)
-        if end - now > _LONGEST:
+            examined_until, end = max(examined_until, opened), max(end, opened + duration)
+        if end - now > _LONGEST_BLACKOUT_SECONDS:
             raise BadSchedule("spec.blackouts: never closes, as for a year each window reaches the next")
-        heapq.heapreplace(unseen, (calendar.after(seen), index))
+        heapq.heapreplace(unexamined, (calendar.after(examined_until), index))
     raise BadSchedule(f"spec.blackouts: never closes, as each of {_MOST_STEPS} windows reaches the next")
 
 
 def next_opening(blackouts: Sequence[Blackout], now: float) -> float | None:
-    """The first time after `now` at which one of the windows opens."""
+    """Returns the first time after `now` at which a blackout's window opens, or None if there are no blackouts."""
     return min((calendar.after(now) for calendar in _calendars(blackouts)), default=None)
 
 
 def _calendars(blackouts: Sequence[Blackout]) -> list[Calendar]:
-    return [calendar_of(one.schedule, one.time_zone, f"spec.blackouts[{index}]") for index, one in enumerate(blackouts)]
+    """Returns, for each blackout, the calendar of the times at which its window opens."""
+    return [
+        calendar_of(blackout.schedule, blackout.time_zone, f"spec.blackouts[{index}]")
+        for index, blackout in enumerate(blackouts)
+    ]

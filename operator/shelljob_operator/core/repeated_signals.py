@@ -1,19 +1,28 @@
-"""Tells a second Ctrl-C, which kills, from other ways of saying the first again."""
+"""Tells a second Ctrl-C, which kills the script, from a duplicate of the first signal.
 
-# `timeout`, and wrappers that forward what the whole process group got anyway, deliver one signal twice.
-_ECHO_SECONDS = 0.02
+The command line and the local driver both need this, so it has a file of its own in a layer below them.
+"""
+
+# `timeout`, and wrappers that forward a signal which the whole process group got anyway, deliver it twice at once.
+_DUPLICATE_SECONDS = 0.02
 
 
 class Keypresses:
+    """A filter that picks out the signals which are separate requests to stop, and ignores duplicates."""
+
     def __init__(self) -> None:
-        self._last: dict[int, float] = {}
+        self._last_times: dict[int, float] = {}  # by signal number
 
     def is_new(self, now: float, number: int) -> bool:
-        """The first signal counts, and then only a repeat: CI runners send SIGINT and then SIGTERM for one cancel."""
-        if number not in self._last:
-            self._last[number] = now
-            return len(self._last) == 1
-        if now - self._last[number] < _ECHO_SECONDS:
+        """Records a signal, and returns whether it is a new request to stop rather than a duplicate of an earlier one.
+
+        The first signal counts. After that, only a repeat of a signal that has come before does, as CI runners send
+        SIGINT and then SIGTERM for a single cancel.
+        """
+        if number not in self._last_times:
+            self._last_times[number] = now
+            return len(self._last_times) == 1
+        if now - self._last_times[number] < _DUPLICATE_SECONDS:
             return False
-        self._last[number] = now
+        self._last_times[number] = now
         return True

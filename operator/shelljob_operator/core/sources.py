@@ -1,4 +1,7 @@
-"""The texts that come from ConfigMaps. They are read once, so that no later edit or deletion changes the run."""
+"""Reads a job's script, files and hooks from ConfigMaps, and pins them: copies their texts into the job's status.
+
+The texts are read once, so that no later edit or deletion of a ConfigMap changes the job.
+"""
 
 import re
 from base64 import b64decode
@@ -14,53 +17,75 @@ from ..api.job_status import Interim, Pinned
 from ..api.paths import path_fault
 from .job.attempt import Obstacle
 
-ConfigMaps = Mapping[str, Mapping[str, str | None] | None]  # None for one that does not exist
+# The texts of each ConfigMap by key, by the ConfigMap's name. A ConfigMap that does not exist is None.
+ConfigMaps = Mapping[str, Mapping[str, str | None] | None]
 
 _HOOKS_FIELD = "spec.hooks.configMap"
+# Matches a hook's key and its likely misspellings, such as `start-of-run.sh` or `Backup.EndOfRun`.
 _NEARLY_A_HOOK = re.compile(r"(?:(?P<source>.*)[-_.])?(?:start|end)[-_.]?of[-_.]?run(?:[-_.].*)?", re.IGNORECASE)
 
 
-class _Unusable(Exception):
-    def __init__(self, obstacle: Obstacle) -> None:
-        self.obstacle = obstacle
+class _UnusableConfigMap(Exception):
+    """Raised when a ConfigMap or one of its keys is missing, too large or not UTF-8."""
+
+    def __init__(self, problem: Obstacle) -> None:
+        self.problem = problem
 
 
 def of_work(spec: JobSpec) -> dict[str, str]:
-    """The ConfigMaps that hold the script and the files, by the field that names each."""
-    found = {f"spec.filesFrom[{index}]": one.config_map_ref.name for index, one in enumerate(spec.files_from)}
+    """Returns the names of the ConfigMaps that hold the script and the files, by the spec field that names each."""
+    found = {f"spec.filesFrom[{index}]": source.config_map_ref.name for index, source in enumerate(spec.files_from)}
     if spec.script_from:
         found["spec.scriptFrom"] = spec.script_from.config_map_key_ref.name
     return found
 
 
 def needed(job: ShellJob) -> dict[str, str]:
-    hooks = job.spec.hooks.config_map
-    return of_work(job.spec) | ({_HOOKS_FIELD: hooks} if hooks else {})
+    """Returns the names of all ConfigMaps that the job needs, that of its hooks included, by spec field."""
+    return _names_with_hooks(job.spec)
+
+
+def _names_with_hooks(spec: JobSpec) -> dict[str, str]:
+    hooks = spec.hooks.config_map
+    return of_work(spec) | ({_HOOKS_FIELD: hooks} if hooks else {})
 
 
 def must_be_read(job: ShellJob) -> bool:
-    """Whether the next decision may need the job's ConfigMaps."""
-    stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.deleting
-    return not (job.status.pinned or stopped)
+    """Returns whether the next decision may need the job's ConfigMaps: their texts are not pinned, and it may start."""
+    is_stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.deleting
+    return not (job.status.pinned or is_stopped)
 
 
 async def read(spec: JobSpec, get: Callable[[str], Awaitable[Json | None]], *, hooks: bool = False) -> ConfigMaps:
-    """Reads the ConfigMaps of a job's work, and stops at the one that takes its files past their limit."""
+    """Fetches with `get` the ConfigMaps of a job's script and files, and that of its hooks if `hooks` is set.
+
+    Reading stops at the ConfigMap that takes the files past their size limit, as the job is invalid by then.
+    """
     found: dict[str, Mapping[str, str | None] | None] = {}
-    room, of_files = TEXT_BYTES, [one.config_map_ref.name for one in spec.files_from]
-    for name in dict.fromkeys([*of_work(spec).values(), *filter(None, [spec.hooks.config_map if hooks else None])]):
-        found[name] = texts = None if (body := await get(name)) is None else texts_of(body)
-        if texts and name in of_files and (room := room - _size_of(texts)) < 0:
-            break
+    names_by_field = _names_with_hooks(spec) if hooks else of_work(spec)
+    names_with_files = [source.config_map_ref.name for source in spec.files_from]
+    bytes_left = TEXT_BYTES
+    for name in dict.fromkeys(names_by_field.values()):
+        body = await get(name)
+        found[name] = texts = None if body is None else texts_of(body)
+        if texts and name in names_with_files:
+            bytes_left -= _size_of(texts)
+            if bytes_left < 0:
+                break
     return found
 
 
 def _size_of(texts: Mapping[str, str | None]) -> int:
+    """Returns the total size of the texts in bytes."""
     return sum(len(text.encode(errors="replace")) for text in texts.values() if text)
 
 
 def texts_of(config_map: Json) -> dict[str, str | None]:
-    """kubectl files a key that is not UTF-8 under `binaryData`. It is None here, so that it is not taken as absent."""
+    """Returns a ConfigMap's texts by key, from both `data` and `binaryData`.
+
+    kubectl puts a file that is not UTF-8 under `binaryData`. Its text is None here, so that the key is reported as
+    unreadable and not taken for absent.
+    """
     texts: dict[str, str | None] = {}
     for key, encoded in (config_map.get("binaryData") or {}).items():
         try:
@@ -71,77 +96,89 @@ def texts_of(config_map: Json) -> dict[str, str | None]:
 
 
 def pin(job: ShellJob, config_maps: ConfigMaps) -> Pinned | Obstacle:
+    """Returns the job's script, files and hooks from its ConfigMaps, for `status.pinned`, or the problem with them."""
     pinned = pin_work(job.spec, config_maps)
     if isinstance(pinned, Obstacle) or not (name := job.spec.hooks.config_map):
         return pinned
     try:
-        keys = _keys(config_maps, _HOOKS_FIELD, name)
-        start, end = (next((key for key in _hook_keys(job, part) if key in keys), None) for part in ("start", "end"))
-        pinned.start_of_run = start and _text(config_maps, _HOOKS_FIELD, name, start, HOOK_BYTES)
-        pinned.end_of_run = end and _text(config_maps, _HOOKS_FIELD, name, end, HOOK_BYTES)
-    except _Unusable as problem:
-        return problem.obstacle
-    return _unless_too_much(job.spec, pinned)
+        pinned.start_of_run = _hook_text(job, config_maps, name, "start")
+        pinned.end_of_run = _hook_text(job, config_maps, name, "end")
+    except _UnusableConfigMap as error:
+        return error.problem
+    return _check_size_and_paths(job.spec, pinned)
 
 
 def pin_work(spec: JobSpec, config_maps: ConfigMaps) -> Pinned | Obstacle:
+    """Returns the script and the files from their ConfigMaps, without the hooks, or the problem with them."""
     try:
-        pinned = Pinned(files=_files(spec, config_maps) or None)
+        pinned = Pinned(files=_collect_files(spec, config_maps) or None)
         if spec.script_from:
             source = spec.script_from.config_map_key_ref
-            pinned.script = _text(config_maps, "spec.scriptFrom", source.name, source.key, SCRIPT_BYTES)
-    except _Unusable as problem:
-        return problem.obstacle
-    return _unless_too_much(spec, pinned)
+            pinned.script = _require_text(config_maps, "spec.scriptFrom", source.name, source.key, SCRIPT_BYTES)
+    except _UnusableConfigMap as error:
+        return error.problem
+    return _check_size_and_paths(spec, pinned)
 
 
-def _unless_too_much(spec: JobSpec, pinned: Pinned) -> Pinned | Obstacle:
+def _check_size_and_paths(spec: JobSpec, pinned: Pinned) -> Pinned | Obstacle:
+    """Returns `pinned`, or a problem if its texts make the job too large or its files' paths are not allowed."""
     files = pinned.files or {}
     texts = [*filter(None, (pinned.script, pinned.start_of_run, pinned.end_of_run)), *files.values()]
-    fault = too_big(spec, texts) or path_fault([*spec.files, *files])
-    return Obstacle(Reason.INVALID, fault) if fault else pinned
+    error = too_big(spec, texts) or path_fault([*spec.files, *files])
+    return Obstacle(Reason.INVALID, error) if error else pinned
 
 
 def ignored_hook(job: ShellJob, config_maps: ConfigMaps) -> str | None:
-    """A warning about a key that was surely meant as one of this job's hooks."""
-    name, right = job.spec.hooks.config_map, (*_hook_keys(job, "start"), *_hook_keys(job, "end"))
+    """Returns a warning if the hooks' ConfigMap has a key that looks like a misspelt hook of this job."""
+    name, hook_keys = job.spec.hooks.config_map, (*_hook_keys(job, "start"), *_hook_keys(job, "end"))
     for key in config_maps.get(name or "") or ():
         found = _NEARLY_A_HOOK.fullmatch(key)
-        if found and key not in right and (found["source"] or job.source).lower() == job.source.lower():
-            return f"the key {key} in ConfigMap {name} is not run as a hook; the keys are {', '.join(right)}"
+        if found and key not in hook_keys and (found["source"] or job.source).lower() == job.source.lower():
+            return f"the key {key} in ConfigMap {name} is not run as a hook; the keys are {', '.join(hook_keys)}"
     return None
 
 
-def _hook_keys(job: ShellJob, part: str) -> tuple[str, str]:
-    return f"{job.source.lower()}_{part}ofrun.sh", f"{part}ofrun.sh"
+def _hook_text(job: ShellJob, config_maps: ConfigMaps, name: str, hook: str) -> str | None:
+    """Returns the text of the "start" or "end" hook from the named ConfigMap, or None if it has no such hook."""
+    texts = _require_config_map(config_maps, _HOOKS_FIELD, name)
+    key = next((key for key in _hook_keys(job, hook) if key in texts), None)
+    return key and _require_text(config_maps, _HOOKS_FIELD, name, key, HOOK_BYTES)
 
 
-def _files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
+def _hook_keys(job: ShellJob, hook: str) -> tuple[str, str]:
+    """Returns the ConfigMap keys that may hold the "start" or "end" hook: the job's own key, then the shared key."""
+    return f"{job.source.lower()}_{hook}ofrun.sh", f"{hook}ofrun.sh"
+
+
+def _collect_files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
+    """Returns the texts of `spec.filesFrom` by file path. Raises if a path is taken twice or they are too large."""
     files: dict[str, str] = {}
     for index, source in enumerate(spec.files_from):
         field, name = f"spec.filesFrom[{index}]", source.config_map_ref.name
-        for key in _keys(config_maps, field, name):
+        for key in _require_config_map(config_maps, field, name):
             path = f"{source.path}/{key}" if source.path else key
             if path in files or path in spec.files:
-                raise _Unusable(Obstacle(Reason.INVALID, f"{field}: there is a file {path} already"))
-            files[path] = _text(config_maps, field, name, key, TEXT_BYTES)
+                raise _UnusableConfigMap(Obstacle(Reason.INVALID, f"{field}: there is a file {path} already"))
+            files[path] = _require_text(config_maps, field, name, key, TEXT_BYTES)
         if _size_of(files) > TEXT_BYTES:
-            raise _Unusable(Obstacle(Reason.INVALID, f"{field}: {too_big(spec, files.values())}"))
+            raise _UnusableConfigMap(Obstacle(Reason.INVALID, f"{field}: {too_big(spec, files.values())}"))
     return files
 
 
-def _keys(config_maps: ConfigMaps, field: str, name: str) -> Mapping[str, str | None]:
+def _require_config_map(config_maps: ConfigMaps, field: str, name: str) -> Mapping[str, str | None]:
+    """Returns the named ConfigMap's texts by key, or raises an error that names `field` if it does not exist."""
     if (found := config_maps[name]) is None:
         message = f"{field}: ConfigMap {name} does not exist"
-        raise _Unusable(Obstacle(Interim.CONFIG_MAP_MISSING, message, missing=True))
+        raise _UnusableConfigMap(Obstacle(Interim.CONFIG_MAP_MISSING, message, missing=True))
     return found
 
 
-def _text(config_maps: ConfigMaps, field: str, name: str, key: str, limit: int) -> str:
-    texts = _keys(config_maps, field, name)
+def _require_text(config_maps: ConfigMaps, field: str, name: str, key: str, limit: int) -> str:
+    """Returns the text of a ConfigMap's key, or raises if it is missing, not UTF-8 or longer than `limit` bytes."""
+    texts = _require_config_map(config_maps, field, name)
     if key not in texts:
-        raise _Unusable(Obstacle(Interim.CONFIG_MAP_MISSING, f"{field}: ConfigMap {name} has no key {key}"))
+        raise _UnusableConfigMap(Obstacle(Interim.CONFIG_MAP_MISSING, f"{field}: ConfigMap {name} has no key {key}"))
     text = texts[key]
     if problem := "is not UTF-8; save it as UTF-8" if text is None else too_long(text, limit):
-        raise _Unusable(Obstacle(Reason.INVALID, f"{field}: {key} in ConfigMap {name} {problem}"))
+        raise _UnusableConfigMap(Obstacle(Reason.INVALID, f"{field}: {key} in ConfigMap {name} {problem}"))
     return text or ""

@@ -1,4 +1,7 @@
-"""An attempt's pod as the decisions see it, and what it is started with."""
+"""The records by which the decisions see a job's pod: its state, why it cannot start, its exit, and a request for one.
+
+The local driver uses the same records for its supervisor processes.
+"""
 
 from dataclasses import dataclass, field
 
@@ -8,18 +11,18 @@ from shelljob_sidecar.protocol.verdict import Reason
 
 @dataclass(frozen=True)
 class Obstacle:
-    """Why something has not started."""
+    """A problem that keeps a pod or a job from being created or started, such as a full quota or a missing image."""
 
-    reason: str
+    reason: str  # one CamelCase word, for `status.reason`
     message: str
-    needs_room: bool = False  # it only waits its turn, so `startTimeout` does not count
-    missing: bool = False  # something that it needs does not exist
-    counts_dead_pods: bool = False  # so removing the job's earlier pods may make the room
-    needs_new_pod: bool = False  # the operator's own guess was wrong, so the next pod is built otherwise, uncounted
+    needs_room: bool = False  # the pod only waits for a node or a quota to have room, so `startTimeout` does not count
+    missing: bool = False  # an object that the pod needs, such as a Secret, does not exist
+    counts_dead_pods: bool = False  # the full quota counts ended pods, so deleting the job's earlier pods may help
+    needs_new_pod: bool = False  # the node cannot mount the runtime as an image volume, so an uncounted pod copies it
 
     @property
     def invalid(self) -> bool:
-        """No waiting can help."""
+        """Returns whether the problem is a mistake in the spec, which no waiting can mend."""
         return self.reason == Reason.INVALID
 
     def __str__(self) -> str:
@@ -28,44 +31,47 @@ class Obstacle:
 
 @dataclass(frozen=True)
 class Exit:
-    """The supervisor has ended, or is known never to start."""
+    """What is known of a pod whose supervisor has ended, or is certain never to start."""
 
-    code: int | None = None
-    report: str = ""
-    may_have_run: bool = True
-    cause: Reason | None = None  # what the platform says it did
-    message: str = ""
-    time: float | None = None  # when its container ended
-    log_tail: str = ""  # of an init container that failed
+    code: int | None = None  # the exit code of the supervisor's container
+    report: str = ""  # the supervisor's report, not yet parsed
+    may_have_run: bool = True  # False only if the supervisor is certain not to have started
+    cause: Reason | None = None  # why the pod ended according to Kubernetes, as after an eviction or an OOM kill
+    message: str = ""  # the cause in a sentence
+    time: float | None = None  # when the container ended
+    log_tail: str = ""  # the last lines of an init container that failed
 
 
 @dataclass(frozen=True)
 class Attempt:
-    """One supervisor, as a driver sees it. With a `finishing_try` it runs the end hook alone."""
+    """The present state of one pod of a job: an attempt, or a finishing pod that runs only the end hook."""
 
-    name: str
-    number: int
-    finishing_try: int = 0
-    control: Control = field(default_factory=Control)
-    placed: bool = True
-    obstacle: Obstacle | None = None
-    initializing: str | None = None  # an init container of the user's that runs, so that the script cannot
-    start_time: float | None = None
+    name: str  # the pod's name
+    number: int  # the attempt's number, from 1; a finishing pod has the number of the last attempt
+    finishing_try: int = 0  # the finishing pod's number, from 1; 0 for an attempt
+    control: Control = field(default_factory=Control)  # the control that was last written to the pod
+    placed: bool = True  # the scheduler has given the pod a node
+    obstacle: Obstacle | None = None  # why the pod cannot start
+    initializing: str | None = None  # the name of a user's init container that is running, which holds up the script
+    start_time: float | None = None  # when the supervisor's container started
     exit: Exit | None = None
-    removal_deadline: float | None = None  # it is being removed, and should be gone by then
-    unreachable: bool = False
-    orphaned: bool = False
-    others_run: bool = False  # the supervisor has ended, and other containers of its pod have not
+    removal_deadline: float | None = None  # the pod's deletionTimestamp: it is being deleted, and should end by then
+    unreachable: bool = False  # the pod's node does not answer
+    orphaned: bool = False  # the pod has lost its owner reference
+    others_run: bool = False  # the supervisor has ended, but other containers of the pod have not
 
 
 @dataclass(frozen=True)
 class Start:
-    """Safe only while the job's status is the stored one: the driver must make sure of that."""
+    """A request to create a job's next pod, with all that its supervisor is given.
 
-    name: str
-    number: int
-    finishing_try: int
+    The driver must first make sure that the job's status is the stored one: a stale status could repeat an attempt.
+    """
+
+    name: str  # the pod's name
+    number: int  # as in `Attempt`
+    finishing_try: int  # as in `Attempt`
     plan: Plan
-    programs: dict[str, str]
+    programs: dict[str, str]  # the texts of the script, the hooks, the handler and the kill script, by file name
     control: Control
-    longest_stop: float
+    longest_stop: float  # the most seconds from an interrupt to the supervisor's exit

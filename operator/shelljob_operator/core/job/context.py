@@ -1,4 +1,4 @@
-"""One turn of a job's state machine: what is known, and what has been decided so far."""
+"""The working state of one call of `decide`, which the functions of the job's states read and fill in."""
 
 import math
 from dataclasses import dataclass, field
@@ -10,69 +10,90 @@ from ...api.job import ShellJob
 from ...api.job_status import AttemptStatus, JobStatus
 from . import deadlines, finishing
 from .attempt import Attempt, Start
-from .decision import Facts, Tell
+from .decision import ControlUpdate, Facts
 
 
 @dataclass
-class Turn:
+class JobContext:
+    """The inputs of one decision about a job, and the parts of the decision that have been made so far."""
+
     job: ShellJob
-    status: JobStatus  # a copy, to be changed
-    pods: dict[str, Attempt]
+    status: JobStatus  # a copy of the job's status, which the decision changes
+    pods: dict[str, Attempt]  # the job's pods that have not been released, by name
     facts: Facts
     now: float
-    tell: Tell | None = None
+
+    control_update: ControlUpdate | None = None
     start: Start | None = None
-    remove: dict[str, None] = field(default_factory=dict)
-    timers: list[float] = field(default_factory=list)
-    removal_seconds: float | None = None  # if not all that a stop may take
-    waits_for_room: bool = False
-    result_message: str | None = None
-    result_time: float | None = None
+    pods_to_delete: dict[str, None] = field(default_factory=dict)  # an ordered set of names
+    wake_times: list[float] = field(default_factory=list)
+    deletion_grace: float | None = None  # None gives a deleted pod all the time that a stop may take
+    waits_for_quota: bool = False
+    result_message: str | None = None  # set only by the decision that fixes the job's result
+    result_time: float | None = None  # when the last attempt ended, if this decision closes that attempt
 
     @property
     def record(self) -> AttemptStatus:
+        """Returns the latest attempt's entry in `status.attempts`."""
         return self.status.attempts[-1]
 
     @property
     def pod(self) -> Attempt:
+        """Returns the latest attempt's pod, which must exist."""
         return self.pods[self.record.pod]
 
     @property
-    def wanted(self) -> Reason | None:
-        """The interrupt that is called for now."""
-        if self.orphans_its_pod:
+    def wanted_interrupt(self) -> Reason | None:
+        """Returns the interrupt that the job calls for now (cancel, total timeout or suspend), if any."""
+        if self.is_orphaning_pod:
             return None
-        return Reason.CANCELLED if self.facts.namespace_deleted else deadlines.stop_cause(self.job, self.now)
+        return Reason.CANCELLED if self.facts.namespace_deleted else deadlines.interrupt_due(self.job, self.now)
 
     @property
-    def orphans_its_pod(self) -> bool:
+    def is_orphaning_pod(self) -> bool:
+        """Returns whether the job is being deleted with `--cascade=orphan`, which leaves its living pod running.
+
+        A cancelled holder stops its pod all the same, as nothing else would free its locks.
+        """
         metadata, pod = self.job.metadata, self.pods.get(self.status.pod_in_progress or "")
         if not (metadata.deleting and pod and not pod.exit and self.status.open_attempt):
             return False
-        return (pod.orphaned or "orphan" in metadata.finalizers) and not (self.job.spec.cancel and self.status.locks)
+        is_cancelled_holder = self.job.spec.cancel and self.status.locks
+        return (pod.orphaned or "orphan" in metadata.finalizers) and not is_cancelled_holder
 
     @property
-    def may_still_run(self) -> list[Attempt]:
-        """Its pods in which something has not ended, but for those that a person has declared dead."""
-        living = [pod for pod in self.pods.values() if not pod.exit or pod.others_run]
-        return [pod for pod in living if not (self.job.unlocked and (pod.exit or self.is_silent(pod)))]
+    def pods_that_may_run(self) -> list[Attempt]:
+        """Returns the job's pods in which a container may still be running.
 
-    def is_silent(self, pod: Attempt) -> bool:
+        With `shelljob unlock`, a person vouches that the job is dead. A pod then counts only if its supervisor has not
+        ended and its node answers.
+        """
+        living = [pod for pod in self.pods.values() if not pod.exit or pod.others_run]
+        if self.job.unlocked:
+            return [pod for pod in living if not (pod.exit or self.is_node_silent(pod))]
+        return living
+
+    def is_node_silent(self, pod: Attempt) -> bool:
+        """Returns whether the pod's node is unreachable, or its kubelet is overdue in confirming the pod's deletion."""
         return pod.unreachable or self.has_passed(deadlines.kubelet_deadline(pod))
 
     @property
     def control(self) -> Control:
-        return deadlines.control_for(self.job, self.status, self.pod, self.wanted, self.now)
+        """Returns the control that the latest attempt's pod should have now."""
+        return deadlines.control_for(self.job, self.status, self.pod, self.wanted_interrupt, self.now)
 
     @property
-    def interrupt(self) -> Reason | None:
-        """Why the attempt is stopping, if it is."""
-        removed_by_others = self.pod.removal_deadline and not self.is_given_up
-        return self.control.cause or (Reason.RECLAIMED if removed_by_others else None)
+    def stop_cause(self) -> Reason | None:
+        """Returns why the attempt is stopping, if it is: the operator's interrupt, or someone else deleting its pod."""
+        is_deleted_by_others = self.pod.removal_deadline and not self.is_given_up
+        return self.control.cause or (Reason.RECLAIMED if is_deleted_by_others else None)
 
     @property
     def is_given_up(self) -> bool:
-        """A pod that was given up as unable to start, and has started after all, is not."""
+        """Returns whether the operator has given up on the attempt's pod, as unable to start or as stuck.
+
+        A pod that was given up as unable to start, and has started after all, counts as running again.
+        """
         given_up = self.record.given_up
         return given_up is not None and (not self.pod.start_time or given_up.reason is Reason.TIMEOUT)
 
@@ -80,23 +101,29 @@ class Turn:
         return time is not None and self.now >= time
 
     def wake_at(self, *times: float | None) -> None:
-        self.timers += [time for time in times if time is not None and self.now < time < math.inf]
+        """Asks for another decision at each of these times, ignoring None, past times and infinity."""
+        self.wake_times += [time for time in times if time is not None and self.now < time < math.inf]
 
-    def keep_in_touch(self) -> None:
-        """Tells a living pod what it should know, and notes its start."""
+    def sync_with_pod(self) -> None:
+        """Sends the attempt's pod a new control if one is due, and copies the pod's start time into the status."""
         pod, control = self.pod, self.control
         if control != pod.control:
-            self.tell = Tell(pod.name, control)
+            self.control_update = ControlUpdate(pod.name, control)
         self.wake_at(deadlines.next_heartbeat(self.job, pod, control), deadlines.kubelet_deadline(pod))
         if pod.start_time:
             self.record.start_time = self.record.start_time or pod.start_time
             self.status.start_time = self.status.start_time or pod.start_time
             self.status.blocked_since = None
 
-    def dismiss(self, pod: Attempt) -> None:
+    def delete_pod(self, pod: Attempt) -> None:
+        """Asks the driver to delete the pod, unless it is being deleted already."""
         if pod.removal_deadline is None:
-            self.remove[pod.name] = None
+            self.pods_to_delete[pod.name] = None
 
     def conclude(self, reason: Reason, message: str, own_code: int | None = None) -> None:
+        """Fixes the job's result, so that no further attempt starts. The end hook may still have to run.
+
+        `own_code` is the script's exit code, if the script ended by itself.
+        """
         finishing.fix_result(self.job, self.status, reason, own_code)
         self.result_message = message

@@ -1,4 +1,7 @@
-"""What a job's pod is to be told, and how long each thing may take. Nothing here changes anything."""
+"""A job's deadlines: when its pod is interrupted, sent a heartbeat or deleted, and when the job counts as late.
+
+These functions only compute times and controls, and change no status.
+"""
 
 from shelljob_sidecar.protocol.contract import Control
 from shelljob_sidecar.protocol.verdict import Reason, replaces
@@ -8,23 +11,28 @@ from ...api.job_status import JobStatus
 from . import plans
 from .attempt import Attempt
 
-# A busy kubelet tells of a container's start seconds late. A pod that is removed after all loses its logs, hears of
-# no lower grace, and may take the interrupt for a reclaim, which can fail a suspended job.
+# How long a pod that seems not to have started is left to stop by itself. A busy kubelet reports a container's start
+# seconds late. A running pod that is deleted loses its logs, hears of no lower grace period, and may take the
+# interrupt for a reclaim, which can fail a suspended job.
 _START_PATIENCE_SECONDS = 10
-_INIT_PATIENCE_SECONDS = 2
-_LEAST_BEAT_SECONDS = 1
-LONGEST_QUIET_WAIT_SECONDS = 3600
-LONGEST_SILENCE_SECONDS = 300  # of a node, before its job is late
-_DELIVERY_SECONDS = 15  # an interrupt can reach a container that has just started seconds late
-_KUBELET_SECONDS = 20  # from the end of a pod's termination grace to the kubelet's word on it
+_INIT_PATIENCE_SECONDS = 2  # shorter while an init container is seen to run, as the script has then hardly started
+_HEARTBEATS_PER_TIMEOUT = 3  # so that one late heartbeat does not stop the script
+_LEAST_HEARTBEAT_SECONDS = 1  # each heartbeat is a write to the pod
+LONGEST_QUIET_WAIT_SECONDS = 3600  # a job without `warnAfter` is late if it has not started after so long
+LONGEST_SILENCE_SECONDS = 300  # a job is late once its node has not answered for so long
+_CONTROL_DELAY_SECONDS = 15  # an interrupt can reach a container that has just started seconds late
+_KUBELET_DELAY_SECONDS = 20  # from the end of a pod's termination grace period until the kubelet reports the pod's end
+_SHORTEST_POLL_SECONDS = 1
+_LONGEST_POLL_SECONDS = 15
 
 
 def total_deadline(job: ShellJob) -> float | None:
+    """Returns when the job's `totalTimeout` runs out, if it has one."""
     return job.metadata.creation_timestamp + job.spec.total_timeout if job.spec.total_timeout else None
 
 
-def stop_cause(job: ShellJob, now: float) -> Reason | None:
-    """The interrupt that the job's spec and the clock call for."""
+def interrupt_due(job: ShellJob, now: float) -> Reason | None:
+    """Returns the interrupt that the job's spec, its deletion or its `totalTimeout` calls for, if any."""
     if job.metadata.deleting or job.spec.cancel or job.unlocked:
         return Reason.CANCELLED
     if (deadline := total_deadline(job)) and now >= deadline:
@@ -32,32 +40,41 @@ def stop_cause(job: ShellJob, now: float) -> Reason | None:
     return Reason.SUSPENDED if job.spec.suspend else None
 
 
-def control_for(job: ShellJob, status: JobStatus, attempt: Attempt, wanted: Reason | None, now: float) -> Control:
-    told, grace = attempt.control, job.spec.grace_timeout
-    beat = next_heartbeat(job, attempt, told)
-    called_off = job.superseded and not (status.begun or attempt.start_time)
-    return told._replace(
-        start_by=min(now, told.start_by or now) if called_off else told.start_by,
-        cause=wanted if wanted and replaces(wanted, told.cause) else told.cause,
-        grace=grace if told.grace is None else min(told.grace, grace),
-        heartbeat=now if beat and now >= beat else told.heartbeat,
+def control_for(job: ShellJob, status: JobStatus, attempt: Attempt, interrupt: Reason | None, now: float) -> Control:
+    """Returns the pod's control, updated with the wanted interrupt, a lower grace period and any heartbeat that is due.
+
+    If the job is superseded before it has started anything, the control also forbids the pod to start from now on.
+    """
+    sent, grace = attempt.control, job.spec.grace_timeout
+    heartbeat_time = next_heartbeat(job, attempt, sent)
+    must_not_start = job.superseded and not (status.begun or attempt.start_time)
+    return sent._replace(
+        start_by=min(now, sent.start_by or now) if must_not_start else sent.start_by,
+        cause=interrupt if interrupt and replaces(interrupt, sent.cause) else sent.cause,
+        grace=grace if sent.grace is None else min(sent.grace, grace),
+        heartbeat=now if heartbeat_time and now >= heartbeat_time else sent.heartbeat,
     )
 
 
 def next_heartbeat(job: ShellJob, attempt: Attempt, control: Control) -> float | None:
-    patience = job.spec.interrupt.operator_timeout
-    if not patience or not attempt.placed or attempt.obstacle or control.cause:
+    """Returns when the operator must next show the pod that it is alive, if the job sets `operatorTimeout`.
+
+    A pod that has no node, cannot start or has been interrupted gets no heartbeats.
+    """
+    timeout = job.spec.interrupt.operator_timeout
+    if not timeout or not attempt.placed or attempt.obstacle or control.cause:
         return None
-    return (control.heartbeat or 0) + max(patience / 3, _LEAST_BEAT_SECONDS)
+    return (control.heartbeat or 0) + max(timeout / _HEARTBEATS_PER_TIMEOUT, _LEAST_HEARTBEAT_SECONDS)
 
 
-def removal_time(
+def deletion_time(
     job: ShellJob, status: JobStatus, attempt: Attempt, cause: Reason, since: float, grace: float
 ) -> float:
-    """When a pod that was told at `since` to stop, and has not, is deleted."""
+    """Returns when the operator deletes a pod that was interrupted at the time `since` and has not stopped."""
     if attempt.start_time:
-        return max(since, attempt.start_time) + plans.longest_stop_of(job, status, grace) + _DELIVERY_SECONDS
-    if attempt.obstacle:  # a new one may be passing, or over already
+        return max(since, attempt.start_time) + plans.longest_stop_of(job, status, grace) + _CONTROL_DELAY_SECONDS
+    # The time for which the pod has been unable to start counts. A new problem may be transient, or over already.
+    if attempt.obstacle:
         since = min(since, status.blocked_since or since)
     if not attempt.placed:
         return since
@@ -67,24 +84,34 @@ def removal_time(
 
 
 def withdrawal_time(attempt: Attempt, start_by: float | None) -> float | None:
-    """When a pod that may no longer start its script is deleted. If it does get so far, it ends by itself."""
+    """Returns when the operator deletes a pod that has not started by `start_by`, such as a blackout's opening.
+
+    A pod whose init container is running is left alone. A supervisor that starts after `start_by` ends by itself.
+    """
     if start_by is None or attempt.initializing:
         return None
     return start_by if attempt.obstacle or not attempt.placed else start_by + _START_PATIENCE_SECONDS
 
 
 def supervisor_deadline(job: ShellJob, status: JobStatus, attempt: Attempt) -> float | None:
-    """When a supervisor that is not itself stopped or stuck has ended an attempt that met its `timeout`."""
+    """Returns the time by which a working supervisor must have ended an attempt that ran into its `timeout`.
+
+    A pod that runs past this time has a supervisor that is stopped or stuck.
+    """
     if not (job.spec.timeout and attempt.start_time):
         return None
-    stop = plans.longest_stop_of(
-        job, status, job.spec.grace_timeout if attempt.control.grace is None else attempt.control.grace
-    )
-    start_hook = job.spec.hooks.timeout + stop if status.pinned and status.pinned.start_of_run is not None else 0
-    return attempt.start_time + start_hook + job.spec.timeout + stop + _DELIVERY_SECONDS
+    grace = job.spec.grace_timeout if attempt.control.grace is None else attempt.control.grace
+    stop_seconds = plans.longest_stop_of(job, status, grace)
+    has_start_hook = status.pinned and status.pinned.start_of_run is not None
+    start_hook_seconds = job.spec.hooks.timeout + stop_seconds if has_start_hook else 0
+    return attempt.start_time + start_hook_seconds + job.spec.timeout + stop_seconds + _CONTROL_DELAY_SECONDS
 
 
 def late_time(job: ShellJob, status: JobStatus) -> float | None:
+    """Returns when the job becomes late: by `warnAfter`, by a silent node, or by waiting too long to start.
+
+    The wait to start counts only for a job without `warnAfter`, and leaves out suspensions and blackouts.
+    """
     created = job.metadata.creation_timestamp
     times = [created + job.spec.warn_after] if job.spec.warn_after else []
     if status.unreachable_since:
@@ -95,10 +122,13 @@ def late_time(job: ShellJob, status: JobStatus) -> float | None:
 
 
 def kubelet_deadline(attempt: Attempt) -> float | None:
-    """When a kubelet that is alive has told of the end of a pod that is being removed."""
-    return attempt.removal_deadline and attempt.removal_deadline + _KUBELET_SECONDS
+    """Returns the time by which a working kubelet must have reported the end of a pod that is being deleted."""
+    return attempt.removal_deadline and attempt.removal_deadline + _KUBELET_DELAY_SECONDS
 
 
-def next_look(since: float, now: float) -> float:
-    """For what no event announces. The longer it has lasted, the less often."""
-    return now + min(max(1, (now - since) / 4), 15)
+def next_poll_time(since: float, now: float) -> float:
+    """Returns when to check again on a problem whose end no watch event announces, such as a missing ConfigMap.
+
+    The interval is a quarter of the time that has passed since `since`, so a lasting problem costs few requests.
+    """
+    return now + min(max(_SHORTEST_POLL_SECONDS, (now - since) / 4), _LONGEST_POLL_SECONDS)

@@ -1,4 +1,4 @@
-"""What a driver tells the job's decision function, and what it gets back."""
+"""The input and the output of `decide`: the facts that a driver gathers, and the decision that it carries out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,45 +9,58 @@ from ...api.job_status import JobStatus
 from ..locks import Locks
 from ..sources import ConfigMaps
 from .attempt import Obstacle, Start
-from .dependencies import Sighting
+from .dependencies import DependencyState
 
 
 @dataclass(frozen=True)
 class Facts:
-    """What the driver has found out beyond the job and its pods."""
+    """All that a decision needs to know besides the job and its pods: ConfigMaps, dependencies, parent and locks."""
 
-    config_maps: ConfigMaps = field(default_factory=dict)  # if `sources.must_be_read`
-    refusal: Obstacle | None = None  # of its pod just now, or of those ahead of it in line for a quota
-    sightings: Mapping[str, Sighting] = field(default_factory=dict)  # of its pending dependencies
-    cycle: Sequence[str] = ()  # jobs that wait for each other, starting with this one
-    has_turn: bool = True  # its parent lists it as active
-    is_queued: bool = True  # or else as waiting; if neither, the parent has yet to see it
-    inherited_place: float | None = None  # in line for its locks, from a run that it replaces
+    # The ConfigMaps that the job names. They are read only until their texts have been pinned in the status.
+    config_maps: ConfigMaps = field(default_factory=dict)
+    # Why the API server has just refused the job's pod, or the pod of a job that is ahead of it in a quota's queue.
+    refusal: Obstacle | None = None
+    # The state of each pending dependency, by its key.
+    dependencies: Mapping[str, DependencyState] = field(default_factory=dict)
+    # The names of jobs that wait for each other in a cycle, starting with this job.
+    cycle: Sequence[str] = ()
+    # The job's parent lists it as an active run, which is the parent's permission to start.
+    has_turn: bool = True
+    # The job's parent lists it as a waiting run. If neither is true, the parent has not yet seen the job.
+    is_queued_by_parent: bool = True
+    # The place in the locks' queues that the job takes over from a run that it replaces.
+    inherited_place: float | None = None
+    # The holders and waiters of all locks in the job's namespace.
     locks: Locks = field(default_factory=Locks)
-    may_grant: bool = True  # no grant of an earlier leader's can land any more
-    late_pod_until: float = 0  # a pod that was asked for and never answered may appear until then
+    # No grant that an earlier leader sent can be stored any more, so this leader may grant locks.
+    may_grant_locks: bool = True
+    # Until this time, a pod whose create request got no answer may still appear.
+    late_pod_until: float = 0
+    # The job's namespace is being deleted.
     namespace_deleted: bool = False
 
 
 @dataclass(frozen=True)
-class Tell:
-    name: str
+class ControlUpdate:
+    """A new control to write to a living pod, such as an interrupt or a heartbeat."""
+
+    name: str  # the pod's name
     control: Control
 
 
 @dataclass(frozen=True)
 class Decision:
-    """A driver carries out the parts in the order of the fields."""
+    """What a driver must do next for a job. The driver carries out the parts in the order of the fields."""
 
-    hold: bool  # the job may not go away yet
-    tell: Tell | None
+    needs_finalizer: bool  # the job must not go away yet
+    tell: ControlUpdate | None
     status: JobStatus
-    status_can_wait: bool  # it only shows the start, and the new pod will soon have more to say
-    remove: tuple[str, ...]
-    removal_seconds: float  # what those get to stop in: they will not hear that the grace has been lowered
-    wind_down: tuple[str, ...]  # attempts that are kept until their other containers have been ended
-    release: tuple[str, ...]  # attempts whose result is in the status
-    start: Start | None
-    waits_for_room: bool  # its next attempt's pod does not fit a quota
-    expires: float | None
-    wake: float | None
+    status_can_wait: bool  # the status need not be written: it only shows the start, and the new pod will soon add more
+    remove: tuple[str, ...]  # the names of the pods to delete
+    deletion_grace: float  # the seconds that those pods get to stop; once deleted, they hear of no lower grace period
+    wind_down: tuple[str, ...]  # the pods that keep their finalizer while their remaining containers are ended
+    release: tuple[str, ...]  # the pods whose finalizer is removed, as the status needs nothing more from them
+    start: Start | None  # the pod to create
+    waits_for_quota: bool  # the next attempt's pod does not fit a ResourceQuota
+    expiry_time: float | None  # when `ttlAfterFinished` runs out, and the job is to be deleted
+    wake: float | None  # when to decide again, if no event comes first

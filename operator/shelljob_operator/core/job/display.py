@@ -1,4 +1,4 @@
-"""A job's phase, reason, message and conditions. They are written for people and tools; no decision reads them."""
+"""Words a job's phase, reason, message and conditions. They are for people and tools: no decision reads them."""
 
 from functools import partial
 from typing import NamedTuple
@@ -11,104 +11,136 @@ from ...api.job_status import HookStatus, Interim, JobStatus, Phase
 from ...api.names import UID_ANNOTATION
 from .attempt import Obstacle
 
-_FINE = (None, HookResult.SUCCEEDED, HookResult.ABSENT, HookResult.SKIPPED)
-_MESSAGE_LENGTH = 1000
-UNREACHABLE = "its node does not answer, so the script may still be running"
-REMOVED = "its pod was removed before its result was read"
+_UNTROUBLED_RESULTS = (None, HookResult.SUCCEEDED, HookResult.ABSENT, HookResult.SKIPPED)
+_LONGEST_MESSAGE = 1000  # in characters; a message may quote Kubernetes or a webhook at any length
+NODE_SILENT_MESSAGE = "its node does not answer, so the script may still be running"
+POD_REMOVED_MESSAGE = "its pod was removed before its result was read"
 
 
-class Shown(NamedTuple):
+class DisplayStatus(NamedTuple):
+    """The phase, reason and message that a job's status shows to people."""
+
     phase: Phase
     reason: str
     message: str | None = None
 
 
-STARTING = Shown(Phase.PENDING, Interim.STARTING)
-RUNNING = Shown(Phase.RUNNING, Interim.RUNNING)
-SUSPENDED = Shown(Phase.SUSPENDED, Reason.SUSPENDED, "no attempt starts until the job is resumed")
-ORPHANED = Shown(Phase.RUNNING, Interim.ORPHANED, "the job was deleted without its pod, which runs on")
-LOST = Shown(Phase.STOPPING, Interim.POD_LOST, f"{REMOVED}; waiting until the script cannot still be running")
-RESTORED = Shown(
+class FailedHook(NamedTuple):
+    """A hook that failed, timed out or could not be run."""
+
+    name: str  # StartHook or EndHook
+    status: HookStatus
+
+    @property
+    def reason(self) -> str:
+        """Returns the reason for the job's condition and Event about this hook, such as EndHookTimedOut."""
+        return f"{self.name}{self.status.result}"
+
+
+STARTING = DisplayStatus(Phase.PENDING, Interim.STARTING)
+RUNNING = DisplayStatus(Phase.RUNNING, Interim.RUNNING)
+SUSPENDED = DisplayStatus(Phase.SUSPENDED, Reason.SUSPENDED, "no attempt starts until the job is resumed")
+ORPHANED = DisplayStatus(Phase.RUNNING, Interim.ORPHANED, "the job was deleted without its pod, which runs on")
+LOST = DisplayStatus(
+    Phase.STOPPING, Interim.POD_LOST, f"{POD_REMOVED_MESSAGE}; waiting until the script cannot still be running"
+)
+RESTORED = DisplayStatus(
     Phase.PENDING,
     Interim.RESTORED,
     f"this is a copy of a job that may have run already. To run it, remove the annotation {UID_ANNOTATION}",
 )
 
 
-def blocked(obstacle: Obstacle) -> Shown:
-    return Shown(Phase.PENDING, obstacle.reason, obstacle.message)
+def blocked(problem: Obstacle) -> DisplayStatus:
+    """Returns the display status of a job whose pod cannot be created or cannot start because of this problem."""
+    return DisplayStatus(Phase.PENDING, problem.reason, problem.message)
 
 
-def held(status: JobStatus, reason: Interim, message: str) -> Shown:
-    return Shown(Phase.WAITING if status.begun else Phase.PENDING, reason, message)
+def waiting(status: JobStatus, reason: Interim, message: str) -> DisplayStatus:
+    """Returns the display status of a job that waits for its next pod: Pending, or Waiting if it has run before."""
+    return DisplayStatus(Phase.WAITING if status.begun else Phase.PENDING, reason, message)
 
 
-def starting(init_container: str | None) -> Shown:
+def starting(init_container: str | None) -> DisplayStatus:
+    """Returns the display status of a job whose pod is starting, naming any init container that it waits for."""
     return STARTING._replace(message=init_container and f"it waits for the init container {init_container} to end")
 
 
-def delayed(status: JobStatus, due: float) -> Shown:
+def awaiting_retry(status: JobStatus, due: float) -> DisplayStatus:
+    """Returns the display status of a job between attempts: why the last attempt ended, and when the next starts."""
     last, when = status.attempts[-1], time_text(due, "seconds")
-    return Shown(Phase.WAITING, last.reason or "", f"{last.message}; attempt {last.number + 1} starts at {when}")
+    return DisplayStatus(
+        Phase.WAITING, last.reason or "", f"{last.message}; attempt {last.number + 1} starts at {when}"
+    )
 
 
-def stopping(cause: Reason, grace: float, *, started: bool) -> Shown:
+def stopping(cause: Reason, grace: float, *, started: bool) -> DisplayStatus:
+    """Returns the display status of a job whose pod has been interrupted and has not yet ended."""
     if started:
-        return Shown(Phase.STOPPING, cause, f"the script has up to {grace:g}s to end")
-    return Shown(Phase.STOPPING, cause, "its pod is being stopped, and the script has not been seen to start")
+        return DisplayStatus(Phase.STOPPING, cause, f"the script has up to {grace:g}s to end")
+    return DisplayStatus(Phase.STOPPING, cause, "its pod is being stopped, and the script has not been seen to start")
 
 
-def unreachable(otherwise: Shown) -> Shown:
+def unreachable(last_known: DisplayStatus) -> DisplayStatus:
+    """Returns the display status of a job whose node does not answer, which keeps the last known phase."""
     advice = "Nothing else starts until the node is back, deleted, or marked out of service"
-    return Shown(otherwise.phase, Interim.NODE_UNREACHABLE, f"{UNREACHABLE}. {advice}")
+    return DisplayStatus(last_known.phase, Interim.NODE_UNREACHABLE, f"{NODE_SILENT_MESSAGE}. {advice}")
 
 
-def result(status: JobStatus, message: str | None) -> Shown:
-    """Without a `message`, the result is an earlier turn's, and its message stays."""
+def result(status: JobStatus, message: str | None) -> DisplayStatus:
+    """Returns the display status of a job whose result is fixed, and sets `status.duration` when the job finishes.
+
+    `message` is None if an earlier decision fixed the result. The stored message is then kept.
+    """
     assert status.outcome
     message = message or status.message
-    if status.finished and status.phase is not status.result:  # only once
+    if status.finished and status.phase is not status.result:  # only in the decision that finishes the job
         if status.start_time and status.finish_time:
             status.duration = duration_text(max(0, status.finish_time - status.start_time))
         if status.outputs_lost:
             message = (
                 f"{message}; {status.outputs_lost} of its outputs were left out, as not NAME=VALUE or over the limit"
             )
-    return Shown(status.result or Phase.FINISHING, status.outcome, message)
+    return DisplayStatus(status.result or Phase.FINISHING, status.outcome, message)
 
 
-def write(status: JobStatus, shown: Shown, generation: int, now: float) -> None:
-    status.phase, status.reason = shown.phase, shown.reason
-    status.message = shown.message[:_MESSAGE_LENGTH] if shown.message else None
+def write(status: JobStatus, display_status: DisplayStatus, generation: int, now: float) -> None:
+    """Writes the phase, reason, message, conditions and observed generation into the job's status."""
+    status.phase, status.reason = display_status.phase, display_status.reason
+    status.message = display_status.message[:_LONGEST_MESSAGE] if display_status.message else None
     status.observed_generation = generation
-    status.conditions = _conditions(status, shown.reason, now)
+    status.conditions = _conditions(status, display_status.reason, now)
 
 
-def troubled_hook(status: JobStatus) -> tuple[str, HookStatus] | None:
+def failed_hook(status: JobStatus) -> FailedHook | None:
+    """Returns the hook that failed, timed out or could not be run, if any. The end hook goes before the start hook."""
     hooks = (("EndHook", status.hooks.end_of_run), ("StartHook", status.hooks.start_of_run))
-    return next(((name, hook) for name, hook in hooks if hook and hook.result not in _FINE), None)
+    return next(
+        (FailedHook(name, hook) for name, hook in hooks if hook and hook.result not in _UNTROUBLED_RESULTS), None
+    )
 
 
 def _conditions(status: JobStatus, reason: str, now: float) -> list[Condition]:
+    """Returns the job's `status.conditions`, worked out from the rest of its status."""
     make = partial(condition, status.conditions, now)
-    found = [make("Finished", status.finished, reason, None)]
+    conditions = [make("Finished", status.finished, reason, None)]
     if status.phase is Phase.SUCCEEDED:
-        found.append(make("Complete", True, reason, None))
+        conditions.append(make("Complete", True, reason, None))
     elif status.finished:
-        found.append(make("Failed", True, reason, status.message))
+        conditions.append(make("Failed", True, reason, status.message))
     # Flux and Helm read Stalled as failed, Reconciling as in progress, and neither as healthy.
     if status.phase in (Phase.FAILED, Phase.CANCELLED) or reason == Interim.RESTORED:
-        found.append(make("Stalled", True, reason, status.message))
+        conditions.append(make("Stalled", True, reason, status.message))
     elif not status.finished:
-        found.append(make("Reconciling", True, reason, None))
-    suspended = status.phase is Phase.SUSPENDED
-    if suspended or any(old.type == "Suspended" for old in status.conditions):
-        found.append(make("Suspended", suspended, "Suspended" if suspended else "Resumed", None))
+        conditions.append(make("Reconciling", True, reason, None))
+    is_suspended = status.phase is Phase.SUSPENDED
+    if is_suspended or any(old.type == "Suspended" for old in status.conditions):
+        conditions.append(make("Suspended", is_suspended, "Suspended" if is_suspended else "Resumed", None))
     if status.late_time:
-        found.append(make("Late", True, "Overdue" if status.begun or status.start_time else "NotBegun", None))
-    if status.finished and (trouble := troubled_hook(status)):
-        found.append(make("HooksSucceeded", False, f"{trouble[0]}{trouble[1].result}", trouble[1].message))
+        conditions.append(make("Late", True, "Overdue" if status.begun or status.start_time else "NotBegun", None))
+    if status.finished and (failed := failed_hook(status)):
+        conditions.append(make("HooksSucceeded", False, failed.reason, failed.status.message))
     elif status.finished:
-        ran = any(hook and hook.start_time for hook in (status.hooks.start_of_run, status.hooks.end_of_run))
-        found.append(make("HooksSucceeded", True, "Succeeded" if ran else "None", None))
-    return found
+        any_hook_ran = any(hook and hook.start_time for hook in (status.hooks.start_of_run, status.hooks.end_of_run))
+        conditions.append(make("HooksSucceeded", True, "Succeeded" if any_hook_ran else "None", None))
+    return conditions

@@ -1,4 +1,4 @@
-"""A run's result, and the end hook that is still owed."""
+"""Fixes a job's result, and runs the end hook in a finishing pod if the last attempt's own pod did not run it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -11,103 +11,141 @@ from ...api.job import ShellJob
 from ...api.job_status import HookStatus, JobStatus
 from . import deadlines, plans
 from .attempt import Attempt, Obstacle, Start
-from .attempt_records import take_in_report
+from .attempt_records import record_report
 
-_TRIES = 2
-_OVERDUE_SECONDS = 30
+_MOST_FINISHING_PODS = 2  # a second pod outlasts one eviction, and a limit lets the job end
+_OVERDUE_SECONDS = 30  # added to the longest that a finishing pod can run, for a kubelet that is slow to report
 
 
-class Pursuit(NamedTuple):
+class EndHookStep(NamedTuple):
+    """What the end hook needs next: a finishing pod to create, or times at which to check on it again."""
+
     start: Start | None = None
-    until: tuple[float, ...] = ()
+    wake_times: tuple[float, ...] = ()
 
 
 def fix_result(job: ShellJob, status: JobStatus, reason: Reason, own_code: int | None) -> None:
+    """Writes the job's outcome and exit code into the status, ends its waits, and settles the hooks that won't run."""
     status.outcome, status.exit_code = reason, job_exit_code(reason, own_code)
     status.next_attempt_time = status.blocked_since = status.in_line_since = None
     status.awaits_turn = status.paused_since = None
     if not status.hooks.start_of_run:
         result = plans.start_hook_result(job, status)
-        skipped = result is HookResult.NOT_RUN and not status.begun
-        status.hooks.start_of_run = HookStatus(result=HookResult.SKIPPED if skipped else result)
+        is_skipped = result is HookResult.NOT_RUN and not status.begun
+        status.hooks.start_of_run = HookStatus(result=HookResult.SKIPPED if is_skipped else result)
     if not status.hooks.end_of_run:
-        absent = not job.spec.hooks.config_map or (status.pinned and status.pinned.end_of_run is None)
-        owed = None if status.begun else HookResult.SKIPPED
-        status.hooks.end_of_run = HookStatus(result=HookResult.ABSENT if absent else owed)
+        status.hooks.end_of_run = HookStatus(result=_reason_not_to_run_end_hook(job, status))
+
+
+def _reason_not_to_run_end_hook(job: ShellJob, status: JobStatus) -> HookResult | None:
+    """Returns Absent if the job has no end hook, Skipped if the job started nothing, and None if the hook must run.
+
+    A supervisor that is killed cannot run the end hook, so the hook is still due whenever anything may have started.
+    """
+    if not job.spec.hooks.config_map or (status.pinned and status.pinned.end_of_run is None):
+        return HookResult.ABSENT
+    return None if status.begun else HookResult.SKIPPED
 
 
 def end_hook(status: JobStatus) -> HookStatus:
-    assert status.hooks.end_of_run  # from the moment at which the result is fixed
+    """Returns the end hook's status, which exists from the moment that the job's result is fixed."""
+    assert status.hooks.end_of_run
     return status.hooks.end_of_run
 
 
-def give_up(status: JobStatus, why: str) -> None:
+def give_up_end_hook(status: JobStatus, message: str) -> None:
+    """Records the end hook as NotRun with this message, unless it has a result already."""
     hook = end_hook(status)
     if not hook.result:
-        hook.result, hook.message, hook.waiting_since = HookResult.NOT_RUN, why, None
+        hook.result, hook.message, hook.waiting_since = HookResult.NOT_RUN, message, None
 
 
-def pursue(
+def advance_end_hook(
     job: ShellJob, status: JobStatus, pods: Mapping[str, Attempt], refusal: Obstacle | None, now: float
-) -> Pursuit:
-    """Brings the end hook as near to a result as can be just now."""
+) -> EndHookStep:
+    """Updates the end hook's status from its finishing pod, and returns the pod to create or the times to wait for.
+
+    `refusal` is why the API server has just refused to create a finishing pod, if it has.
+    """
     hook = end_hook(status)
     next_try = (hook.tries or 0) + 1
-    if not hook.result and not hook.pod and (name := job.pod_name(status.attempt, next_try)) in pods:
-        hook.pod, hook.tries = name, next_try
+    if not hook.result and not hook.pod and (next_pod := job.pod_name(status.attempt, next_try)) in pods:
+        hook.pod, hook.tries = next_pod, next_try
     if not hook.result and hook.pod:
         pod = pods.get(hook.pod)
         if pod and not pod.exit:
-            return _follow(job, status, pod, now)
-        if not pod:  # its finalizer was stripped, and its container may outlive it by the termination grace
+            return _watch_finishing_pod(job, status, pod, now)
+        if not pod:
             hook.lost_time = hook.lost_time or now
-            surely_dead = hook.lost_time + plans.longest_stop_of(job, status, job.spec.grace_timeout)
-            if now < surely_dead:
-                return Pursuit(until=(surely_dead,))
-        _close_try(status, pod)
-    if end_hook(status).result:
-        return Pursuit()
-    return _try_again(job, status, refusal, now)
+            if dead_by := _lost_pod_may_run_until(job, status, hook.lost_time, now):
+                return EndHookStep(wake_times=(dead_by,))
+        _close_finishing_try(status, pod)
+    if end_hook(status).result:  # not `hook`, which a report replaces
+        return EndHookStep()
+    return _request_finishing_pod(job, status, refusal, now)
 
 
-def _follow(job: ShellJob, status: JobStatus, pod: Attempt, now: float) -> Pursuit:
+def _lost_pod_may_run_until(job: ShellJob, status: JobStatus, lost_time: float, now: float) -> float | None:
+    """Returns until when the container of a vanished finishing pod may be running, or None if that time has passed.
+
+    A pod vanishes if someone strips its finalizer. Its container may outlive it by the termination grace period, and
+    a second finishing pod would run the end hook beside it.
+    """
+    dead_by = lost_time + plans.longest_stop_of(job, status, job.spec.grace_timeout)
+    return dead_by if now < dead_by else None
+
+
+def _watch_finishing_pod(job: ShellJob, status: JobStatus, pod: Attempt, now: float) -> EndHookStep:
+    """Waits for a living finishing pod to start and to end, and gives the end hook up if either takes too long."""
     if not pod.start_time:
-        return _wait(job, status, pod.obstacle, now)
+        return _wait_for_start(job, status, pod.obstacle, now)
     end_hook(status).message = None
-    overdue = pod.start_time + plans.longest_stop_of(job, status, pod.control.grace or 0) + _OVERDUE_SECONDS
-    if now >= overdue:
-        give_up(status, "its finishing pod started and then gave no word")
-    return Pursuit(until=(overdue,))
+    deadline = pod.start_time + plans.longest_stop_of(job, status, pod.control.grace or 0) + _OVERDUE_SECONDS
+    if now >= deadline:
+        give_up_end_hook(status, "its finishing pod started and then gave no word")
+    return EndHookStep(wake_times=(deadline,))
 
 
-def _close_try(status: JobStatus, pod: Attempt | None) -> None:
+def _close_finishing_try(status: JobStatus, pod: Attempt | None) -> None:
+    """Records the report of a finishing pod that has ended or vanished, and gives the hook up after the last try."""
     hook, exit = end_hook(status), pod and pod.exit
     hook.pod = hook.waiting_since = hook.lost_time = None
     hook.message = (exit and exit.message) or "its finishing pod ended before the hook did"
     if pod and exit:
-        take_in_report(status, Report.loads(exit.report) or Report(), pod.name)
-    if not end_hook(status).result and (hook.tries or 0) >= _TRIES:
+        record_report(status, Report.loads(exit.report) or Report(), pod.name)
+    if not end_hook(status).result and (hook.tries or 0) >= _MOST_FINISHING_PODS:
         why = (exit and exit.message) or "the last ended before the hook did"
-        give_up(status, f"{_TRIES} finishing pods were tried: {why}")
+        give_up_end_hook(status, f"{_MOST_FINISHING_PODS} finishing pods were tried: {why}")
 
 
-def _try_again(job: ShellJob, status: JobStatus, refusal: Obstacle | None, now: float) -> Pursuit:
+def _request_finishing_pod(job: ShellJob, status: JobStatus, refusal: Obstacle | None, now: float) -> EndHookStep:
+    """Asks for the next finishing pod, or waits if the API server refuses it or the garbage collector would take it."""
     hook = end_hook(status)
     if refusal:
-        deadline = _wait(job, status, refusal, now).until
-        return Pursuit(until=(*deadline, deadlines.next_look(hook.waiting_since or now, now)))
-    if "foregroundDeletion" in job.metadata.finalizers:  # until that goes, a new pod is deleted at once
-        return Pursuit()
-    return Pursuit(plans.finishing_try(job, status, (hook.tries or 0) + 1))
+        wake_times = _wait_for_start(job, status, refusal, now).wake_times
+        return EndHookStep(wake_times=(*wake_times, deadlines.next_poll_time(hook.waiting_since or now, now)))
+    if "foregroundDeletion" in job.metadata.finalizers:  # while the job has this finalizer, a new pod is deleted
+        return EndHookStep()
+    return EndHookStep(plans.finishing_pod(job, status, (hook.tries or 0) + 1))
 
 
-def _wait(job: ShellJob, status: JobStatus, obstacle: Obstacle | None, now: float) -> Pursuit:
-    """Here all waiting counts, for room too: a delete must end."""
+def _wait_for_start(job: ShellJob, status: JobStatus, problem: Obstacle | None, now: float) -> EndHookStep:
+    """Waits up to `startTimeout` for a finishing pod to be created and to start, and then gives the end hook up.
+
+    Unlike an attempt's wait, a wait for room on a node or in a quota counts too, as a job's deletion must end.
+    """
     hook = end_hook(status)
-    hook.message = str(obstacle) if obstacle else None
+    hook.message = str(problem) if problem else None
     hook.waiting_since = hook.waiting_since or now
     deadline = hook.waiting_since + job.spec.start_timeout
-    hopeless = obstacle and (obstacle.missing or obstacle.invalid)
-    if hopeless or now >= deadline:
-        give_up(status, str(obstacle or "its finishing pod did not start within startTimeout"))
-    return Pursuit(until=(deadline,))
+    if _is_wait_hopeless(problem, deadline, now):
+        give_up_end_hook(status, str(problem or "its finishing pod did not start within startTimeout"))
+    return EndHookStep(wake_times=(deadline,))
+
+
+def _is_wait_hopeless(problem: Obstacle | None, deadline: float, now: float) -> bool:
+    """Returns whether to stop waiting for a finishing pod: it is invalid, lacks an object, or is past the deadline.
+
+    Every pod is pending for a while, so giving up for any lesser cause would lose end hooks that could have run.
+    """
+    return (problem is not None and (problem.missing or problem.invalid)) or now >= deadline

@@ -1,4 +1,7 @@
-"""What a job must pass before each attempt's pod is made. Each gate lets it by, has it wait, or ends it."""
+"""The gates: the checks that a job must pass before each attempt's pod is created.
+
+A gate returns None to let the job pass, `Wait` to hold it back, or `End` to end it. `_GATES` gives their order.
+"""
 
 import re
 from collections.abc import Callable
@@ -14,22 +17,29 @@ from ...api.job_status import HeldLock, Interim, JobStatus, Pinned
 from .. import blackouts, sources
 from ..locks import Claimant
 from ..ticks import BadSchedule
-from . import deadlines, dependencies, plans, display
+from . import deadlines, dependencies, display, plans
 from .attempt import Obstacle
 from .decision import Facts
-from .display import Shown
+from .display import DisplayStatus
+
+_MOST_NAMED_INPUTS = 5  # keeps the message about lost inputs short
 
 
 class Wait(NamedTuple):
-    shown: Shown
-    until: tuple[float | None, ...] = ()  # when to look again, if no event comes first
-    paused: bool = False  # the wait is by its owner's wish, so it makes the job neither late nor a claimant
-    in_line_since: float | None = None
-    for_room: bool = False
-    frees_locks: bool = False  # as a pause does, if it has begun nothing
+    """A gate's answer that the job must wait before it gets a pod."""
+
+    display_status: DisplayStatus
+    wake_times: tuple[float | None, ...] = ()  # when to check again, if no event comes first
+    # The job's owner wants this wait (a suspension or a blackout), so it does not make the job late.
+    is_pause: bool = False
+    queue_place: float | None = None  # the job's place in its locks' queues, if it is waiting for locks
+    is_for_quota: bool = False
+    frees_locks: bool = False  # a holder that has started nothing releases its locks, as it does in a pause
 
 
 class End(NamedTuple):
+    """A gate's answer that the job must end, with no further attempt."""
+
     reason: Reason
     message: str
 
@@ -38,151 +48,182 @@ Gate = Callable[[ShellJob, JobStatus, Facts, float], Wait | End | None]
 
 
 def check(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+    """Returns the answer of the first gate that holds the job back or ends it, or None if its pod may be created.
+
+    The gates record in `status` what they settle on the way, such as the pinned texts and a grant of locks.
+    """
     for gate in _GATES:
-        if held := gate(job, status, facts, now):
-            return held
+        if answer := gate(job, status, facts, now):
+            return answer
     return None
 
 
-def start_deadline(job: ShellJob, status: JobStatus, obstacle: Obstacle, now: float) -> float | None:
-    """Keeps the clock of `startTimeout`, and returns when it runs out."""
-    status.blocked_since = None if obstacle.needs_room else status.blocked_since or now
+def count_start_timeout(job: ShellJob, status: JobStatus, problem: Obstacle, now: float) -> float | None:
+    """Starts the clock of `startTimeout` for this problem, unless it is running, and returns when it runs out.
+
+    A wait for room on a node or in a quota does not count: it resets the clock, and None is returned.
+    """
+    status.blocked_since = None if problem.needs_room else status.blocked_since or now
     return status.blocked_since and status.blocked_since + job.spec.start_timeout
 
 
-def _spec(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
-    if fault := job.fault or (None if status.attempt else too_big(job.spec)):
-        return End(Reason.INVALID, fault)
+def _check_spec(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+    """Ends a job whose spec is invalid or superseded, and holds back one with fields that the operator doesn't know."""
+    if error := job.fault or (None if status.attempt else too_big(job.spec)):
+        return End(Reason.INVALID, error)
     if job.superseded and not status.begun:
         return End(Reason.SUPERSEDED, "its task's template changed before it had begun")
-    return Wait(display.held(status, Interim.UNKNOWN_FIELD, job.unknown)) if job.unknown else None
+    return Wait(display.waiting(status, Interim.UNKNOWN_FIELD, job.unknown)) if job.unknown else None
 
 
-def _hopeless(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
+def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
+    """Ends a job that would wait for ever: in a cycle, for a dependency that ended wrongly, or for a deleted parent."""
     if cycle := status.cycle or list(facts.cycle):
         status.cycle = cycle
         return End(Reason.INVALID, f"spec.after: these jobs wait for each other: {', '.join(cycle)}")
-    if unmet := dependencies.unmet(job, status):
-        return End(Reason.DEPENDENCY_NOT_MET, unmet)
-    never_had_turn = status.awaits_turn or (job.requested and status.observed_generation < 0 and not status.attempt)
-    if never_had_turn and not job.parent:
+    if message := dependencies.describe_unmet(job, status):
+        return End(Reason.DEPENDENCY_NOT_MET, message)
+    is_new_manual_run = job.requested and status.observed_generation < 0 and not status.attempt
+    needs_parent_permission = status.awaits_turn or is_new_manual_run
+    if needs_parent_permission and not job.parent:
         return End(Reason.CANCELLED, "its parent was deleted before it had its turn")
     return None
 
 
-def _suspension(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
-    return Wait(display.SUSPENDED, paused=True) if job.spec.suspend else None
+def _check_suspension(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+    """Holds the job back while `spec.suspend` is set."""
+    return Wait(display.SUSPENDED, is_pause=True) if job.spec.suspend else None
 
 
-def _retry_delay(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _check_retry_delay(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+    """Holds the job back until the delay before its next attempt has passed."""
     due = status.next_attempt_time
-    return Wait(display.delayed(status, due), (due,)) if due and now < due else None
+    return Wait(display.awaiting_retry(status, due), (due,)) if due and now < due else None
 
 
-def _sources(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _pin_config_maps(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+    """Copies the script, files and hooks from the job's ConfigMaps into its status, or waits for a missing one."""
     if status.pinned or not sources.needed(job):
         return None
     pinned = sources.pin(job, facts.config_maps)
     if not isinstance(pinned, Pinned):
-        return _blocked(job, status, pinned, now)
+        return _wait_or_fail(job, status, pinned, now)
     status.pinned, status.blocked_since = pinned, None
     status.warning = sources.ignored_hook(job, facts.config_maps)
     return None
 
 
-def _after(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _check_dependencies(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+    """Holds the job back until each job and task in `spec.after` has a result."""
     for dependency in dependencies.pending(job, status):
-        seen = facts.sightings.get(dependencies.key_of(dependency), dependencies.Sighting())
         if not dependencies.result_of(dependency, status):
-            shown = display.held(status, Interim.WAITING_FOR_JOB, dependencies.awaited(dependency, seen))
-            return Wait(shown, frees_locks=True)  # the task's new revision may need them
+            state = facts.dependencies.get(dependencies.key_of(dependency), dependencies.NOT_FOUND)
+            message = dependencies.describe_wait(dependency, state)
+            # A holder gets here if a task that it depends on has a new revision, whose job may need the same locks.
+            return Wait(display.waiting(status, Interim.WAITING_FOR_JOB, message), frees_locks=True)
     return None
 
 
-def _inputs(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
-    """Ends a job that would take an output that was lost for an empty one."""
+def _check_inputs(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
+    """Ends a job whose script uses an input variable for which the earlier job's output was lost.
+
+    The script would otherwise take the lost value for an empty one.
+    """
     inputs = job.inputs_with(status)
     if None not in inputs.values():
         return None
-    spec, pinned = job.spec, status.pinned or Pinned()
-    texts = [
-        spec.script,
-        pinned.script,
-        *(spec.command or ()),
-        *spec.args,
-        *(spec.files | (pinned.files or {})).values(),
-    ]
-    mentioned = {name for text in filter(None, texts) for name in re.findall(rf"{plans.INPUT_PREFIX}\w+", text)}
+    mentioned = _mentioned_input_variables(job, status)
     given = {plans.input_variable(name) for name, value in inputs.items() if value is not None}
-    lost = mentioned if outputs.ANY_NAME in inputs else mentioned & set(map(plans.input_variable, inputs))
-    if not (missing := sorted(lost - given)):
+    are_lost_names_unknown = outputs.ANY_NAME in inputs
+    expected = mentioned if are_lost_names_unknown else mentioned & set(map(plans.input_variable, inputs))
+    if not (missing := sorted(expected - given)):
         return None
     why = f"the run before it lost that output; all of a job's may take {outputs.LIMIT_BYTES} bytes"
-    return End(Reason.INPUT_MISSING, f"it has no {', '.join(missing[:5])}: {why}")
+    return End(Reason.INPUT_MISSING, f"it has no {', '.join(missing[:_MOST_NAMED_INPUTS])}: {why}")
 
 
-def _blackouts(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _mentioned_input_variables(job: ShellJob, status: JobStatus) -> set[str]:
+    """Returns the `SHELLJOB_INPUT_*` names that occur in the job's script, command, arguments and files."""
+    spec, pinned = job.spec, status.pinned or Pinned()
+    files = spec.files | (pinned.files or {})
+    texts = [spec.script, pinned.script, *(spec.command or ()), *spec.args, *files.values()]
+    return {name for text in filter(None, texts) for name in re.findall(rf"{plans.INPUT_PREFIX}\w+", text)}
+
+
+def _check_blackouts(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+    """Holds the job back until the present blackout ends, and ends a job whose blackouts never do."""
     try:
-        close = blackouts.closes(job.spec.blackouts, now)
+        blackout_end = blackouts.closes(job.spec.blackouts, now)
     except BadSchedule as error:
         return End(Reason.INVALID, str(error))
-    if close is None:
+    if blackout_end is None:
         return None
-    message = f"no attempt starts until {time_text(close, 'seconds')}"
-    return Wait(display.held(status, Interim.BLACKOUT, message), (close,), paused=True)
+    message = f"no attempt starts until {time_text(blackout_end, 'seconds')}"
+    return Wait(display.waiting(status, Interim.BLACKOUT, message), (blackout_end,), is_pause=True)
 
 
 def _turn(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+    """Holds back the first attempt of a parent's job until the parent lists the job as an active run.
+
+    That list enforces the parent's concurrency policy, even on a job that a person creates while another is running.
+    """
     status.awaits_turn = True if job.parent and not (facts.has_turn or status.attempt) else None
     if not (job.parent and status.awaits_turn):
         return None
     message = f"it waits its turn among the runs of {job.parent.name}"
-    shown = display.held(status, Interim.WAITING_FOR_JOB, message) if facts.is_queued else display.STARTING
-    return Wait(shown, (_next_blackout(job, now),))
+    queued = display.waiting(status, Interim.WAITING_FOR_JOB, message)
+    return Wait(queued if facts.is_queued_by_parent else display.STARTING, (_next_blackout(job, now),))
 
 
-def _locks(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _acquire_locks(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+    """Grants the job all of its locks if it may have them now, and otherwise keeps it waiting in their queues."""
     if status.locks or not job.spec.locks:
         return None
     limits = {lock.name: lock.limit for lock in job.spec.locks}
-    inherited = None if status.paused_since or status.paused_seconds is not None else facts.inherited_place
-    since = status.in_line_since or inherited or facts.locks.place_at_the_back(limits, now)
-    if facts.may_grant and facts.locks.admits(Claimant(job.metadata.name, limits, False, since)):
+    # A job that has been paused goes to the back of the queues, whatever place it once inherited.
+    has_been_paused = status.paused_since or status.paused_seconds is not None
+    inherited_place = None if has_been_paused else facts.inherited_place
+    place = status.in_line_since or inherited_place or facts.locks.place_at_the_back(limits, now)
+    if facts.may_grant_locks and facts.locks.may_acquire(Claimant(job.metadata.name, limits, False, place)):
         status.locks = [HeldLock(name=name, limit=limit) for name, limit in limits.items()]
         return None
-    shown = display.held(status, Interim.WAITING_FOR_LOCK, f"it waits for {', '.join(limits)}; see `shelljob locks`")
-    return Wait(shown, (_next_blackout(job, now),), in_line_since=since)
+    message = f"it waits for {', '.join(limits)}; see `shelljob locks`"
+    display_status = display.waiting(status, Interim.WAITING_FOR_LOCK, message)
+    return Wait(display_status, (_next_blackout(job, now),), queue_place=place)
 
 
-def _admission(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _check_admission(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+    """Holds back or ends a job whose pod the API server refuses, for a full quota or by an admission policy."""
     if facts.refusal and facts.refusal.needs_room:
-        return Wait(display.blocked(facts.refusal), (_next_blackout(job, now),), for_room=True)
-    return _blocked(job, status, facts.refusal, now) if facts.refusal else None
+        return Wait(display.blocked(facts.refusal), (_next_blackout(job, now),), is_for_quota=True)
+    return _wait_or_fail(job, status, facts.refusal, now) if facts.refusal else None
 
 
-def _blocked(job: ShellJob, status: JobStatus, obstacle: Obstacle, now: float) -> Wait | End:
-    if obstacle.invalid:
-        return End(Reason.INVALID, obstacle.message)
-    deadline = start_deadline(job, status, obstacle, now)
+def _wait_or_fail(job: ShellJob, status: JobStatus, problem: Obstacle, now: float) -> Wait | End:
+    """Makes the job wait for a problem to go away, or ends it if the spec is invalid or `startTimeout` has run out."""
+    if problem.invalid:
+        return End(Reason.INVALID, problem.message)
+    deadline = count_start_timeout(job, status, problem, now)
     if deadline and now >= deadline:
-        return End(Reason.START_FAILED, str(obstacle))
-    return Wait(display.blocked(obstacle), (deadline, deadlines.next_look(job.metadata.creation_timestamp, now)))
+        return End(Reason.START_FAILED, str(problem))
+    return Wait(display.blocked(problem), (deadline, deadlines.next_poll_time(job.metadata.creation_timestamp, now)))
 
 
 def _next_blackout(job: ShellJob, now: float) -> float | None:
+    """Returns when the job's next blackout opens, which turns a wait at any later gate into a pause."""
     return blackouts.next_opening(job.spec.blackouts, now)
 
 
 _GATES: tuple[Gate, ...] = (
-    _spec,
-    _hopeless,
-    _suspension,
-    _retry_delay,
-    _sources,
-    _after,
-    _inputs,
-    _blackouts,
+    _check_spec,
+    _check_can_ever_start,
+    _check_suspension,
+    _check_retry_delay,
+    _pin_config_maps,
+    _check_dependencies,
+    _check_inputs,
+    _check_blackouts,
     _turn,
-    _locks,
-    _admission,
+    _acquire_locks,
+    _check_admission,
 )

@@ -1,84 +1,117 @@
-"""The one decision function for jobs. It does no I/O and is given the time.
+"""The entry point of the job's state machine: `decide`, which does no I/O and is given the time.
 
-It works from the present state alone, so a repeated, missed or late event leads to the same result.
+`decide` works from the present state alone, so a repeated, missed or late event leads to the same result.
 """
 
 from collections.abc import Sequence
 
 from ...api.job import ShellJob
-from . import deadlines, dependencies, plans, display
+from ...api.job_status import JobStatus
+from . import deadlines, dependencies, display, plans
 from .attempt import Attempt
+from .context import JobContext
 from .decision import Decision, Facts
 from .states import STATES, State, state_of
-from .context import Turn
 
-KEPT_PODS = 3
+KEPT_PODS = 3  # how many of a job's latest pods are kept for their logs
 _NO_FACTS = Facts()
 
 
 def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts = _NO_FACTS) -> Decision:
-    """`attempts` are those not yet released. The driver leaves out an open one only if it is sure that it is gone."""
+    """Returns what to do next for a job: its new status, and which pods to create, interrupt, delete or release.
+
+    `attempts` are the job's pods that have not been released. The driver may leave out the pod of an open attempt
+    only if it is sure that the pod is gone.
+    """
     status = job.status.model_copy(deep=True)
-    turn = Turn(job, status, {attempt.name: attempt for attempt in attempts}, facts, round(now, 3))
+    context = JobContext(job, status, {attempt.name: attempt for attempt in attempts}, facts, round(now, 3))
     if dependencies.pending(job, status):
-        dependencies.take_in(job, status, facts.sightings)
-    state = state_of(turn)
-    while not (shown := STATES[state].step(turn)):
-        state, former = state_of(turn), state
+        dependencies.record_states(job, status, facts.dependencies)
+
+    state = state_of(context)
+    while not (display_status := STATES[state].step(context)):
+        former, state = state, state_of(context)
         assert state in STATES[former].leads_to, f"{former} does not lead to {state}"
-    turn.wake_at(deadlines.total_deadline(job))
-    release = _let_go_of_the_rest(turn, state)
-    if STATES[state].holds:
-        _note_lateness(turn)
-        _make_way(turn)
+
+    context.wake_at(deadlines.total_deadline(job))
+    if state is State.ORPHANED:
+        release = tuple(context.pods)
+    else:
+        _delete_unexpected_pods(context)
+        release = _pods_to_release(context)
+    if STATES[state].needs_finalizer:
+        _record_lateness(context)
+        _delete_old_pods(context)
     else:
         status.unreachable_since = None
-    has_news = status != job.status
-    display.write(status, shown, job.metadata.generation, turn.now)
+
+    must_store_first = _must_store_before_start(job.status, status)  # before the display fields, which can wait
+    display.write(status, display_status, job.metadata.generation, context.now)
     ttl = None if job.metadata.deleting else job.spec.ttl_after_finished
     return Decision(
-        hold=STATES[state].holds,
-        tell=turn.tell,
+        needs_finalizer=STATES[state].needs_finalizer,
+        tell=context.control_update,
         status=status,
-        status_can_wait=turn.start is not None and not has_news,
-        remove=tuple(turn.remove),
-        removal_seconds=turn.removal_seconds or plans.longest_stop_of(job, status, job.spec.grace_timeout),
-        wind_down=tuple(pod.name for pod in turn.pods.values() if pod.others_run and pod.name not in release),
+        status_can_wait=context.start is not None and not must_store_first,
+        remove=tuple(context.pods_to_delete),
+        deletion_grace=context.deletion_grace or plans.longest_stop_of(job, status, job.spec.grace_timeout),
+        wind_down=tuple(pod.name for pod in context.pods.values() if pod.others_run and pod.name not in release),
         release=release,
-        start=turn.start,
-        waits_for_room=turn.waits_for_room,
-        expires=None if ttl is None or status.finish_time is None else status.finish_time + ttl,
-        wake=None if status.finished else min(turn.timers, default=None),
+        start=context.start,
+        waits_for_quota=context.waits_for_quota,
+        expiry_time=None if ttl is None or status.finish_time is None else status.finish_time + ttl,
+        wake=None if status.finished else min(context.wake_times, default=None),
     )
 
 
-def _note_lateness(turn: Turn) -> None:
-    is_silent = any(map(turn.is_silent, turn.may_still_run))
-    turn.status.unreachable_since = (turn.status.unreachable_since or turn.now) if is_silent else None
-    due = None if turn.status.late_time else deadlines.late_time(turn.job, turn.status)
-    if turn.has_passed(due):
-        turn.status.late_time = turn.now
-    turn.wake_at(due)
+def _must_store_before_start(stored: JobStatus, decided: JobStatus) -> bool:
+    """Returns whether the decided status has changes that must be written before the next pod is created.
+
+    Otherwise a crash between the two could lose the last attempt's result, so that the attempt runs again, or leave
+    a pod running under a lock whose grant no other job can see.
+    """
+    return decided != stored
 
 
-def _make_way(turn: Turn) -> None:
-    """The last few pods are kept for their logs, unless a quota counts them."""
-    job, last, refusal = turn.job, turn.status.attempt, turn.facts.refusal
-    if turn.start and (outdated := turn.start.number + turn.start.finishing_try - KEPT_PODS) > 0:
-        turn.remove[job.pod_name(outdated)] = None
-    if refusal and refusal.counts_dead_pods and not turn.status.pod_in_progress:
-        kept = [job.pod_name(number) for number in range(max(1, last - KEPT_PODS + 1), last + 1)]
-        tries = (turn.status.hooks.end_of_run and turn.status.hooks.end_of_run.tries) or 0
-        turn.remove |= dict.fromkeys([*kept, *(job.pod_name(last, one + 1) for one in range(tries))])
+def _record_lateness(context: JobContext) -> None:
+    """Records in the status since when the job's node has been silent, and the time at which the job became late."""
+    status = context.status
+    is_node_silent = any(map(context.is_node_silent, context.pods_that_may_run))
+    status.unreachable_since = (status.unreachable_since or context.now) if is_node_silent else None
+    due = None if status.late_time else deadlines.late_time(context.job, status)
+    if context.has_passed(due):
+        status.late_time = context.now
+    context.wake_at(due)
 
 
-def _let_go_of_the_rest(turn: Turn, state: State) -> tuple[str, ...]:
-    """Every pod but the one in progress is released, and removed if it might still run."""
-    if state is State.ORPHANED:
-        return tuple(turn.pods)
-    rest = [pod for pod in turn.pods.values() if pod.name != turn.status.pod_in_progress]
-    for pod in rest:
+def _delete_old_pods(context: JobContext) -> None:
+    """Deletes the job's oldest kept pod when a new pod starts, and all its ended pods if a full quota counts them."""
+    job, status, refusal, start = context.job, context.status, context.facts.refusal, context.start
+    if start and (oldest := start.number + start.finishing_try - KEPT_PODS) > 0:
+        context.pods_to_delete[job.pod_name(oldest)] = None
+    if refusal and refusal.counts_dead_pods and not status.pod_in_progress:
+        last = status.attempt
+        tries = (status.hooks.end_of_run and status.hooks.end_of_run.tries) or 0
+        attempt_pods = [job.pod_name(number) for number in range(max(1, last - KEPT_PODS + 1), last + 1)]
+        finishing_pods = [job.pod_name(last, number) for number in range(1, tries + 1)]
+        context.pods_to_delete |= dict.fromkeys([*attempt_pods, *finishing_pods])
+
+
+def _delete_unexpected_pods(context: JobContext) -> None:
+    """Deletes each living pod that the status does not name as in progress, such as one that was created late."""
+    for pod in _pods_not_in_progress(context):
         if not pod.exit:
-            turn.dismiss(pod)
-    # A holder must see each of its pods end.
-    return tuple(pod.name for pod in rest if not (turn.status.locks and pod in turn.may_still_run))
+            context.delete_pod(pod)
+
+
+def _pods_to_release(context: JobContext) -> tuple[str, ...]:
+    """Returns the names of the pods whose finalizer can be removed: all except the pod in progress.
+
+    A holder also keeps each pod that may still run, as it must see that pod end before it releases its locks.
+    """
+    kept = context.pods_that_may_run if context.status.locks else []
+    return tuple(pod.name for pod in _pods_not_in_progress(context) if pod not in kept)
+
+
+def _pods_not_in_progress(context: JobContext) -> list[Attempt]:
+    return [pod for pod in context.pods.values() if pod.name != context.status.pod_in_progress]

@@ -1,4 +1,4 @@
-"""A pod's exit and its report, read as one ending."""
+"""Works out why an attempt ended, from the supervisor's report, the pod's exit and what the operator did to the pod."""
 
 from dataclasses import dataclass, replace
 
@@ -9,60 +9,85 @@ from ...api.job_status import AttemptStatus
 from .attempt import Exit
 
 REPORT_LOST = "its report was lost, so how far it got is unknown"
-_THE_OPERATORS_OWN = (Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED, Reason.INPUT_MISSING)
-# Where the platform knows better than the report: what the report says, and what the platform says.
-_SHARPER = (
+_KILLED_EXIT_CODE = 137  # 128 + SIGKILL
+# No supervisor ever reports these reasons.
+_OPERATOR_ONLY_REASONS = (Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED, Reason.INPUT_MISSING)
+# Pairs of the report's reason and Kubernetes' cause in which Kubernetes knows better.
+_MORE_PRECISE_CAUSES = (
     (Reason.SCRIPT_FAILED, Reason.OOM_KILLED),  # under cgroup v1 only the largest process is killed
-    (Reason.RECLAIMED, Reason.STORAGE_EXCEEDED),
+    (Reason.RECLAIMED, Reason.STORAGE_EXCEEDED),  # the supervisor takes any signal from outside for a reclaim
 )
 
 
 @dataclass(frozen=True)
 class Ending:
+    """The operator's conclusion about why an attempt ended and how far it got."""
+
     reason: Reason
     message: str
     started: bool  # a hook or the script may have started
-    report: Report
-    own_code: int | None = None
+    report: Report  # the parts of the supervisor's report that can be believed
+    own_code: int | None = None  # the script's exit code, if the script ended by itself
 
     @property
-    def turned_away(self) -> bool:
-        """The platform took the pod before anything had started in it."""
+    def was_reclaimed_before_start(self) -> bool:
+        """Returns whether the pod was evicted or otherwise taken away before any hook or script had started in it."""
         return self.reason in RECLAIMS and not self.started
 
 
-def ending_of(record: AttemptStatus, exit: Exit, told: Reason | None, wanted: Reason | None) -> Ending:
-    """`told` is the interrupt that the pod was sent, and `wanted` the one that the job calls for now."""
+def ending_of(
+    record: AttemptStatus, exit: Exit, sent_interrupt: Reason | None, wanted_interrupt: Reason | None
+) -> Ending:
+    """Returns why an attempt ended, given its pod's exit and its entry in the status.
+
+    `sent_interrupt` is the interrupt in the pod's control, and `wanted_interrupt` the one that the job calls for now.
+    """
     report = Report.loads(exit.report) or Report()
-    if not _is_believable(report, exit, told):
+    if not _is_believable(report, exit, sent_interrupt):
         report = Report(start_hook=report.start_hook, script_start=report.script_start, log_tail=report.log_tail)
     started = report.started if report.reason else exit.may_have_run or record.start_time is not None
-    ending = _by_the_best_witness(record, report, exit, started)
-    cause = wanted if wanted in ENDS_THE_RUN and told not in ENDS_THE_RUN else told
-    return replace(ending, reason=cause, own_code=None) if cause and _is_our_doing(ending, cause) else ending
+    ending = _ending_from_best_source(record, report, exit, started)
+    has_unsent_final_interrupt = wanted_interrupt in ENDS_THE_RUN and sent_interrupt not in ENDS_THE_RUN
+    interrupt = wanted_interrupt if has_unsent_final_interrupt else sent_interrupt
+    if interrupt and _is_explained_by_interrupt(ending, interrupt):
+        return replace(ending, reason=interrupt, own_code=None)
+    return ending
 
 
-def _is_believable(report: Report, exit: Exit, told: Reason | None) -> bool:
-    """The script can write where the report goes, so the report must agree with what else is known."""
-    if report.reason in (*ENDS_THE_RUN, Reason.SUSPENDED) and told is None:
+def _is_believable(report: Report, exit: Exit, sent_interrupt: Reason | None) -> bool:
+    """Returns whether a report agrees with the container's exit code and with the interrupt that the pod was sent.
+
+    The script can write to the file that holds the report, so a report may be forged.
+    """
+    if report.reason in (*ENDS_THE_RUN, Reason.SUSPENDED) and sent_interrupt is None:
         return False
-    if report.reason in _THE_OPERATORS_OWN or (report.reason is Reason.WITHDRAWN and report.started):
+    if report.reason in _OPERATOR_ONLY_REASONS or (report.reason is Reason.WITHDRAWN and report.started):
         return False
-    if report.reason and not report.started and exit.code != 1:  # this claim would earn a start beyond the policy
+    # A false claim that nothing started would earn an attempt beyond the retry policy.
+    if report.reason and not report.started and exit.code != 1:
         return False
-    if report.reason is Reason.COMPLETED and exit.code != 0:
-        # A supervisor that was killed inside the end hook has no exit code of its own to deny the success with.
-        return exit.code == 137 and report.end_hook is not None and report.end_hook.result is None
-    return True
+    return report.reason is not Reason.COMPLETED or _exit_code_allows_success(report, exit)
 
 
-def _by_the_best_witness(record: AttemptStatus, report: Report, exit: Exit, started: bool) -> Ending:
-    """The first row that fits: the operator, the supervisor, the platform, nobody."""
+def _exit_code_allows_success(report: Report, exit: Exit) -> bool:
+    """Returns whether the container's exit code fits a report of success, which a failing script could have forged.
+
+    The code must be 0, unless the supervisor was killed during the end hook and so could not choose its code.
+    """
+    end_hook_was_running = report.end_hook is not None and report.end_hook.result is None
+    return exit.code == 0 or (exit.code == _KILLED_EXIT_CODE and end_hook_was_running)
+
+
+def _ending_from_best_source(record: AttemptStatus, report: Report, exit: Exit, started: bool) -> Ending:
+    """Returns the attempt's ending from the first source that explains it: the operator, the report, or Kubernetes.
+
+    If none of them does, the supervisor has failed.
+    """
     if (given_up := record.given_up) and (not started or (given_up.reason is Reason.TIMEOUT and not report.reason)):
         return Ending(given_up.reason, given_up.message, started, report)
-    if report.reason is Reason.RECLAIMED and exit.cause is Reason.RECLAIMED:  # only the platform knows who did it
+    if report.reason is Reason.RECLAIMED and exit.cause is Reason.RECLAIMED:  # only Kubernetes knows who took the pod
         return Ending(report.reason, f"{exit.message}; {report.message}", started, report)
-    if report.reason and (report.reason, exit.cause) not in _SHARPER:
+    if report.reason and (report.reason, exit.cause) not in _MORE_PRECISE_CAUSES:
         return Ending(report.reason, report.message, started, report, report.own_code)
     if exit.cause is Reason.RECLAIMED and started and not exit.report:
         return Ending(exit.cause, f"{exit.message}; {REPORT_LOST}", started, report)
@@ -72,8 +97,11 @@ def _by_the_best_witness(record: AttemptStatus, report: Report, exit: Exit, star
     return Ending(Reason.SUPERVISOR_FAILED, f"{what} ended with code {exit.code} and left no result", started, report)
 
 
-def _is_our_doing(ending: Ending, cause: Reason) -> bool:
-    """A pod that is deleted hears only of a reclaim. If we wanted it stopped, our cause is the true one."""
-    if cause in ENDS_THE_RUN:
+def _is_explained_by_interrupt(ending: Ending, interrupt: Reason) -> bool:
+    """Returns whether the operator's interrupt, rather than the reason in `ending`, is why the attempt ended.
+
+    A pod that the operator deletes in order to stop it sees only a signal from outside, and reports a reclaim.
+    """
+    if interrupt in ENDS_THE_RUN:
         return ending.reason in (*RECLAIMS, Reason.SUSPENDED) or not ending.report.reason
-    return cause is Reason.SUSPENDED and ending.reason in RECLAIMS and not ending.report.final
+    return interrupt is Reason.SUSPENDED and ending.reason in RECLAIMS and not ending.report.final

@@ -1,57 +1,50 @@
-"""What a supervisor is given to do."""
+"""Builds what a new pod's supervisor is given: its plan, the script's environment variables, and the scripts."""
 
 from shelljob_sidecar.protocol import layout
 from shelljob_sidecar.protocol.contract import Control, HookResult, Outcome, Plan, longest_stop
-from shelljob_sidecar.protocol.verdict import Policy
 
 from ...api import names
 from ...api.base import time_text
 from ...api.job import ShellJob
 from ...api.job_status import JobStatus, Pinned
 from .attempt import Start
+from .retries import remaining_policy
 
 INPUT_PREFIX = "SHELLJOB_INPUT_"
-_AS_A_VARIABLE = str.maketrans("-.", "__")
+_TO_UNDERSCORES = str.maketrans("-.", "__")
 
 
 def input_variable(name: str) -> str:
-    return f"{INPUT_PREFIX}{name.translate(_AS_A_VARIABLE)}"
-
-
-def policy_left(job: ShellJob, status: JobStatus) -> Policy:
-    retry = job.spec.retry
-    return Policy(
-        retry.limit - status.failures,
-        retry.reclaims - status.reclaims,
-        retry.transient_exit_codes,
-        retry.fatal_exit_codes,
-    )
+    """Returns the name of the environment variable in which a script gets the input of this name."""
+    return f"{INPUT_PREFIX}{name.translate(_TO_UNDERSCORES)}"
 
 
 def start_hook_result(job: ShellJob, status: JobStatus) -> HookResult:
-    """How the start hook stands before the next pod."""
+    """Returns the start hook's result so far: that of its last run, Absent, Skipped, or NotRun if it is yet to run."""
     if status.hooks.start_of_run and status.hooks.start_of_run.result:
         return status.hooks.start_of_run.result
     if not job.spec.hooks.config_map or (status.pinned and status.pinned.start_of_run is None):
         return HookResult.ABSENT
-    # A task's run by hand counts as its revision's, so it must do all of the work.
-    is_extra = job.trigger == "Manual" and names.TASK_LABEL not in job.metadata.labels
-    applies = job.spec.run_type == 1 and (not is_extra or job.spec.hooks.start_on_manual)
+    # A task's manual run counts as the run of its revision, so it must do all of the work, the start hook included.
+    is_extra_run = job.trigger == "Manual" and names.TASK_LABEL not in job.metadata.labels
+    applies = job.spec.run_type == 1 and (not is_extra_run or job.spec.hooks.start_on_manual)
     return HookResult.NOT_RUN if applies else HookResult.SKIPPED
 
 
 def longest_stop_of(job: ShellJob, status: JobStatus, grace: float) -> float:
-    end_hook = status.pinned is not None and status.pinned.end_of_run is not None
-    return longest_stop(grace, job.spec.hooks.timeout, end_hook=end_hook)
+    """Returns the most seconds that the job's supervisor can take to exit after an interrupt, end hook included."""
+    has_end_hook = status.pinned is not None and status.pinned.end_of_run is not None
+    return longest_stop(grace, job.spec.hooks.timeout, end_hook=has_end_hook)
 
 
 def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
+    """Returns the request for the pod of the job's next attempt."""
     spec, pinned = job.spec, status.pinned or Pinned()
     number = status.attempt + 1
-    start_hook_due = start_hook_result(job, status) not in (HookResult.SUCCEEDED, HookResult.SKIPPED)
+    is_start_hook_due = start_hook_result(job, status) not in (HookResult.SUCCEEDED, HookResult.SKIPPED)
     programs = {
         layout.SCRIPT: pinned.script if spec.script is None else spec.script,
-        layout.START_HOOK: pinned.start_of_run if start_hook_due else None,
+        layout.START_HOOK: pinned.start_of_run if is_start_hook_due else None,
         layout.END_HOOK: pinned.end_of_run,
         layout.HANDLER: spec.interrupt.handler or None,
         layout.KILL_SCRIPT: spec.interrupt.kill_script or None,
@@ -67,7 +60,8 @@ def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
     )
 
 
-def finishing_try(job: ShellJob, status: JobStatus, number: int) -> Start:
+def finishing_pod(job: ShellJob, status: JobStatus, number: int) -> Start:
+    """Returns the request for a finishing pod, which runs only the end hook. `number` counts such pods from 1."""
     assert status.pinned
     assert status.pinned.end_of_run is not None
     assert status.outcome
@@ -88,6 +82,7 @@ def finishing_try(job: ShellJob, status: JobStatus, number: int) -> Start:
 
 
 def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
+    """Returns the supervisor's plan for the attempt of this number, with the script's `SHELLJOB_*` variables."""
     spec = job.spec
     return Plan(
         variables={
@@ -106,7 +101,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         scheduled=job.schedule is not None,
         args=[] if spec.command else spec.args,
         success_codes=spec.success_exit_codes,
-        policy=policy_left(job, status),
+        policy=remaining_policy(job, status),
         grace=spec.grace_timeout,
         timeout=spec.timeout,
         hook_timeout=spec.hooks.timeout,
@@ -121,5 +116,5 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         programs={name: signal.removeprefix("SIG") for name, signal in spec.interrupt.programs.items()},
         files=((status.pinned and status.pinned.files) or {}) | spec.files,
         keep_tail=spec.keep_log_tail,
-        secret_paths={},  # a driver's business
+        secret_paths={},  # the driver fills these in, as only it knows the pod's volumes
     )

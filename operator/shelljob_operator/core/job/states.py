@@ -1,6 +1,7 @@
-"""A job's states: how each is known, what is done in it, and where it leads.
+"""A job's states: how each is recognised, what is done in it, and where it leads.
 
-A state's function returns what to show while the job rests there, or None once it has moved the job on.
+Each state has a step function. The function returns the status to display if the job stays in that state, or None
+if it has changed the status so that the job is in another state, whose function `decide` then calls.
 """
 
 from collections.abc import Callable
@@ -14,261 +15,335 @@ from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, Reason
 from ...api.base import duration_text
 from ...api.job_status import GivenUp, InterruptStatus, Phase
 from .. import blackouts
-from . import attempt_records, deadlines, finishing, gates, observe, plans, display
+from . import attempt_records, deadlines, display, finishing, gates, observe, plans, retries
 from .attempt import Exit
-from .display import Shown
-from .context import Turn
+from .context import JobContext
+from .display import DisplayStatus
 
 
 class State(Enum):
-    COPY = auto()  # restored from a backup, so it may have run already
-    AT_GATE = auto()  # it has no pod: before its first attempt, or between two
-    STARTING = auto()
-    GIVEN_UP = auto()  # its pod cannot or may not start, or its supervisor is stuck, and it is being removed
+    """A state of the job's state machine. It is never stored: `state_of` works it out from the job and its pods."""
+
+    RESTORED_COPY = auto()  # the job was restored from a backup, so it may have run already
+    AT_GATE = auto()  # the job has no pod: it is before its first attempt, or between two
+    STARTING = auto()  # the pod exists, and its supervisor has not been seen to start
+    GIVEN_UP = auto()  # the pod is being deleted, as it cannot or may not start, or its supervisor is stuck
     RUNNING = auto()
-    STOPPING = auto()
-    UNREACHABLE = auto()  # its node does not answer
-    LOST = auto()  # its pod has gone and left no word
-    EXITED = auto()  # its pod has ended, and the status does not yet say so
-    ORPHANED = auto()  # it is being deleted without its pod
-    FINISHING = auto()  # its result is fixed, and its end hook is owed
+    STOPPING = auto()  # the pod has been interrupted, or someone else is deleting it
+    UNREACHABLE = auto()  # the pod's node does not answer
+    LOST = auto()  # the pod has gone before its result was read
+    EXITED = auto()  # the pod has ended, and the status does not yet say so
+    ORPHANED = auto()  # the job is being deleted without its pod
+    FINISHING = auto()  # the result is fixed, but the end hook has yet to end or the locks to be released
     FINISHED = auto()
 
 
-def state_of(turn: Turn) -> State:
-    job, status = turn.job, turn.status
+def state_of(context: JobContext) -> State:
+    """Returns the state that the job is in, by its status and its pods."""
+    status = context.status
     if status.finished:
         return State.FINISHED
     if status.orphaned:
         return State.ORPHANED
     if status.outcome:
         return State.FINISHING
-    # Pods of its own show that it is the original, whatever has been done to its annotations.
-    if job.restored and not turn.pods and status.pod != job.pod_name(status.attempt):
-        return State.COPY
+    if _is_restored_copy(context):
+        return State.RESTORED_COPY
     if not status.open_attempt:
         return State.AT_GATE
-    if status.pod not in turn.pods:
+    if status.pod not in context.pods:
         return State.LOST
-    if turn.pod.exit:
+    if context.pod.exit:
         return State.EXITED
-    if turn.orphans_its_pod and not status.locks:  # a holder sees its pod to the end
+    if _may_leave_pod_behind(context):
         return State.ORPHANED
-    return State.UNREACHABLE if turn.is_silent(turn.pod) else _state_of_pod(turn)
+    return State.UNREACHABLE if context.is_node_silent(context.pod) else _state_of_living_pod(context)
 
 
-def _state_of_pod(turn: Turn) -> State:
-    if turn.interrupt:
+def _is_restored_copy(context: JobContext) -> bool:
+    """Returns whether the job is a restored copy that has never had a pod of its own.
+
+    A pod that is named for the job's own UID shows that the job is the original, whatever its annotations say.
+    """
+    job, status = context.job, context.status
+    return job.restored and not context.pods and status.pod != job.pod_name(status.attempt)
+
+
+def _may_leave_pod_behind(context: JobContext) -> bool:
+    """Returns whether a job that is deleted with `--cascade=orphan` may go away while its pod runs on.
+
+    A holder may not: its locks would pass to a waiter while its script is still running.
+    """
+    return context.is_orphaning_pod and not context.status.locks
+
+
+def _state_of_living_pod(context: JobContext) -> State:
+    """Returns the state of a job whose pod has not ended, leaving aside whether the pod's node answers."""
+    if context.stop_cause:
         return State.STOPPING
-    if turn.is_given_up:
+    if context.is_given_up:
         return State.GIVEN_UP
-    return State.RUNNING if turn.pod.start_time else State.STARTING
+    return State.RUNNING if context.pod.start_time else State.STARTING
 
 
-def _copy(turn: Turn) -> Shown | None:
-    turn.status.in_line_since = None
-    if turn.status.locks and _surely_dead(turn):  # they were the original's
-        turn.status.locks = None
-    if turn.wanted is not Reason.CANCELLED:
+def _step_restored_copy(context: JobContext) -> DisplayStatus | None:
+    """Keeps a restored copy from running and frees the locks in its copied status. Only a cancel ends the copy."""
+    status = context.status
+    status.in_line_since = None
+    if status.locks and _may_release_locks(context):
+        status.locks = None
+    if context.wanted_interrupt is not Reason.CANCELLED:
         return display.RESTORED
-    turn.status.begun = False  # any end hook is the original's to run
-    turn.conclude(Reason.CANCELLED, "cancelled while it was held as a restored copy")
+    status.begun = False  # the copy must not run the end hook, which is the original's to run
+    context.conclude(Reason.CANCELLED, "cancelled while it was held as a restored copy")
     return None
 
 
-def _at_gate(turn: Turn) -> Shown | None:
-    job, status = turn.job, turn.status
-    # An attempt counts from the moment its pod is seen, so a refusal or a crash before that spends none.
-    if (name := job.pod_name(status.attempt + 1)) in turn.pods:
-        attempt_records.open_attempt(status, name)
+def _step_at_gate(context: JobContext) -> DisplayStatus | None:
+    """Asks for the next attempt's pod if every gate lets the job pass, and otherwise makes the job wait or ends it."""
+    job, status = context.job, context.status
+    # An attempt counts from the moment that its pod is seen, so a refusal or a crash before that spends no attempt.
+    if (next_pod := job.pod_name(status.attempt + 1)) in context.pods:
+        attempt_records.open_attempt(status, next_pod)
         return None
-    if turn.wanted in ENDS_THE_RUN:
-        what = f"its {duration_text(job.spec.total_timeout or 0)} ran out"
+    if (interrupt := context.wanted_interrupt) in ENDS_THE_RUN:
+        timed_out = f"its {duration_text(job.spec.total_timeout or 0)} ran out"
         when = f"after attempt {status.attempt}" if status.attempt else "before it started"
-        turn.conclude(turn.wanted, f"{'cancelled' if turn.wanted is Reason.CANCELLED else what} {when}")
+        context.conclude(interrupt, f"{'cancelled' if interrupt is Reason.CANCELLED else timed_out} {when}")
         return None
-    held = gates.check(job, status, turn.facts, turn.now)
-    if isinstance(held, gates.End):
-        turn.conclude(held.reason, held.message)
+    answer = gates.check(job, status, context.facts, context.now)
+    if isinstance(answer, gates.End):
+        context.conclude(answer.reason, answer.message)
         return None
-    _note_wait(turn, held)
-    if held:
-        return held.shown
-    start = plans.next_attempt(job, status, turn.now)
-    start_by = blackouts.next_opening(job.spec.blackouts, turn.now)
-    turn.start = replace(start, control=start.control._replace(start_by=start_by))
+    _record_wait(context, answer)
+    if answer:
+        return answer.display_status
+    start = plans.next_attempt(job, status, context.now)
+    start_by = blackouts.next_opening(job.spec.blackouts, context.now)
+    context.start = replace(start, control=start.control._replace(start_by=start_by))
     return display.STARTING
 
 
-def _note_wait(turn: Turn, wait: gates.Wait | None) -> None:
-    status, paused = turn.status, wait is not None and wait.paused
-    if status.paused_since and not paused:
-        status.paused_seconds = round((status.paused_seconds or 0) + turn.now - status.paused_since, 3)
-    status.paused_since = (status.paused_since or turn.now) if paused else None
-    status.in_line_since = wait.in_line_since if wait else None
+def _record_wait(context: JobContext, wait: gates.Wait | None) -> None:
+    """Updates the status for a wait at a gate, or for the end of one: the paused time, the queue place, the locks."""
+    status, is_paused = context.status, wait is not None and wait.is_pause
+    if status.paused_since and not is_paused:
+        status.paused_seconds = round((status.paused_seconds or 0) + context.now - status.paused_since, 3)
+    status.paused_since = (status.paused_since or context.now) if is_paused else None
+    status.in_line_since = wait.queue_place if wait else None
     if wait:
-        turn.wake_at(*wait.until)
-        turn.waits_for_room = wait.for_room
-    if paused or turn.waits_for_room:
-        status.blocked_since = None
-    if wait and (paused or wait.frees_locks) and status.locks and not status.begun and _surely_dead(turn):
-        status.locks = None  # it has done nothing under them, and would hold them for hours
+        context.wake_at(*wait.wake_times)
+        context.waits_for_quota = wait.is_for_quota
+    if is_paused or context.waits_for_quota:
+        status.blocked_since = None  # `startTimeout` does not count these waits
+    frees_locks = wait is not None and (is_paused or wait.frees_locks)
+    if frees_locks and status.locks and not status.begun and _may_release_locks(context):
+        status.locks = None  # the job has run nothing under its locks, and might hold them for hours
 
 
-def _surely_dead(turn: Turn) -> bool:
-    """Whether a holder may let go: it has no pod that may run, and none can turn up."""
-    turn.wake_at(turn.facts.late_pod_until, *map(deadlines.kubelet_deadline, turn.may_still_run))
-    return not turn.may_still_run and turn.has_passed(turn.facts.late_pod_until)
+def _may_release_locks(context: JobContext) -> bool:
+    """Returns whether a holder may release its locks, and asks for a decision at the times when that may change.
+
+    The holder must have no pod that may run, not even a finishing pod on a silent node, or the next holder would run
+    beside that pod.
+    """
+    context.wake_at(context.facts.late_pod_until, *map(deadlines.kubelet_deadline, context.pods_that_may_run))
+    return not context.pods_that_may_run and not _may_get_late_pod(context)
 
 
-def _starting(turn: Turn) -> Shown | None:
-    obstacle, withdrawal = turn.pod.obstacle, deadlines.withdrawal_time(turn.pod, turn.control.start_by)
-    turn.keep_in_touch()
-    if obstacle and obstacle.needs_new_pod:
-        return _give_up(turn, Reason.WITHDRAWN, str(obstacle))
-    if turn.has_passed(withdrawal):
-        return _give_up(turn, Reason.WITHDRAWN, "it was superseded" if turn.job.superseded else "a blackout opened")
-    # With no obstacle the clock of `startTimeout` runs on, as one may come and go.
-    deadline = gates.start_deadline(turn.job, turn.status, obstacle, turn.now) if obstacle else None
-    if turn.has_passed(deadline):
-        return _give_up(turn, Reason.START_FAILED, str(obstacle))
-    turn.wake_at(withdrawal, deadline)
-    return display.blocked(obstacle) if obstacle else display.starting(turn.pod.initializing)
+def _may_get_late_pod(context: JobContext) -> bool:
+    """Returns whether a create request that got no answer may still produce a pod for the job.
+
+    If the job released its locks meanwhile, that pod would run without them.
+    """
+    return not context.has_passed(context.facts.late_pod_until)
 
 
-def _give_up(turn: Turn, reason: Reason, message: str) -> Shown | None:
-    turn.record.given_up = GivenUp(reason=reason, message=message)
+def _step_starting(context: JobContext) -> DisplayStatus | None:
+    """Waits for the pod to start, and gives it up if it cannot start in time or may no longer start."""
+    problem = context.pod.obstacle
+    withdrawal_time = deadlines.withdrawal_time(context.pod, context.control.start_by)
+    context.sync_with_pod()
+    if problem and problem.needs_new_pod:
+        return _give_up_pod(context, Reason.WITHDRAWN, str(problem))
+    if context.has_passed(withdrawal_time):
+        why = "it was superseded" if context.job.superseded else "a blackout opened"
+        return _give_up_pod(context, Reason.WITHDRAWN, why)
+    # While the pod shows no problem, the clock of `startTimeout` is not reset, as a problem may come and go.
+    deadline = gates.count_start_timeout(context.job, context.status, problem, context.now) if problem else None
+    if context.has_passed(deadline):
+        return _give_up_pod(context, Reason.START_FAILED, str(problem))
+    context.wake_at(withdrawal_time, deadline)
+    return display.blocked(problem) if problem else display.starting(context.pod.initializing)
+
+
+def _give_up_pod(context: JobContext, reason: Reason, message: str) -> DisplayStatus | None:
+    """Records why the attempt's pod is to be deleted. Returns None, as the job thereby moves to the state GIVEN_UP."""
+    context.record.given_up = GivenUp(reason=reason, message=message)
     return None
 
 
-def _given_up(turn: Turn) -> Shown:
-    assert turn.record.given_up
-    turn.keep_in_touch()
-    turn.dismiss(turn.pod)
-    if turn.pod.start_time:
-        turn.removal_seconds = 1  # it has had all its time
-    return Shown(Phase.STOPPING, turn.record.given_up.reason, turn.record.given_up.message)
+def _step_given_up(context: JobContext) -> DisplayStatus:
+    """Deletes a pod that the operator has given up on, as unable to start or as stuck."""
+    given_up = context.record.given_up
+    assert given_up
+    context.sync_with_pod()
+    context.delete_pod(context.pod)
+    if context.pod.start_time:
+        context.deletion_grace = 1  # a stuck supervisor has already had its timeout and its grace period
+    return DisplayStatus(Phase.STOPPING, given_up.reason, given_up.message)
 
 
-def _running(turn: Turn) -> Shown | None:
-    turn.keep_in_touch()
-    turn.record.given_up = None
-    deadline = deadlines.supervisor_deadline(turn.job, turn.status, turn.pod)
-    if turn.has_passed(deadline) and not turn.is_silent(turn.pod):
-        timeout = duration_text(turn.job.spec.timeout or 0)
-        return _give_up(turn, Reason.TIMEOUT, f"its timeout of {timeout} ran out, and its supervisor did not end it")
-    turn.wake_at(deadline)
-    return display.ORPHANED if turn.orphans_its_pod else display.RUNNING
+def _step_running(context: JobContext) -> DisplayStatus | None:
+    """Keeps a running pod's control up to date, and gives the pod up if its supervisor fails to enforce `timeout`."""
+    context.sync_with_pod()
+    context.record.given_up = None
+    deadline = deadlines.supervisor_deadline(context.job, context.status, context.pod)
+    if context.has_passed(deadline) and not context.is_node_silent(context.pod):
+        timeout = duration_text(context.job.spec.timeout or 0)
+        message = f"its timeout of {timeout} ran out, and its supervisor did not end it"
+        return _give_up_pod(context, Reason.TIMEOUT, message)
+    context.wake_at(deadline)
+    return display.ORPHANED if context.is_orphaning_pod else display.RUNNING
 
 
-def _stopping(turn: Turn) -> Shown:
-    record, cause, grace = turn.record, turn.interrupt, turn.control.grace or 0
+def _step_stopping(context: JobContext) -> DisplayStatus:
+    """Sends the interrupt to the pod and records it, and deletes the pod if it does not stop in time."""
+    record, cause, grace = context.record, context.stop_cause, context.control.grace or 0
     assert cause
-    turn.keep_in_touch()
-    since = record.interrupt.time if record.interrupt else turn.now
+    context.sync_with_pod()
+    since = record.interrupt.time if record.interrupt else context.now
     record.interrupt = InterruptStatus(cause=cause, time=since)
-    removal = deadlines.removal_time(turn.job, turn.status, turn.pod, cause, since, grace)
-    if turn.has_passed(removal):
-        turn.dismiss(turn.pod)
-    turn.wake_at(removal)
-    return display.stopping(cause, grace, started=turn.pod.start_time is not None)
+    deletion_time = deadlines.deletion_time(context.job, context.status, context.pod, cause, since, grace)
+    if context.has_passed(deletion_time):
+        context.delete_pod(context.pod)
+    context.wake_at(deletion_time)
+    return display.stopping(cause, grace, started=context.pod.start_time is not None)
 
 
-def _unreachable(turn: Turn) -> Shown | None:
-    if not (otherwise := STATES[_state_of_pod(turn)].step(turn)):
+def _step_unreachable(context: JobContext) -> DisplayStatus | None:
+    """Waits for a pod whose node does not answer, and cancels the job if a person has deleted or unlocked it.
+
+    The step of the pod's last known state still runs, so that the node finds any interrupt when it comes back.
+    """
+    if not (last_known := STATES[_state_of_living_pod(context)].step(context)):
         return None
-    deleted = turn.job.metadata.deleting and not turn.orphans_its_pod
-    if deleted:
-        turn.dismiss(turn.pod)
-    waited_out = deleted and turn.has_passed(deadlines.kubelet_deadline(turn.pod)) and not turn.status.locks
-    if not (waited_out or turn.job.unlocked):
-        return display.unreachable(otherwise)
-    record = turn.record
-    record.reason, record.message, record.finish_time = Reason.CANCELLED, display.UNREACHABLE, turn.now
-    turn.status.begun = True
-    turn.conclude(Reason.CANCELLED, f"{'unlocked' if turn.job.unlocked else 'deleted'} while {display.UNREACHABLE}")
-    finishing.give_up(turn.status, display.UNREACHABLE)
+    is_deleted = context.job.metadata.deleting and not context.is_orphaning_pod
+    if is_deleted:
+        context.delete_pod(context.pod)
+    if not _may_abandon_silent_pod(context, is_deleted):
+        return display.unreachable(last_known)
+    record = context.record
+    record.reason, record.message, record.finish_time = Reason.CANCELLED, display.NODE_SILENT_MESSAGE, context.now
+    context.status.begun = True
+    action = "unlocked" if context.job.unlocked else "deleted"
+    context.conclude(Reason.CANCELLED, f"{action} while {display.NODE_SILENT_MESSAGE}")
+    finishing.give_up_end_hook(context.status, display.NODE_SILENT_MESSAGE)
     return None
 
 
-def _lost(turn: Turn) -> Shown | None:
-    """Someone stripped the pod's finalizer. Its container may outlive it by the termination grace."""
-    record = turn.record
-    record.lost_time = record.lost_time or turn.now
-    surely_dead = record.lost_time + plans.longest_stop_of(turn.job, turn.status, turn.job.spec.grace_timeout)
-    if not (turn.has_passed(surely_dead) or turn.job.unlocked):
-        turn.wake_at(surely_dead)
+def _may_abandon_silent_pod(context: JobContext, is_deleted: bool) -> bool:
+    """Returns whether the job may end although its pod, on a node that does not answer, may still be running.
+
+    A deleted job may, once the kubelet is overdue. A holder may only after `shelljob unlock`, by which a person
+    vouches that the pod is dead: without that, its waiters would either run beside the pod or wait for ever.
+    """
+    is_overdue = is_deleted and context.has_passed(deadlines.kubelet_deadline(context.pod))
+    return (is_overdue and not context.status.locks) or context.job.unlocked
+
+
+def _step_lost(context: JobContext) -> DisplayStatus | None:
+    """Closes an attempt whose pod has vanished as reclaimed, once the pod's container cannot still be running.
+
+    A pod vanishes if someone strips its finalizer. Its container may outlive it by the termination grace period.
+    """
+    job, record = context.job, context.record
+    record.lost_time = record.lost_time or context.now
+    dead_by = record.lost_time + plans.longest_stop_of(job, context.status, job.spec.grace_timeout)
+    if not (context.has_passed(dead_by) or job.unlocked):
+        context.wake_at(dead_by)
         return display.LOST
-    told = record.interrupt.cause if record.interrupt else None
-    _close(turn, Exit(cause=Reason.RECLAIMED, message=display.REMOVED), told)
+    sent_interrupt = record.interrupt.cause if record.interrupt else None
+    _close_attempt(context, Exit(cause=Reason.RECLAIMED, message=display.POD_REMOVED_MESSAGE), sent_interrupt)
     return None
 
 
-def _exited(turn: Turn) -> None:
-    assert turn.pod.exit
-    turn.record.start_time = turn.record.start_time or turn.pod.start_time
-    _close(turn, turn.pod.exit, turn.pod.control.cause)
+def _step_exited(context: JobContext) -> None:
+    """Closes the attempt whose pod has ended."""
+    pod = context.pod
+    assert pod.exit
+    context.record.start_time = context.record.start_time or pod.start_time
+    _close_attempt(context, pod.exit, pod.control.cause)
 
 
-def _close(turn: Turn, exit: Exit, told: Reason | None) -> None:
-    ending = observe.ending_of(turn.record, exit, told, turn.wanted)
-    start_deadline = (turn.status.blocked_since or turn.now) + turn.job.spec.start_timeout
-    if ending.turned_away and turn.has_passed(start_deadline):
+def _close_attempt(context: JobContext, exit: Exit, sent_interrupt: Reason | None) -> None:
+    """Records how the attempt ended, and either schedules a retry or fixes the job's result."""
+    job, status, now = context.job, context.status, context.now
+    ending = observe.ending_of(context.record, exit, sent_interrupt, context.wanted_interrupt)
+    start_deadline = (status.blocked_since or now) + job.spec.start_timeout
+    if ending.was_reclaimed_before_start and context.has_passed(start_deadline):
         ending = replace(ending, reason=Reason.START_FAILED)
-    attempt_records.close_attempt(turn.job, turn.status, ending, exit, turn.now)
-    if attempt_records.apply_retry_policy(turn.job, turn.status, ending, turn.now).ends_the_run:
-        turn.conclude(ending.reason, ending.message, ending.own_code)
-        turn.result_time = turn.record.finish_time
+    attempt_records.close_attempt(job, status, ending, exit, now)
+    if retries.apply_policy(job, status, ending, now).ends_the_run:
+        context.conclude(ending.reason, ending.message, ending.own_code)
+        context.result_time = context.record.finish_time
 
 
-def _orphaned(turn: Turn) -> Shown:
-    turn.status.orphaned = True
+def _step_orphaned(context: JobContext) -> DisplayStatus:
+    """Records that the job was deleted without its pod, and so will get no result."""
+    context.status.orphaned = True
     return display.ORPHANED
 
 
-def _finishing(turn: Turn) -> Shown | None:
-    status = turn.status
-    if turn.job.unlocked and not turn.may_still_run and not _has_news_of_end_hook(turn):
-        finishing.give_up(status, "the job was unlocked, so it gets no further pod")
-    pursuit = finishing.pursue(turn.job, status, turn.pods, turn.facts.refusal, turn.now)
+def _step_finishing(context: JobContext) -> DisplayStatus | None:
+    """Sees the end hook through, then releases the job's locks and marks the job as finished."""
+    job, status = context.job, context.status
+    if job.unlocked and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
+        finishing.give_up_end_hook(status, "the job was unlocked, so it gets no further pod")
+    next_step = finishing.advance_end_hook(job, status, context.pods, context.facts.refusal, context.now)
     hook = finishing.end_hook(status)
-    if hook.result and (not status.locks or _surely_dead(turn)):
-        end = hook.finish_time or (None if hook.result is HookResult.NOT_RUN else turn.result_time)
-        status.finish_time = attempt_records.within_the_run(turn.job, end, turn.now)
+    if hook.result and (not status.locks or _may_release_locks(context)):
+        end_time = hook.finish_time or (None if hook.result is HookResult.NOT_RUN else context.result_time)
+        status.finish_time = attempt_records.clamp_to_job_lifetime(job, end_time, context.now)
         status.pinned = status.locks = None
         return None
-    turn.start = pursuit.start
-    turn.wake_at(*pursuit.until)
-    return display.result(status, turn.result_message)
+    context.start = next_step.start
+    context.wake_at(*next_step.wake_times)
+    return display.result(status, context.result_message)
 
 
-def _has_news_of_end_hook(turn: Turn) -> bool:
-    pod = turn.pods.get(turn.status.pod_in_progress or "")
+def _has_finishing_pod_ended(context: JobContext) -> bool:
+    """Returns whether the job has a finishing pod that has ended, and whose report has yet to be read."""
+    pod = context.pods.get(context.status.pod_in_progress or "")
     return pod is not None and pod.exit is not None
 
 
-def _finished(turn: Turn) -> Shown:
-    return display.result(turn.status, turn.result_message)
+def _step_finished(context: JobContext) -> DisplayStatus:
+    """Returns the display status of a finished job, whose result must never change again."""
+    return display.result(context.status, context.result_message)
 
 
-class Behaviour(NamedTuple):
-    step: Callable[[Turn], Shown | None]
-    leads_to: tuple[State, ...] = ()  # by the operator's own doing; a pod or a user can move it too, by `state_of`
-    holds: bool = True  # the job may not go away yet
+class StateRules(NamedTuple):
+    """One state's row in the state machine: its step function, its next states, and whether it needs the finalizer."""
+
+    step: Callable[[JobContext], DisplayStatus | None]
+    # The states to which `step` may move the job. A pod or a user can move it to others, as `state_of` finds.
+    leads_to: tuple[State, ...] = ()
+    needs_finalizer: bool = True
 
 
 _WITH_A_POD = (State.STARTING, State.RUNNING, State.STOPPING, State.UNREACHABLE, State.EXITED, State.ORPHANED)
 STATES = {
-    State.COPY: Behaviour(_copy, (State.FINISHING,), holds=False),
-    State.AT_GATE: Behaviour(_at_gate, (*_WITH_A_POD, State.FINISHING)),
-    State.STARTING: Behaviour(_starting, (State.GIVEN_UP,)),
-    State.GIVEN_UP: Behaviour(_given_up),
-    State.RUNNING: Behaviour(_running, (State.GIVEN_UP,)),
-    State.STOPPING: Behaviour(_stopping),
-    State.UNREACHABLE: Behaviour(_unreachable, (State.UNREACHABLE, State.FINISHING)),
-    State.LOST: Behaviour(_lost, (State.AT_GATE, State.FINISHING)),
-    State.EXITED: Behaviour(_exited, (State.AT_GATE, State.FINISHING)),
-    State.ORPHANED: Behaviour(_orphaned, holds=False),
-    State.FINISHING: Behaviour(_finishing, (State.FINISHED,)),
-    State.FINISHED: Behaviour(_finished, holds=False),
+    State.RESTORED_COPY: StateRules(_step_restored_copy, (State.FINISHING,), needs_finalizer=False),
+    State.AT_GATE: StateRules(_step_at_gate, (*_WITH_A_POD, State.FINISHING)),
+    State.STARTING: StateRules(_step_starting, (State.GIVEN_UP,)),
+    State.GIVEN_UP: StateRules(_step_given_up),
+    State.RUNNING: StateRules(_step_running, (State.GIVEN_UP,)),
+    State.STOPPING: StateRules(_step_stopping),
+    State.UNREACHABLE: StateRules(_step_unreachable, (State.UNREACHABLE, State.FINISHING)),
+    State.LOST: StateRules(_step_lost, (State.AT_GATE, State.FINISHING)),
+    State.EXITED: StateRules(_step_exited, (State.AT_GATE, State.FINISHING)),
+    State.ORPHANED: StateRules(_step_orphaned, needs_finalizer=False),
+    State.FINISHING: StateRules(_step_finishing, (State.FINISHED,)),
+    State.FINISHED: StateRules(_step_finished, needs_finalizer=False),
 }

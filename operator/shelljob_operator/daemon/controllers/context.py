@@ -1,4 +1,4 @@
-"""What a controller is, and what each is given."""
+"""The interface that every controller implements, and the context of shared services that each is given."""
 
 import time
 from collections.abc import Awaitable, Callable
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import ClassVar, Protocol
 
-from ...api import names
+from ...api import facts, names
 from ...api.base import Json
 from ...api.kind import Kind
 from ...kube.client import Client
@@ -21,6 +21,8 @@ from ..runtime.queue import Key, Queue
 
 @dataclass
 class Context:
+    """The parts of the operator that all controllers share: the client, the cache, the work queue and the rest."""
+
     client: Client
     cache: Cache
     informer: Informer
@@ -28,38 +30,48 @@ class Context:
     recorder: Recorder
     metrics: Metrics
     pod_maker: PodMaker
-    term: str  # changes whenever an operator takes the lead
-    # Each says whether it has yet to take in a finished job, which is held until none does.
+    term: str  # identifies this operator's time as the leader; every new leader has another
+    # Each function returns whether a parent, a dependent job, a follower or an alert has yet to copy a finished job's
+    # result. The job keeps its finalizer, and does not expire, until none of them has.
     readers: list[Callable[[Json], bool]] = field(default_factory=list)
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
         self._leading_since: float | None = None
+        # Released pods and settled jobs are left out, so that the cache holds only what is in play.
         self.pods = self.cache.store(PODS, names.HELD_LABEL)
         self.jobs = self.cache.store(JOBS, f"!{names.SETTLED_LABEL}")
 
     def wake_job(self, name: Name) -> None:
+        """Puts the named job on the work queue."""
         self.queue.add(Key(JOBS.kind, *name))
 
     def wake_if_finished(self, name: Name) -> None:
-        """For a reader that has taken the job in."""
-        if "finishTime" in (self.jobs.get(*name) or {}).get("status", {}):
+        """Queues the named job if it is finished, so that its finalizer can go once its result has been copied."""
+        if facts.is_finished(self.jobs.get(*name) or {}):
             self.wake_job(name)
 
     def leading_since(self) -> float:
-        """Returns a time by which this operator had the lead: that of the first call."""
+        """Returns a time by which this operator had become the leader: the time of this method's first call."""
         self._leading_since = self._leading_since or self.clock()
         return self._leading_since
 
     def config_maps_in(self, namespace: str) -> Callable[[str], Awaitable[Json | None]]:
+        """Returns a function that reads a ConfigMap of this namespace from the API server, by its name."""
         return partial(self.client.get, CONFIG_MAPS, namespace)
 
 
 class Controller(Protocol):
+    """The interface of a controller, which reconciles the objects of one kind."""
+
     kind: ClassVar[Kind]
 
     def __init__(self, context: Context) -> None:
-        """Says what it watches, and whom each change wakes."""
+        """Registers what the controller watches, and which objects each change puts on the work queue."""
 
-    async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
-        """Returns when to run again. It is `doubtful` after a failure, as a write with no answer may have landed."""
+    async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
+        """Brings the named object one step toward its wanted state, and returns when to reconcile it again, if ever.
+
+        `after_failure` says that the object's last reconcile failed. The cache must then not be trusted, as a write
+        that got no answer may have been stored.
+        """

@@ -1,4 +1,7 @@
-"""Deletes the oldest finished pods of a node before there are more than its kubelet can list."""
+"""Deletes the oldest finished pods of a node before there are more than its kubelet can list.
+
+A kubelet lists its pods, finished or not, in a message of limited size. If they do not fit, its node is NotReady.
+"""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -15,29 +18,37 @@ from .job.pods import job_uid
 
 
 class _FinishedPod(NamedTuple):
-    created: str
+    """A released pod that is kept for its logs, with the room that it takes on its node. The oldest sorts first."""
+
+    creation_timestamp: str
     name: Name
     uid: str
     room: node_room.Room
 
 
 @dataclass
-class _Node:
+class _NodeUsage:
+    """The finished pods on one node, and how much of its kubelet's list they take."""
+
     pods: dict[str, set[_FinishedPod]] = field(default_factory=dict)  # by namespace
-    kib: Counter[str] = field(default_factory=Counter)  # the same
+    kib: Counter[str] = field(default_factory=Counter)  # the KiB that those pods take, by namespace
 
 
 class FinishedPodController:
-    """The namespace that takes the most room on the node makes way, so that no tenant pushes out another's logs."""
+    """The controller that deletes a node's oldest finished pods when they take too much of its kubelet's list.
+
+    It deletes from the namespace that takes the most room on the node, so that no tenant pushes out another's logs.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._kept: dict[Name, _FinishedPod] = {}
-        self._nodes: dict[str, _Node] = {}
-        self._to_delete: dict[Name, str] = {}  # with each pod's UID
+        self._nodes: dict[str, _NodeUsage] = {}
+        self._to_delete: dict[Name, str] = {}  # the UID of each pod that is queued for deletion
         context.informer.follow_metadata(PODS, f"{names.ROOM_LABEL},!{names.HELD_LABEL}", self._on_pod, self._forget)
 
     def _on_pod(self, body: Json) -> None:
+        """Counts a finished pod against its node, and queues old pods for deletion while the node is over its limit."""
         name, metadata, room = name_of(body), body["metadata"], node_room.read(body)
         if self._to_delete.get(name) == metadata["uid"]:
             return
@@ -45,7 +56,7 @@ class FinishedPodController:
         if not (room and job_uid(body)) or "deletionTimestamp" in metadata:
             return
         pod = self._kept[name] = _FinishedPod(metadata["creationTimestamp"], name, metadata["uid"], room)
-        node = self._nodes.setdefault(room.node, _Node())
+        node = self._nodes.setdefault(room.node, _NodeUsage())
         node.pods.setdefault(name[0], set()).add(pod)
         node.kib[name[0]] += room.kib
         while node.kib.total() > node_room.NODE_KIB:
@@ -56,6 +67,7 @@ class FinishedPodController:
             self._context.queue.add(Key(PODS.kind, *oldest.name))
 
     def _forget(self, name: Name) -> None:
+        """Stops counting the named pod against its node, and drops any plan to delete it."""
         self._to_delete.pop(name, None)
         if not (pod := self._kept.pop(name, None)):
             return
@@ -67,6 +79,7 @@ class FinishedPodController:
         if not node.pods:
             del self._nodes[pod.room.node]
 
-    async def reconcile(self, namespace: str, name: str, doubtful: bool) -> None:
+    async def reconcile(self, namespace: str, name: str, after_failure: bool) -> None:
+        """Deletes the named pod, if it is still queued for deletion."""
         if uid := self._to_delete.get((namespace, name)):
             await self._context.client.delete(PODS, namespace, name, uid=uid)

@@ -1,9 +1,9 @@
-"""The controller of ShellJobs: what it watches, and how it comes by the job that a round is about."""
+"""The controller of ShellJobs: which changes wake a job, and how the job and its pods are fetched for a reconcile."""
 
 from functools import partial
 from typing import ClassVar
 
-from ....api import names
+from ....api import facts, names
 from ....api.base import Json
 from ....api.job import ShellJob
 from ....api.kind import Kind
@@ -13,84 +13,99 @@ from ...runtime.cache import Name, name_of, version_of
 from ...runtime.queue import Key
 from ..context import Context
 from . import lock_takeover, settled
-from .trackers import Knowledge
 from .pods import job_uid
-from .reconcile import Round
+from .reconcile import JobReconcile
+from .trackers import JobTrackers
 
 
 class JobController:
+    """The controller of ShellJobs, which puts a job on the work queue when it or its pod changes, and reconciles it."""
+
     kind: ClassVar[Kind] = ShellJob.kind
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.known = known = Knowledge(context)
-        self.pods, self.locks, self.quotas = known.pods, known.locks, known.quotas
-        context.jobs.listen(self._on_job, unless_by=known)
+        self.trackers = trackers = JobTrackers(context)
+        self.pods, self.locks, self.quotas = trackers.pods, trackers.locks, trackers.quotas
+        context.jobs.listen(self._on_job, unless_by=trackers)
         context.pods.listen(self._on_pod, unless_by=self.pods)
-        context.informer.follow_metadata(JOBS, names.SETTLED_LABEL, partial(settled.check, context.queue))
+        context.informer.follow_metadata(JOBS, names.SETTLED_LABEL, partial(settled.wake_when_due, context.queue))
         context.metrics.show_jobs(context.jobs.all)
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
+        """Queues a job that has changed, or that has left the cache and still has pods to clean up."""
         name = name_of(new or old or {})
         if not new:
             self.quotas.leave(name)
         if new or self.pods.by_job.has(*name):
-            self._wake(name)
+            self._enqueue(name)
 
     def _on_pod(self, old: Json | None, new: Json | None) -> None:
+        """Queues the job whose pod has changed."""
         for name in self.pods.by_job.keys_of(new or old):
-            self._wake(name)
+            self._enqueue(name)
 
-    def _wake(self, name: Name) -> None:
+    def _enqueue(self, name: Name) -> None:
         job = self.context.jobs.get(*name)
         self.context.queue.add(Key(JOBS.kind, *name), urgent=job is not None and self._is_urgent(job))
 
     def _is_urgent(self, job: Json) -> bool:
-        """Someone is waiting for a script to stop, or for a finished job to go."""
-        spec, deleting = job.get("spec", {}), "deletionTimestamp" in job["metadata"]
-        if "finishTime" in job.get("status", {}):
-            return deleting
-        return bool(deleting or spec.get("cancel") or spec.get("suspend")) and self.pods.by_job.has(*name_of(job))
+        """Returns whether a job goes first in the work queue, as someone waits for it to stop or to be deleted."""
+        spec, is_deleted = job.get("spec", {}), "deletionTimestamp" in job["metadata"]
+        if facts.is_finished(job):
+            return is_deleted
+        return bool(is_deleted or spec.get("cancel") or spec.get("suspend")) and self.pods.by_job.has(*name_of(job))
 
-    async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
-        self.context.leading_since()
-        if name == lock_takeover.KEY_NAME:
-            return await self.locks.put_up_fence(namespace)
+    async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
+        """Fetches the named job, cleans up the pods of any earlier job of that name, and reconciles the job.
+
+        Returns when to reconcile it again. After a failure the job and its pods are read live, not from the cache, as a
+        write that got no answer may have been stored.
+        """
+        self.context.leading_since()  # the first call records the time
+        if name == lock_takeover.WORK_QUEUE_NAME:
+            return await self.locks.advance_takeover(namespace)
         body = self.context.jobs.get(namespace, name)
-        live = doubtful or body is None or bool(self._strays(namespace, name, body))
-        if live:
-            body = await self._read(namespace, name)
-        if doubtful:
+        # Only a live read can show that the job has gone, or that a pod is not its own.
+        must_read_live = after_failure or body is None or bool(self._stray_pods(namespace, name, body))
+        if must_read_live:
+            body = await self._read_live(namespace, name)
+        if after_failure:
             await self.pods.read_live(namespace, name)
-        for pod in self._strays(namespace, name, body) if live else ():
-            await self._remove_stray(pod)
-        refused_version, refusal = self.known.refusals.pop((namespace, name), (0, None))
+        for pod in self._stray_pods(namespace, name, body) if must_read_live else ():
+            await self._remove_stray_pod(pod)
+        refused = self.trackers.refused_pods.pop((namespace, name), None)
         if body is None:
             self.pods.forget((namespace, name))
             self.quotas.leave((namespace, name))
             return None
-        if body["spec"].get("locks") and self.locks.fences.puts_off(body):
+        if body["spec"].get("locks") and self.locks.takeovers.defer_if_new(body):
             return None
-        round = Round(self.context, self.known, body, fresh=live, pods_are_live=doubtful)
-        return await round.run(refusal if refused_version == version_of(body) else None)
+        reconcile = JobReconcile(self.context, self.trackers, body, is_live=must_read_live, pods_are_live=after_failure)
+        return await reconcile.run(refused.problem if refused and refused.job_version == version_of(body) else None)
 
-    async def _remove_stray(self, pod: Json) -> None:
-        """One that holds locks is kept until it has ended, which its next event tells."""
+    async def _remove_stray_pod(self, pod: Json) -> None:
+        """Deletes a pod whose job has gone, and removes its finalizer.
+
+        A pod that holds locks keeps the finalizer until it has ended, which queues its job's name again. A pod that
+        has lost every sign of its job's UID is only released.
+        """
         if job_uid(pod):
             await self.context.client.delete(PODS, *name_of(pod), uid=pod["metadata"]["uid"])
         if not (job_uid(pod) and pods.claimant(pod)):
             await self.pods.release(pod)
 
-    def _strays(self, namespace: str, name: str, body: Json | None) -> list[Json]:
-        """The pods of an earlier job of that name."""
+    def _stray_pods(self, namespace: str, name: str, body: Json | None) -> list[Json]:
+        """Returns the cached pods that belong to an earlier job of this name, and not to the job in `body`."""
         uid = body["metadata"]["uid"] if body else ""
         return [pod for pod in self.pods.by_job.get(namespace, name).values() if job_uid(pod) != uid]
 
-    async def _read(self, namespace: str, name: str) -> Json | None:
+    async def _read_live(self, namespace: str, name: str) -> Json | None:
+        """Returns the job from the API server, or None if it has gone, and updates the cache and the locks to match."""
         cached = self.context.jobs.get(namespace, name)
         body = await self.context.client.get(JOBS, namespace, name)
-        self.locks.saw((namespace, name), body)
+        self.locks.record_job((namespace, name), body)
         if body:
-            return self.context.jobs.refresh(body, self.known)
-        self.context.jobs.drop((namespace, name), version_of(cached) if cached else 0, self.known)
+            return self.context.jobs.refresh(body, self.trackers)
+        self.context.jobs.drop((namespace, name), version_of(cached) if cached else 0, self.trackers)
         return None

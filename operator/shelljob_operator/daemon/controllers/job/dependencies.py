@@ -1,124 +1,174 @@
-"""Finds the jobs and tasks that a job waits for, and wakes it when they change."""
+"""Looks up the jobs and tasks that a job depends on (`spec.after`), and wakes the job when they change."""
 
+from ....api import facts
 from ....api.base import Json
 from ....api.job import ShellJob
 from ....api.job_status import Phase
 from ....api.task import ShellTask
 from ....core import revision
 from ....core.job import dependencies
-from ....core.job.dependencies import Sighting
+from ....core.job.dependencies import NOT_FOUND, DependencyState
 from ....kube.resources import JOBS, SCHEDULES, TASKS
 from ...runtime.cache import name_of
 from ..context import Context
 
-_MOST_RERUNS = 20  # each of the one before
+_LONGEST_RERUN_CHAIN = 20  # how many reruns of reruns are followed; each may cost a request
 
 
-def _keys(entries: list[Json]) -> set[str]:
-    return {f"job/{one['jobName']}" if "jobName" in one else f"task/{one.get('taskName')}" for one in entries}
+def _job_key(name: str) -> str:
+    return facts.dependency_key(name, None)
 
 
-def _awaited_by(job: Json) -> set[str]:
+def _job_name_in(key: str) -> str | None:
+    """Returns the job's name in a dependency's key, or None if the key names a task."""
+    kind, _, name = key.partition("/")
+    return name if kind == "job" else None
+
+
+def _awaited_keys(job: Json) -> set[str]:
+    """Returns the keys of the jobs and tasks whose changes must wake this job, with any reruns that it waits for."""
     status = job.get("status", {})
     if "outcome" in status or "after" not in job.get("spec", {}):
         return set()
+    # A job that has a pod and has started nothing in it still watches its tasks, as that pod may never start.
+    results, has_started = facts.dependency_results(job), bool(status.get("begun"))
+    keys = map(facts.dependency_key_of, job["spec"]["after"])
+    pending = {key for key in keys if facts.is_dependency_pending(key, results.get(key), job_has_started=has_started)}
     records = status.get("after", [])
-    over = [one for one in records if "result" in one and ("jobName" in one or status.get("begun"))]
-    reruns = {f"job/{one['rerun']}" for one in records if "rerun" in one and "result" not in one}
-    return (_keys(job["spec"]["after"]) - _keys(over)) | reruns
+    return pending | {_job_key(record["rerun"]) for record in records if "rerun" in record and "result" not in record}
 
 
-def _progress_of(job: Json | None) -> tuple[str, bool] | None:
-    return (job["metadata"]["uid"], "finishTime" in job.get("status", {})) if job else None
+def _uid_and_finished(job: Json | None) -> tuple[str, bool] | None:
+    """Returns a job's UID and whether it has finished, the two things whose change matters to jobs that wait for it."""
+    return (job["metadata"]["uid"], facts.is_finished(job)) if job else None
 
 
 class JobDependencies:
+    """The tracker of which jobs wait for which jobs and tasks, and the source of their dependencies' states."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._waiters = context.jobs.index(_awaited_by)
+        self._dependents = context.jobs.index(_awaited_keys)  # the waiting jobs, by the key of what they wait for
         self._tasks = context.cache.store(TASKS)
         self._schedules = context.cache.store(SCHEDULES)
         context.jobs.listen(self._on_job)
-        self._tasks.listen(lambda old, new: self._wake_waiters("task", new or old or {}))
+        self._tasks.listen(self._on_task)
         context.readers.append(self._is_awaited)
 
     def _is_awaited(self, job: Json) -> bool:
-        return self._waiters.has(job["metadata"]["namespace"], f"job/{job['metadata']['name']}")
+        """Returns whether another job has yet to copy this job's result.
+
+        Until then the job must not expire, or the waiting job would find it gone and count it as cancelled.
+        """
+        return self._dependents.has(job["metadata"]["namespace"], _job_key(job["metadata"]["name"]))
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
-        if _progress_of(old) != _progress_of(new):
-            self._wake_waiters("job", new or old or {})
-        for namespace, key in self._waiters.keys_of(old) - self._waiters.keys_of(new):
-            if key.startswith("job/") and not self._waiters.has(namespace, key):
-                self._context.wake_if_finished((namespace, key.removeprefix("job/")))
+        """Wakes the jobs that wait for a changed job, and each finished job whose result it was the last to copy."""
+        if _uid_and_finished(old) != _uid_and_finished(new):
+            namespace, name = name_of(new or old or {})
+            self._wake_dependents(namespace, _job_key(name))
+        for namespace, key in self._dependents.keys_of(old) - self._dependents.keys_of(new):
+            if (job_name := _job_name_in(key)) and not self._dependents.has(namespace, key):
+                self._context.wake_if_finished((namespace, job_name))
 
-    def _wake_waiters(self, kind: str, body: Json) -> None:
-        namespace, name = name_of(body)
-        for waiter in self._waiters.get(namespace, f"{kind}/{name}"):
-            self._context.wake_job((namespace, waiter))
+    def _on_task(self, old: Json | None, new: Json | None) -> None:
+        """Wakes the jobs that wait for a task that has changed."""
+        namespace, name = name_of(new or old or {})
+        self._wake_dependents(namespace, facts.dependency_key(None, name))
 
-    async def sightings(self, job: ShellJob) -> dict[str, Sighting]:
-        return {
-            dependencies.key_of(one): await (
-                self._job(job.metadata.namespace, one.job_name)
-                if one.job_name
-                else self._task(job, one.task_name or "")
-            )
-            for one in dependencies.pending(job, job.status)
-        }
+    def _wake_dependents(self, namespace: str, key: str) -> None:
+        for job_name in self._dependents.get(namespace, key):
+            self._context.wake_job((namespace, job_name))
 
-    def next_look(self, job: ShellJob) -> float | None:
-        """No event tells that a task's ConfigMap has changed back, or that the job is old enough to trust the task."""
-        pending = dependencies.pending(job, job.status)
-        if not any(one.task_name and not dependencies.result_of(one, job.status) for one in pending):
+    async def states_for(self, job: ShellJob) -> dict[str, DependencyState]:
+        """Returns the present state of each of the job's pending dependencies, by its key."""
+        states = {}
+        for dependency in dependencies.pending(job, job.status):
+            if dependency.job_name:
+                state = await self._state_of_job(job.metadata.namespace, dependency.job_name)
+            else:
+                state = await self._state_of_task(job, dependency.task_name or "")
+            states[dependencies.key_of(dependency)] = state
+        return states
+
+    def next_poll_time(self, job: ShellJob) -> float | None:
+        """Returns when to look again at the tasks that the job waits for, or None if it waits for no task.
+
+        No watch event says that a task's ConfigMap has changed back, or that the job is old enough to trust the task.
+        """
+        tasks = [dependency for dependency in dependencies.pending(job, job.status) if dependency.task_name]
+        if all(dependencies.result_of(task, job.status) for task in tasks):
             return None
-        now, old_enough = self._context.clock(), job.metadata.creation_timestamp + revision.STILL_SECONDS
-        return old_enough if now < old_enough else now + revision.POLL_SECONDS
+        now, trust_time = self._context.clock(), _time_to_trust_tasks(job)
+        return trust_time if now < trust_time else now + revision.POLL_SECONDS
 
     def cycle_of(self, job: ShellJob) -> list[str]:
+        """Returns the names of jobs that wait for each other in a cycle through this job, or an empty list."""
         namespace = job.metadata.namespace
 
         def waits_for(name: str) -> list[str]:
             body = self._context.jobs.get(namespace, name)
-            return sorted(key[4:] for key in (_awaited_by(body) if body else ()) if key.startswith("job/"))
+            return sorted(filter(None, map(_job_name_in, _awaited_keys(body)))) if body else []
 
-        is_awaited = job.spec.after and self._waiters.has(namespace, f"job/{job.metadata.name}")
-        return dependencies.cycle_through(job.metadata.name, waits_for) if is_awaited else []
+        may_be_in_cycle = job.spec.after and self._dependents.has(namespace, _job_key(job.metadata.name))
+        return dependencies.cycle_through(job.metadata.name, waits_for) if may_be_in_cycle else []
 
-    async def _job(self, namespace: str, name: str) -> Sighting:
-        if not (named := await self._find(namespace, name)):
-            return Sighting(is_schedule=self._schedules.get(namespace, name) is not None)
-        latest = named
-        for _ in range(_MOST_RERUNS):
-            if not (rerun := latest.rerun_as and await self._find(namespace, latest.rerun_as)):
+    async def _state_of_job(self, namespace: str, name: str) -> DependencyState:
+        """Returns the named job's state as a dependency, with the result and outputs of its latest rerun, if any."""
+        if not (original := await self._load_job(namespace, name)):
+            return DependencyState(is_schedule=self._schedules.get(namespace, name) is not None)
+        latest = original
+        for _ in range(_LONGEST_RERUN_CHAIN):
+            if not (rerun := latest.rerun_as and await self._load_job(namespace, latest.rerun_as)):
                 break
             latest = rerun
-        status, rerun_name = latest.status, None if latest is named else latest.metadata.name
-        seen = Sighting(named.metadata.uid, status.result, status.outputs, status.cycle or ())
-        return seen._replace(lost_outputs=status.lost_outputs, rerun=rerun_name)
+        return DependencyState(
+            uid=original.metadata.uid,
+            result=latest.status.result,
+            outputs=latest.status.outputs,
+            cycle=latest.status.cycle or (),
+            lost_outputs=latest.status.lost_outputs,
+            rerun=None if latest is original else latest.metadata.name,
+        )
 
-    async def _find(self, namespace: str, name: str) -> ShellJob | None:
-        """The cache may not yet know that a finished job has been rerun, and a failure would end the waiter."""
+    async def _load_job(self, namespace: str, name: str) -> ShellJob | None:
+        """Returns the named job from the cache, or from the API server if it is not cached or has ended badly.
+
+        The cache may not yet show that a failed job has been rerun, and the failure would end the job that waits.
+        """
         body = self._context.jobs.get(namespace, name)
         if not body or body.get("status", {}).get("phase") in (Phase.FAILED, Phase.CANCELLED):
             body = await self._context.client.get(JOBS, namespace, name)
         return ShellJob.load_outline(body) if body else None
 
-    async def _task(self, job: ShellJob, name: str) -> Sighting:
+    async def _state_of_task(self, job: ShellJob, name: str) -> DependencyState:
+        """Returns the named task's state as a dependency of `job`.
+
+        The task counts as succeeded only if live reads of it and of its ConfigMaps show that the success is that of
+        its current revision.
+        """
         namespace = job.metadata.namespace
-        if not (body := self._tasks.get(namespace, name)):
-            return Sighting()
-        waiting = Sighting(body["metadata"]["uid"])
-        # One commit's objects arrive one by one, so the task's new revision may be on its way.
-        too_young = self._context.clock() < job.metadata.creation_timestamp + revision.STILL_SECONDS
-        if too_young or body.get("status", {}).get("result") != Phase.SUCCEEDED:
-            return waiting
+        if not (cached := self._tasks.get(namespace, name)):
+            return NOT_FOUND
+        not_succeeded = DependencyState(cached["metadata"]["uid"])
+        is_too_early = self._context.clock() < _time_to_trust_tasks(job)
+        if is_too_early or cached.get("status", {}).get("result") != Phase.SUCCEEDED:
+            return not_succeeded
         if not (body := await self._context.client.get(TASKS, namespace, name)):
-            return Sighting()
+            return NOT_FOUND
         task = ShellTask.load(body)
-        current = revision.of(body, await revision.read_config_maps(body, self._context.config_maps_in(namespace)))
-        if task.spec_changed or current != task.status.revision or task.status.result is not Phase.SUCCEEDED:
-            return waiting
+        is_current = await revision.is_current(body, self._context.config_maps_in(namespace))
+        if not is_current or task.status.result is not Phase.SUCCEEDED:
+            return not_succeeded
+        succeeded = DependencyState(task.metadata.uid, Phase.SUCCEEDED)
         if task.status.outputs_revision != task.status.revision:
-            return Sighting(task.metadata.uid, Phase.SUCCEEDED)
-        return Sighting(task.metadata.uid, Phase.SUCCEEDED, task.status.outputs, lost_outputs=task.status.lost_outputs)
+            return succeeded
+        return succeeded._replace(outputs=task.status.outputs, lost_outputs=task.status.lost_outputs)
+
+
+def _time_to_trust_tasks(job: ShellJob) -> float:
+    """Returns the time from which a new job may rely on the success of a task that it depends on.
+
+    The objects of one commit are applied one by one, so the task's new revision may arrive just after the job.
+    """
+    return job.metadata.creation_timestamp + revision.STILL_SECONDS

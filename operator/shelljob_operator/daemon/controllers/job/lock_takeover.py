@@ -1,13 +1,18 @@
-"""Makes sure that no grant of an earlier leader's can land any more, before this one grants a lock in a namespace.
+"""A new leader's takeover of a namespace's locks, which must be done before the leader grants any of them.
 
-It lists the namespace's jobs, and writes to each that the earlier leader may have been granting to. A late write to
-such a job then fails. This has turns of its own in the queue, so no job waits in it, and it keeps its progress.
+The earlier leader may have sent a grant, which is a write to a job's status, that the API server has yet to store.
+If the new leader granted the same lock to another job meanwhile, the lock would have two holders. So the takeover lists
+the namespace's jobs and fences each job that may have been getting a grant: it writes the annotation
+`shelljob.dev/fence`, which changes the job's resourceVersion, so that the late grant fails.
+
+A takeover has a key of its own in the work queue, so that no job's reconcile waits for its requests, and it keeps its
+progress from one reconcile of that key to the next.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ....api import names
+from ....api import facts, names
 from ....api.base import Json
 from ....core.locks import Claimant, Locks
 from ....kube.resources import JOBS, ApiError
@@ -15,97 +20,126 @@ from ...runtime.cache import name_of
 from ...runtime.queue import Key
 from ..context import Context
 
-KEY_NAME = "*"  # no job has it
-LATE_WRITE_SECONDS = 65  # the API server gives a request up after a minute
-# Only the first in line is granted to, but a few may have inherited a place ahead of it since.
-_FENCED_PER_LINE = 20
-_TURN_SECONDS = 10
+WORK_QUEUE_NAME = "*"  # takes the place of a job's name in a takeover's key; no job can have this name
+LATE_WRITE_SECONDS = 65  # no write is stored later than this after it was sent: the API server gives up after a minute
+# Only a queue's first waiter gets a grant, but a few jobs may have inherited a place ahead of that waiter since.
+_FENCED_WAITERS_PER_LOCK = 20
+_RECONCILE_SECONDS = 10  # after so long a takeover gives its worker back, and goes on in a later reconcile
 
 
 @dataclass
-class _Fence:
-    candidates: list[str] | None = None  # the jobs that are yet to be written to, once they have been listed
-    put_off: dict[str, None] = field(default_factory=dict)
+class _Progress:
+    """How far the takeover of one namespace's locks has got."""
+
+    jobs_to_fence: list[str] | None = None  # the next job is the last; None until the jobs have been listed
+    deferred_jobs: dict[str, None] = field(default_factory=dict)  # an ordered set of the new jobs to wake at the end
 
 
-class Fences:
-    def __init__(self, context: Context, on_read: Callable[[Json], None]) -> None:
-        """`on_read` is shown each job with locks that is listed or written to."""
+class LockTakeovers:
+    """The takeovers by which a new leader rules out its predecessor's late grants of locks, one for each namespace."""
+
+    def __init__(self, context: Context, on_job: Callable[[Json], None]) -> None:
+        """Sets up the takeovers, which call `on_job` with each job with locks that they list or fence."""
         self._context = context
-        self._on_read = on_read
-        self._under_way: dict[str, _Fence] = {}
+        self._on_job = on_job
+        self._under_way: dict[str, _Progress] = {}  # by namespace
         self._done: set[str] = set()
         context.metrics.show_backlog(self._backlog)
 
     def is_done(self, namespace: str) -> bool:
+        """Returns whether the namespace's takeover is complete, so that this leader may grant locks in it."""
         return namespace in self._done
 
     def has_listed(self, namespace: str) -> bool:
-        return self.is_done(namespace) or self._under_way.get(namespace, _Fence()).candidates is not None
+        """Returns whether the takeover has listed the namespace's jobs, and so knows the holders that it inherits."""
+        return self.is_done(namespace) or self._under_way.get(namespace, _Progress()).jobs_to_fence is not None
 
     def forget(self, namespace: str) -> None:
+        """Forgets that the takeover is done in a namespace that has been deleted."""
         self._done.discard(namespace)
 
-    def puts_off(self, job: Json) -> bool:
-        """Begins the fence, if need be. A new job waits it out, as its write would cost that job its place in line."""
+    def defer_if_new(self, job: Json) -> bool:
+        """Starts the takeover in the job's namespace if need be, and returns whether the job must wait for its end.
+
+        A new job waits, unless it is being cancelled or deleted. Otherwise the takeover's write to the job could make
+        the job's first status write fail, and a younger job would take its place in the lock's queue.
+        """
         namespace, name = name_of(job)
         if self.is_done(namespace):
             return False
         if namespace not in self._under_way:
-            self._under_way[namespace] = _Fence()
-            self._context.queue.add(Key(JOBS.kind, namespace, KEY_NAME), urgent=True)
+            self._under_way[namespace] = _Progress()
+            self._context.queue.add(Key(JOBS.kind, namespace, WORK_QUEUE_NAME), urgent=True)
         is_ending = "deletionTimestamp" in job["metadata"] or job["spec"].get("cancel")
-        if is_ending or job.get("status", {}).get("observedGeneration", -1) >= 0:
+        is_new = job.get("status", {}).get("observedGeneration", -1) < 0
+        if is_ending or not is_new:
             return False
-        self._under_way[namespace].put_off[name] = None
+        self._under_way[namespace].deferred_jobs[name] = None
         return True
 
     async def advance(self, namespace: str) -> bool:
-        """Works on the fence for one turn. Returns whether it is done."""
-        if not (fence := self._under_way.get(namespace)):
+        """Lists and fences the namespace's jobs for a limited time, and returns whether the takeover is done."""
+        if not (progress := self._under_way.get(namespace)):
             return True
-        clock, began = self._context.clock, self._context.clock()
-        # Any late write has landed by then, so a list shows it, however many jobs were left to write to.
-        is_too_late = began >= self._context.leading_since() + LATE_WRITE_SECONDS
-        if fence.candidates is None or is_too_late:
-            candidates = await self._list(namespace)
-            fence.candidates = [] if is_too_late else candidates
-        while fence.candidates:
-            if clock() >= began + _TURN_SECONDS:
+        clock, start_time = self._context.clock, self._context.clock()
+        # By then every late grant has been stored or dropped, so a new list is enough, and no job needs fencing.
+        are_late_writes_over = start_time >= self._context.leading_since() + LATE_WRITE_SECONDS
+        if progress.jobs_to_fence is None or are_late_writes_over:
+            listed = await self._list_jobs_to_fence(namespace)
+            progress.jobs_to_fence = [] if are_late_writes_over else listed
+        while progress.jobs_to_fence:
+            if clock() >= start_time + _RECONCILE_SECONDS:
                 return False
-            await self._outdate(namespace, fence.candidates[-1])
-            fence.candidates.pop()
+            await self._fence(namespace, progress.jobs_to_fence[-1])
+            progress.jobs_to_fence.pop()
         del self._under_way[namespace]
         self._done.add(namespace)
-        for job in fence.put_off:
+        for job in progress.deferred_jobs:
             self._context.wake_job((namespace, job))
         return True
 
-    async def _list(self, namespace: str) -> list[str]:
-        stored, candidates = Locks(), set()
-        async for page in self._context.client.pages(JOBS, namespace, labelSelector=self._context.jobs.selector):
-            for body in (one for one in page["items"] if one["spec"].get("locks")):
-                self._on_read(body)
-                stored.update(name_of(body)[1], claimant := Claimant.of(body))
-                if not claimant and _may_be_granted_to(body):
-                    candidates.add(name_of(body)[1])
-        candidates |= {one.job for lock in stored.names() for one in stored.line(lock, _FENCED_PER_LINE)}
-        return sorted(candidates, reverse=True)
+    async def _list_jobs_to_fence(self, namespace: str) -> list[str]:
+        """Lists the namespace's jobs live, and returns the names of those to which a late grant may be on its way.
 
-    async def _outdate(self, namespace: str, name: str) -> None:
+        These are the first waiters in each lock's queue, and the jobs with locks that are not yet in a queue.
+        """
+        stored_locks, job_names = Locks(), set()
+        async for page in self._context.client.pages(JOBS, namespace, labelSelector=self._context.jobs.selector):
+            for job in page["items"]:
+                if not job["spec"].get("locks"):
+                    continue
+                self._on_job(job)
+                name, claimant = job["metadata"]["name"], Claimant.of(job)
+                stored_locks.update(name, claimant)
+                if not claimant and _may_be_getting_grant(job):
+                    job_names.add(name)
+        for lock in stored_locks.names():
+            job_names |= {waiter.job for waiter in stored_locks.line(lock, _FENCED_WAITERS_PER_LOCK)}
+        return sorted(job_names, reverse=True)
+
+    async def _fence(self, namespace: str, name: str) -> None:
+        """Annotates a job, which changes its resourceVersion, so that an earlier leader's late write to it fails."""
         target = {"metadata": {"namespace": namespace, "name": name}}
         patch = {"metadata": {"annotations": {names.FENCE_ANNOTATION: self._context.term}}}
         try:
-            self._on_read(await self._context.client.patch(JOBS, target, patch))
+            self._on_job(await self._context.client.patch(JOBS, target, patch))
         except ApiError as error:
-            if error.passing or error.about_our_rights:  # otherwise it has gone, or a policy lets nobody write to it
+            # Any other error means that the job has gone, or that a policy lets nobody write to it.
+            if error.passing or error.about_our_rights:
                 raise
 
     def _backlog(self) -> int:
-        return sum(len(one.put_off.keys() | set(one.candidates or ())) for one in self._under_way.values())
+        """Returns how many jobs are yet to be fenced or are deferred by a takeover, for the backlog metric."""
+        return sum(
+            len(progress.deferred_jobs.keys() | set(progress.jobs_to_fence or ()))
+            for progress in self._under_way.values()
+        )
 
 
-def _may_be_granted_to(job: Json) -> bool:
-    """A grant is written on a version that has our finalizer, so none is on its way to a job without it."""
-    is_held = names.JOB_FINALIZER in job["metadata"].get("finalizers", ())
-    return is_held and not (job["spec"].get("suspend") or "finishTime" in job.get("status", {}))
+def _may_be_getting_grant(job: Json) -> bool:
+    """Returns whether an earlier leader may have sent a grant of locks to a job that is not in any lock's queue.
+
+    A grant is written only on a version of the job that has the finalizer, and is neither suspended nor finished.
+    """
+    has_finalizer = names.JOB_FINALIZER in job["metadata"].get("finalizers", ())
+    return has_finalizer and not (job["spec"].get("suspend") or facts.is_finished(job))

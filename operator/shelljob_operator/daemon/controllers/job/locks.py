@@ -1,7 +1,8 @@
-"""Who holds and awaits each lock, as far as a write may yet make it so.
+"""Tracks the holders and waiters of every lock, counting the grants whose status writes may still be on their way.
 
-A resourceVersion guards one job only, and a grant depends on all the others. So a grant counts from the moment that it
-is decided until a later version of that job shows what became of it, and a new leader first puts up a `fence`.
+A grant is a write to one job's status, and the resourceVersion guards only that job, while the grant depends on all
+the other jobs. So a grant counts from the moment that it is decided until a later version of the job shows whether it
+was stored. `lock_takeover` deals with the grants of an earlier leader.
 """
 
 from collections import defaultdict
@@ -15,124 +16,184 @@ from ....core.locks import Claimant, Locks
 from ....kube import pods
 from ...runtime.cache import Name, name_of, version_of
 from ..context import Context
-from .lock_takeover import LATE_WRITE_SECONDS, Fences
+from .lock_takeover import LATE_WRITE_SECONDS, LockTakeovers
 from .pods import JobPods, job_uid
 
 
 @dataclass
-class _Entry:
-    version: int = 0
+class _JobClaims:
+    """A job's claim on its locks as it is stored, and any newer claim whose status write is not yet confirmed."""
+
+    version: int = 0  # the job's newest known resourceVersion
     uid: str = ""
-    stored: Claimant | None = None
-    intended: Claimant | None = None
-    intended_on: float = 0  # the version that the write of `intended` depends on
+    stored: Claimant | None = None  # the claim in that version
+    unconfirmed: Claimant | None = None  # a grant or a queue place that has been decided, and may or may not be stored
+    write_version: float = 0  # the resourceVersion on which that claim is written; infinite until that is known
+
+    def is_stored_holder(self) -> bool:
+        return self.stored is not None and self.stored.holds
+
+    def is_write_resolved(self) -> bool:
+        """Returns whether a newer version of the job shows if the write of its unconfirmed claim was stored.
+
+        Reading the very version that was written on shows nothing: a write that got no answer may be stored after the
+        read, and the lock would then have been granted twice.
+        """
+        return self.version > self.write_version
 
 
 class JobLocks:
+    """The tracker of the locks in all namespaces, which wakes a waiter when it may acquire its locks."""
+
     def __init__(self, context: Context, job_pods: JobPods) -> None:
         self._context = context
         self._pods_by_job = job_pods.by_job
-        self._locks: defaultdict[str, Locks] = defaultdict(Locks)
-        self._entries: dict[Name, _Entry] = {}
+        self._locks: defaultdict[str, Locks] = defaultdict(Locks)  # by namespace
+        self._claims: dict[Name, _JobClaims] = {}
         self._late_pod_until: dict[Name, float] = {}
-        self.fences = Fences(context, self._saw_in_fence)
+        self.takeovers = LockTakeovers(context, self._on_job_in_takeover)
         context.jobs.listen(self._on_job)
         context.pods.listen(self._on_pod)
         context.metrics.show_locks(self._locks)
 
-    def of(self, namespace: str) -> Locks:
+    def in_namespace(self, namespace: str) -> Locks:
         return self._locks.get(namespace) or Locks()
 
     def late_pod_until(self, name: Name) -> float:
-        return self._late_pod_until.get(name, 0) if self.fences.has_listed(name[0]) else inf
+        """Returns until when a create request that got no answer may still produce a pod for the named holder.
 
-    def expect_late_pod(self, name: Name, asked_by: float | None = None) -> None:
+        The time is infinite until the takeover has listed the jobs, as an earlier leader's requests are unknown.
+        """
+        namespace, _ = name
+        return self._late_pod_until.get(name, 0) if self.takeovers.has_listed(namespace) else inf
+
+    def expect_late_pod(self, name: Name, requested_by: float | None = None) -> None:
+        """Notes that a request for the holder's pod, sent by the given time or else by now, may still create it."""
         now = self._context.clock()
-        self._late_pod_until[name] = min(asked_by or now, now) + LATE_WRITE_SECONDS
+        self._late_pod_until[name] = min(requested_by or now, now) + LATE_WRITE_SECONDS
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
+        """Updates the locks for a job that has changed in the cache, or has left it."""
         name = name_of(new or old or {})
-        entry = self._entries.get(name)
+        claims = self._claims.get(name)
         if new:
-            self.saw(name, new)
-        elif entry and (entry.intended or (entry.stored and entry.stored.holds)):
-            self._context.wake_job(name)  # a label can take a job from the watch, so only a live read frees its locks
+            self.record_job(name, new)
+        elif claims and (claims.unconfirmed or claims.is_stored_holder()):
+            # A label can take a job out of the watch, so only the live read in its reconcile may free its locks.
+            self._context.wake_job(name)
         else:
-            self.saw(name, None)
+            self.record_job(name, None)
 
-    def saw(self, name: Name, body: Json | None) -> None:
-        """For each version of a job that is read or written, and for its absence."""
-        entry = self._entries.get(name, _Entry())
+    def record_job(self, name: Name, body: Json | None) -> None:
+        """Updates the locks from a version of a job, or frees the job's claim if `body` is None as the job has gone.
+
+        The controller calls this with every version that it reads or writes. An older version is ignored.
+        """
+        claims = self._claims.get(name, _JobClaims())
         if body is None:
-            entry = _Entry()
-        elif version_of(body) > entry.version:
-            entry.version, entry.uid, entry.stored = version_of(body), body["metadata"]["uid"], Claimant.of(body)
-        self._update(name, entry)
+            claims = _JobClaims()
+        elif version_of(body) > claims.version:
+            claims.version, claims.uid, claims.stored = version_of(body), body["metadata"]["uid"], Claimant.of(body)
+        self._apply_claims(name, claims)
         for pod in self._pods_by_job.get(*name).values():
             self._on_pod(None, pod)
 
-    def _saw_in_fence(self, body: Json) -> None:
-        """A list is older than the watch by the time that it is read, and must bring no waiter back."""
+    def _on_job_in_takeover(self, body: Json) -> None:
+        """Updates the locks from a job that the takeover has listed or fenced, and expects a late pod of a holder.
+
+        A list may be older than the cache by the time that it is read, and must not bring back a waiter that has left.
+        """
         name, jobs = name_of(body), self._context.jobs
         jobs.refresh(body)
-        self.saw(name, (newest := jobs.get(*name)) or body)
-        if not newest:
-            self._context.wake_job(name)  # it may have gone since, which a live read shows
-        if "locks" in body.get("status", {}):  # no pod is asked for once the last has been seen to start
+        cached = jobs.get(*name)
+        self.record_job(name, cached or body)
+        if not cached:
+            self._context.wake_job(name)  # the job may have gone since, which the live read in its reconcile shows
+        if _may_have_pod_request_in_flight(body):
             attempt = ShellJob.load_outline(body).status.open_attempt
+            # No request for the pod is sent after the pod has started.
             self.expect_late_pod(name, attempt.start_time if attempt else None)
 
     def _on_pod(self, old: Json | None, new: Json | None) -> None:
-        """A pod that may run holds its job's locks itself if the job does not, as when someone has removed the job."""
+        """Counts a pod that may run as a holder if its job no longer is one, as when the job was removed by force."""
         namespace, name = name_of(new or old or {})
         claimant = pods.claimant(new) if new else None
-        if new and claimant:
-            entries = filter(None, map(self._entries.get, self._pods_by_job.keys_of(new)))
-            if any(one.uid == job_uid(new) and one.stored and one.stored.holds for one in entries):
-                claimant = None
+        if new and claimant and self._is_job_of_pod_a_holder(new):
+            claimant = None
         if claimant or namespace in self._locks:
-            self._claim(namespace, f"pod/{name}", claimant)
+            self._set_claimant(namespace, f"pod/{name}", claimant)
 
-    def intend(self, job: ShellJob, status: JobStatus) -> None:
-        """To be called as soon as a status is decided, and followed by `wrote_on`."""
-        if (status.locks and not job.status.locks) or (status.in_line_since and not job.status.in_line_since):
-            name, limits = (job.metadata.namespace, job.metadata.name), {one.name: one.limit for one in job.spec.locks}
-            entry = self._entries.get(name, _Entry())
-            holds = bool(status.locks or (entry.intended and entry.intended.holds))
-            # A waiter keeps its place until its grant shows, so only the first in line is ever being granted to.
-            entry.intended = Claimant(name[1], limits, holds, status.in_line_since or job.status.in_line_since)
-            entry.intended_on = inf
-            self._update(name, entry)
+    def _is_job_of_pod_a_holder(self, pod: Json) -> bool:
+        claims_of_job = filter(None, map(self._claims.get, self._pods_by_job.keys_of(pod)))
+        return any(claims.uid == job_uid(pod) and claims.is_stored_holder() for claims in claims_of_job)
 
-    def wrote_on(self, name: Name, version: int) -> None:
-        """Any write of the intended status was made on that version, and can land on no other."""
-        if (entry := self._entries.get(name)) and entry.intended_on == inf:
-            entry.intended_on = version
-            self._update(name, entry)
+    def begin_claim(self, job: ShellJob, status: JobStatus) -> None:
+        """Counts the new grant or queue place in a job's decided status from now on, before the status is written.
 
-    def _update(self, name: Name, entry: _Entry) -> None:
-        if entry.version > entry.intended_on:
-            entry.intended = None
-        if not (claimant := entry.intended or entry.stored):
-            self._late_pod_until.pop(name, None)
-            if not self._entries.pop(name, None):
-                return
+        Call this as soon as the status is decided, with no await in between, and then call `tie_claim_to_version`.
+        """
+        is_granted = status.locks and not job.status.locks
+        joins_queues = status.in_line_since and not job.status.in_line_since
+        if not (is_granted or joins_queues):
+            return
+        name = job.metadata.namespace, job.metadata.name
+        claims = self._claims.get(name, _JobClaims())
+        limits = {lock.name: lock.limit for lock in job.spec.locks}
+        holds = bool(status.locks or (claims.unconfirmed and claims.unconfirmed.holds))
+        # A waiter keeps its place until its grant is confirmed, so only a queue's first waiter is ever getting a grant.
+        place = status.in_line_since or job.status.in_line_since
+        claims.unconfirmed, claims.write_version = Claimant(job.metadata.name, limits, holds, place), inf
+        self._apply_claims(name, claims)
+
+    def tie_claim_to_version(self, name: Name, version: int) -> None:
+        """Records the resourceVersion on which the job's new claim is written: the write can succeed on no other."""
+        if (claims := self._claims.get(name)) and claims.write_version == inf:
+            claims.write_version = version
+            self._apply_claims(name, claims)
+
+    def _apply_claims(self, name: Name, claims: _JobClaims) -> None:
+        """Enters the job in its namespace's locks by its unconfirmed claim, or else its stored one, or removes it."""
+        if claims.is_write_resolved():
+            claims.unconfirmed = None
+        if claimant := claims.unconfirmed or claims.stored:
+            self._claims[name] = claims
         else:
-            self._entries[name] = entry
-        self._claim(*name, claimant)
+            self._late_pod_until.pop(name, None)
+            if not self._claims.pop(name, None):
+                return
+        self._set_claimant(*name, claimant)
 
-    def _claim(self, namespace: str, key: str, claimant: Claimant | None) -> None:
+    def _set_claimant(self, namespace: str, key: str, claimant: Claimant | None) -> None:
+        """Replaces or removes a job's or pod's claim in the namespace's locks, and wakes the waiters that can go on."""
         locks = self._locks[namespace]
-        for job in locks.due(locks.update(key, claimant)):
-            if job != key:
-                self._context.wake_job((namespace, job))
+        changed_locks = locks.update(key, claimant)
+        self._wake_waiters(namespace, [job for job in locks.ready_waiters(changed_locks) if job != key])
         if not locks:
             del self._locks[namespace]
 
-    async def put_up_fence(self, namespace: str) -> float | None:
-        """Takes one turn at it. Returns when to take the next, if one is needed."""
-        is_done, locks = await self.fences.advance(namespace), self.of(namespace)
-        holders = [one.job for name in locks.names() for one in locks.holders(name) if "/" not in one.job]
-        for job in (*locks.due(locks.names()), *holders):
-            self._context.wake_job((namespace, job))
+    def _wake_waiters(self, namespace: str, job_names: list[str]) -> None:
+        """Queues the waiters that may acquire their locks. Nothing else would, as a waiter does not poll."""
+        for job_name in job_names:
+            self._context.wake_job((namespace, job_name))
+
+    async def advance_takeover(self, namespace: str) -> float | None:
+        """Works on the takeover of the namespace's locks, and returns when to go on, or None once it is done.
+
+        It then wakes the waiters and the holders, as neither may acquire or release a lock before the takeover allows.
+        """
+        is_done = await self.takeovers.advance(namespace)
+        locks = self.in_namespace(namespace)
+        holders = [holder.job for name in locks.names() for holder in locks.holders(name)]
+        holding_jobs = [holder for holder in holders if not holder.startswith("pod/")]
+        for job_name in (*locks.ready_waiters(locks.names()), *holding_jobs):
+            self._context.wake_job((namespace, job_name))
         return None if is_done else self._context.clock()
+
+
+def _may_have_pod_request_in_flight(job: Json) -> bool:
+    """Returns whether an earlier leader's request to create a pod for this job may yet be carried out under a lock.
+
+    That is so for every holder, even if it has a pod: a first request that got no answer can create the pod again
+    after the pod of the second request has run and gone.
+    """
+    return "locks" in job.get("status", {})

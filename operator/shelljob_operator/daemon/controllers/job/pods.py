@@ -1,4 +1,4 @@
-"""The pods that jobs hold: finding them, reading them as attempts, and letting them go."""
+"""Finds a job's pods, reads them as attempts, creates them, and releases them by removing their finalizer."""
 
 from ....api import names
 from ....api.base import Json, time_of
@@ -10,26 +10,32 @@ from ....kube.resources import EVENTS, JOBS, PODS, ApiError
 from ...runtime.cache import Name, name_of, version_of
 from ..context import Context
 
-_VOLUME_PATIENCE_SECONDS = 2
-_SANDBOX_PATIENCE_SECONDS = 20
+# How old a pod without a sandbox must be before its Events are read, which costs a request.
+_VOLUME_PATIENCE_SECONDS = 2  # for a pod with volumes of the user's, which are the likely cause
+_SANDBOX_PATIENCE_SECONDS = 20  # for any other pod, whose node is most likely just busy
 
 
-def _owner(pod: Json) -> Json:
+def _owning_job(pod: Json) -> Json:
+    """Returns the pod's owner reference to a ShellJob, or an empty dict if it has none."""
     owners = pod["metadata"].get("ownerReferences", [])
-    return next((one for one in owners if (one.get("apiVersion"), one["kind"]) == (JOBS.api_version, JOBS.kind)), {})
+    jobs = (owner for owner in owners if (owner.get("apiVersion"), owner["kind"]) == (JOBS.api_version, JOBS.kind))
+    return next(jobs, {})
 
 
 def job_uid(pod: Json) -> str | None:
-    """An orphaned pod has only its label."""
-    uid: str | None = _owner(pod).get("uid") or pod["metadata"].get("labels", {}).get(names.JOB_UID_LABEL)
+    """Returns the UID of the pod's job, from the pod's owner reference or, if the pod was orphaned, from its label."""
+    uid: str | None = _owning_job(pod).get("uid") or pod["metadata"].get("labels", {}).get(names.JOB_UID_LABEL)
     return uid
 
 
-def _job_of(pod: Json) -> list[str]:
-    """The label alone, which anyone can put on any pod, does not make it ours."""
+def _job_names_of(pod: Json) -> list[str]:
+    """Returns the keys under which a pod is indexed: its job's name, or none if the pod is not a job's.
+
+    The held label alone, which anyone can put on any pod, does not make a pod the operator's.
+    """
     if names.HELD_LABEL not in pod["metadata"].get("labels", {}) or not (job_uid(pod) or _has_finalizer(pod)):
         return []
-    owner = _owner(pod).get("name", "")
+    owner = _owning_job(pod).get("name", "")
     return [owner if names.OBJECT_NAME.fullmatch(owner) else names.parent_name(pod, names.JOB_ANNOTATION)]
 
 
@@ -38,55 +44,69 @@ def _has_finalizer(pod: Json) -> bool:
 
 
 class JobPods:
+    """The tracker of the jobs' pods that have not been released, through which pods are created and released too."""
+
     def __init__(self, context: Context) -> None:
-        self.by_job = context.pods.index(_job_of)
+        self.by_job = context.pods.index(_job_names_of)
         self._client = context.client
         self._store = context.pods
         self._clock = context.clock
-        self._maker = context.pod_maker
-        self._asked_for: dict[Name, str] = {}  # each job's newest pod, which its status may not yet name
+        self._pod_maker = context.pod_maker
+        self._requested_pods: dict[Name, str] = {}  # each job's newest pod, which its status may not name yet
 
     async def read_live(self, namespace: str, name: str) -> None:
-        known = self.by_job.get(namespace, name)
+        """Lists the named job's unreleased pods from the API server, and makes the cache agree with that list."""
+        unlisted = self.by_job.get(namespace, name)
         selector = f"{names.HELD_LABEL},{names.JOB_LABEL}={names.label_value(name)}"
         for pod in await self._client.items(PODS, namespace, labelSelector=selector):
-            known.pop(pod["metadata"]["name"], None)
+            unlisted.pop(pod["metadata"]["name"], None)
             self._store.put(pod, self)
-        for pod in known.values():
+        for pod in unlisted.values():
             self._store.drop(name_of(pod), version_of(pod), self)
 
     async def create(self, job: ShellJob, start: Start) -> None:
-        self._asked_for[job.metadata.namespace, job.metadata.name] = start.name
+        """Creates the job's next pod and caches it.
+
+        The pod's name is remembered unless the request is clearly refused, as a failed request may still create it.
+        """
+        self._requested_pods[job.metadata.namespace, job.metadata.name] = start.name
         try:
-            self._store.put(await self._maker.create(job, start), self)
+            self._store.put(await self._pod_maker.create(job, start), self)
         except ApiError as error:
             if error.reason != "AlreadyExists" and not error.passing:
                 self.forget((job.metadata.namespace, job.metadata.name))
             raise
 
     def forget(self, job: Name) -> None:
-        self._asked_for.pop(job, None)
+        """Forgets the pod that was last requested for the job, so that the API server is no longer asked about it."""
+        self._requested_pods.pop(job, None)
 
     async def of(self, job: ShellJob) -> dict[str, Json]:
-        """A pod leaves the watch when its label is removed, too. Only the API server can say that it is gone."""
+        """Returns the bodies of the job's unreleased pods, by name.
+
+        A pod that is in progress or has been requested, and is not cached, is read live. A pod also leaves the watch
+        when someone removes its label, so only the API server can say that it is gone.
+        """
         key, in_progress = (job.metadata.namespace, job.metadata.name), job.status.pod_in_progress
         if job.status.finished:
             self.forget(key)
-        for name in {in_progress, self._asked_for.get(key)} - self._held_by(job).keys():
+        for name in {in_progress, self._requested_pods.get(key)} - self._cached_pods_of(job).keys():
             pod = await self._client.get(PODS, key[0], name) if name else None
             if pod and (name == in_progress or _has_finalizer(pod)):
-                await self._take_back(job, pod)
+                await self._restore_to_cache(job, pod)
             elif name and name != in_progress:
                 self.forget(key)
-        return self._held_by(job)
+        return self._cached_pods_of(job)
 
-    def _held_by(self, job: ShellJob) -> dict[str, Json]:
-        held = self.by_job.get(job.metadata.namespace, job.metadata.name)
-        return {name: pod for name, pod in held.items() if job_uid(pod) == job.metadata.uid}
+    def _cached_pods_of(self, job: ShellJob) -> dict[str, Json]:
+        """Returns the job's cached pods by name, without those of an earlier job of the same name."""
+        cached = self.by_job.get(job.metadata.namespace, job.metadata.name)
+        return {name: pod for name, pod in cached.items() if job_uid(pod) == job.metadata.uid}
 
-    async def _take_back(self, job: ShellJob, pod: Json) -> None:
+    async def _restore_to_cache(self, job: ShellJob, pod: Json) -> None:
+        """Caches a pod that was read live, after restoring any lost labels and annotation that tie it to its job."""
         name, uid = job.metadata.name, job.metadata.uid
-        if _job_of(pod) != [name] or job_uid(pod) != uid:
+        if _job_names_of(pod) != [name] or job_uid(pod) != uid:
             labels = {names.HELD_LABEL: "true", names.JOB_LABEL: names.label_value(name), names.JOB_UID_LABEL: uid}
             marks = {"labels": labels, "annotations": {names.JOB_ANNOTATION: name}}
             pod = await self._client.patch(
@@ -95,41 +115,48 @@ class JobPods:
         self._store.put(pod, self)
 
     async def as_attempt(self, pod: Json) -> Attempt:
-        warning = await self._warning_about(pod)
-        self._maker.learn_from(pod, warning)
+        """Returns the pod as the decisions see it, reading its Events if only they can say why it does not start."""
+        warning = await self._blocking_warning(pod)
+        self._pod_maker.learn_from(pod, warning)
         return attempts.read(pod, warning)
 
-    async def _warning_about(self, pod: Json) -> Json | None:
-        if not attempts.is_silent(pod) or self._clock() < _first_look(pod):
+    async def _blocking_warning(self, pod: Json) -> Json | None:
+        """Returns the latest Event that says why a pod has no sandbox, such as FailedMount, once it is old enough."""
+        if not attempts.is_silent(pod) or self._clock() < _first_poll_time(pod):
             return None
         selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
         events = await self._client.items(EVENTS, pod["metadata"]["namespace"], fieldSelector=selector)
         warnings = [event for event in events if event.get("reason") in attempts.BLOCKING_WARNINGS]
         return max(warnings, key=version_of, default=None)
 
-    def next_look(self, pod: Json) -> float | None:
-        """When to read the Events of a pod whose status does not say what it waits for."""
+    def next_poll_time(self, pod: Json) -> float | None:
+        """Returns when to read the Events of a pod whose status does not say what it waits for, and None for others.
+
+        The interval grows with the pod's age, so that a lasting problem costs few requests.
+        """
         if not attempts.is_silent(pod):
             return None
         now = self._clock()
         age = now - time_of(pod["metadata"]["creationTimestamp"])
-        return max(_first_look(pod), now + min(max(1, age / 4), 30))
+        return max(_first_poll_time(pod), now + min(max(1, age / 4), 30))
 
     async def wind_down(self, pod: Json) -> None:
-        """Ends the containers that have outlived the script."""
+        """Ends the pod's containers that have outlived the script: by a deadline, which keeps logs, or by deletion."""
         if patch := pods.end_the_rest(pod):
             try:
                 await self._client.patch(PODS, pod, patch)
             except ApiError as error:
                 if error.passing or error.about_our_rights:
                     raise
-                await self._client.delete(PODS, *name_of(pod))  # a quota or a policy can forbid the deadline
+                await self._client.delete(PODS, *name_of(pod))  # a quota or a policy has forbidden the deadline
 
     async def release(self, pod: Json) -> None:
+        """Removes the pod's finalizer and its held label, after ending any containers that have outlived the script."""
         await self.wind_down(pod)
         self._store.refresh(await self._client.patch(PODS, pod, pods.release(pod), STRATEGIC), self)
 
 
-def _first_look(pod: Json) -> float:
+def _first_poll_time(pod: Json) -> float:
+    """Returns the earliest time at which the Events of a pod that has no sandbox are read."""
     patience = _VOLUME_PATIENCE_SECONDS if attempts.has_own_volumes(pod) else _SANDBOX_PATIENCE_SECONDS
     return time_of(pod["metadata"]["creationTimestamp"]) + patience

@@ -1,79 +1,103 @@
-"""Lines for quotas. Of the jobs that ask for the same, only the oldest tries, so that a full quota costs little."""
+"""Queues the jobs whose pods do not fit a ResourceQuota.
+
+Jobs that ask for the same resources share a queue, and only the oldest tries to create its pod, so that a full quota
+costs few requests however many jobs wait.
+"""
 
 import json
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ....api.job import ShellJob
 from ....core.job.attempt import Obstacle
 from ...runtime.cache import Name
 from ..context import Context
 
-_RETRY_SECONDS = 1
+_RETRY_SECONDS = 1  # multiplied by the number of queues in the namespace, which so makes about one try a second
 
-Place = tuple[float, str]
+
+class _Place(NamedTuple):
+    """A job's place in a quota's queue, which sorts the oldest job first."""
+
+    creation_time: float
+    job_name: str
 
 
 @dataclass
-class _Line:
-    obstacle: Obstacle
-    retry_time: float = 0
-    jobs: list[Place] = field(default_factory=list)
+class _QuotaQueue:
+    """The jobs of one namespace that ask for the same resources, and wait for a quota to have room."""
+
+    refusal: Obstacle  # the API server's latest refusal of a pod of one of these jobs
+    retry_time: float = 0  # when the first job may try again
+    places: list[_Place] = field(default_factory=list)  # sorted
 
 
 def _demand_of(job: ShellJob) -> str:
-    """A job that asks for less is not held up by one that does not fit."""
+    """Returns a key that is equal for jobs whose pods ask a quota for the same resources and priority class.
+
+    Each demand has a queue of its own, so that a small job is not held up by a large job that does not fit.
+    """
     pod = job.spec.pod.spec
-    others = [one.get("resources") for one in (*pod.get("containers", []), *pod.get("initContainers", []))]
+    containers = (*pod.get("containers", []), *pod.get("initContainers", []))
+    others = [container.get("resources") for container in containers]
     return json.dumps([job.spec.resources, others, pod.get("resources"), pod.get("priorityClassName")], sort_keys=True)
 
 
-def _place_of(job: ShellJob) -> Place:
-    return job.metadata.creation_timestamp, job.metadata.name
+def _place_of(job: ShellJob) -> _Place:
+    return _Place(job.metadata.creation_timestamp, job.metadata.name)
 
 
 class JobQuotas:
+    """The tracker of the jobs that wait for room in a ResourceQuota, which lets only each queue's first job try."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._lines: dict[str, dict[str, _Line]] = {}
-        self._places: dict[Name, tuple[str, Place]] = {}
+        self._queues: dict[str, dict[str, _QuotaQueue]] = {}  # by namespace, then by demand
+        self._waiting: dict[Name, tuple[str, _Place]] = {}  # each waiting job's demand and place
 
-    def _line_of(self, job: ShellJob) -> _Line | None:
-        lines = self._lines.get(job.metadata.namespace)
-        return lines.get(_demand_of(job)) if lines else None
+    def _queue_of(self, job: ShellJob) -> _QuotaQueue | None:
+        """Returns the queue of the jobs that ask for the same resources as this job, if any of them is waiting."""
+        queues = self._queues.get(job.metadata.namespace)
+        return queues.get(_demand_of(job)) if queues else None
 
-    def obstacle_for(self, job: ShellJob) -> Obstacle | None:
-        """None if the job may try."""
-        line = self._line_of(job)
-        if not line or (_place_of(job) <= line.jobs[0] and self._context.clock() >= line.retry_time):
+    def refusal_for(self, job: ShellJob) -> Obstacle | None:
+        """Returns the quota's latest refusal if the job must go on waiting, or None if it may try to create its pod."""
+        queue = self._queue_of(job)
+        if not queue or (_place_of(job) <= queue.places[0] and self._context.clock() >= queue.retry_time):
             return None
-        return line.obstacle
+        return queue.refusal
 
-    def refused(self, job: ShellJob, obstacle: Obstacle) -> None:
-        lines = self._lines.setdefault(job.metadata.namespace, {})
-        line = lines.setdefault(_demand_of(job), _Line(obstacle))
-        line.obstacle, line.retry_time = obstacle, self._context.clock() + _RETRY_SECONDS * len(lines)
-        self.wait(job)
+    def record_refusal(self, job: ShellJob, refusal: Obstacle) -> None:
+        """Records that a quota has refused the job's pod, puts the job in its queue, and delays that queue's retry."""
+        queues = self._queues.setdefault(job.metadata.namespace, {})
+        queue = queues.setdefault(_demand_of(job), _QuotaQueue(refusal))
+        queue.refusal, queue.retry_time = refusal, self._context.clock() + _RETRY_SECONDS * len(queues)
+        self.join_queue(job)
 
-    def wait(self, job: ShellJob) -> float | None:
-        """Puts the job in line. Returns when it may try, if it is the first."""
+    def join_queue(self, job: ShellJob) -> float | None:
+        """Puts the job in its quota's queue, and returns when it may try again, or None if another job is ahead."""
         name, place = (job.metadata.namespace, job.metadata.name), _place_of(job)
-        if not (line := self._line_of(job)):
+        if not (queue := self._queue_of(job)):
             return self._context.clock()
-        if name not in self._places:
-            self._places[name] = _demand_of(job), place
-            insort(line.jobs, place)
-        return line.retry_time if line.jobs[0] == place else None
+        if name not in self._waiting:
+            self._waiting[name] = _demand_of(job), place
+            insort(queue.places, place)
+        return queue.retry_time if queue.places[0] == place else None
 
     def leave(self, name: Name) -> None:
-        if name not in self._places:
+        """Takes the job out of any quota's queue that it is in, and wakes the next job if this one was first."""
+        if name not in self._waiting:
             return
-        (demand, place), lines = self._places.pop(name), self._lines[name[0]]
-        jobs = lines[demand].jobs
-        del jobs[index := bisect_left(jobs, place)]
-        if not jobs:
-            del lines[demand]
+        namespace, _ = name
+        demand, place = self._waiting.pop(name)
+        queues = self._queues[namespace]
+        places = queues[demand].places
+        index = bisect_left(places, place)
+        del places[index]
+        if not places:
+            del queues[demand]
         elif index == 0:
-            self._context.wake_job((name[0], jobs[0][1]))
-        if not lines:
-            del self._lines[name[0]]
+            self._context.wake_job((namespace, places[0].job_name))
+        if not queues:
+            del self._queues[namespace]

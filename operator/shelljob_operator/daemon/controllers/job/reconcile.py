@@ -1,4 +1,4 @@
-"""One decision about one job, and its writes."""
+"""One reconcile of one job: asks the state machine for a decision, and makes its API calls in a safe order."""
 
 import math
 
@@ -14,131 +14,176 @@ from ....kube.resources import JOBS, PODS, ApiError
 from ...runtime.cache import confirm, name_of, version_of
 from ..context import Context
 from . import settled
-from .trackers import Knowledge
+from .trackers import JobTrackers, RefusedPod
 
-_NEW_POD_SECONDS = 1
+_NEW_POD_SECONDS = 1  # when a job with a new pod is reconciled again, if the pod has had no event by then
 
 
-class Round:
-    def __init__(self, context: Context, known: Knowledge, body: Json, *, fresh: bool, pods_are_live: bool) -> None:
-        self.known = known
+class JobReconcile:
+    """A single reconcile of a job, which keeps the job's latest body from one of its writes to the next."""
+
+    def __init__(
+        self, context: Context, trackers: JobTrackers, body: Json, *, is_live: bool, pods_are_live: bool
+    ) -> None:
+        self.trackers = trackers
         self.context = context
         self.client = context.client
         self.body = body
         self.job = ShellJob.load(body)
-        self.fresh = fresh  # `body` was the stored version at some moment of this round
-        self.pods_are_live = pods_are_live
+        self.is_live = is_live  # `body` is known to have been the stored version at some moment of this reconcile
+        self.pods_are_live = pods_are_live  # the job's pods have just been listed from the API server
         self.key = self.namespace, self.name = name_of(body)
 
     async def run(self, refusal: Obstacle | None) -> float | None:
-        job_pods, clock, had_result = self.known.pods, self.context.clock, self.job.status.finished
-        held = await job_pods.of(self.job)
-        seen = [await job_pods.as_attempt(pod) for pod in held.values()]
-        facts = await self.known.facts(self.job, refusal)
-        decision = decide(self.job, seen, clock(), facts)
-        await self._store(decision, held)
-        quota_time = self.known.quotas.wait(self.job) if decision.waits_for_room else None
-        if not (decision.waits_for_room or decision.start):
-            self.known.quotas.leave(self.key)
-        if decision.status.finished and not (had_result or decision.remove or self.job.metadata.deleting):
-            return clock()  # tidying up goes to the back of the queue: others still await their results
-        await self._act(decision, held)
-        if decision.start:
-            return await self._start(decision.start)
-        if decision.expires is not None and decision.expires <= clock():
-            if self._has_readers():
-                return None
-            version = self.body["metadata"]["resourceVersion"]
-            await self.client.delete(JOBS, self.namespace, self.name, resourceVersion=version)
-            return None
-        looks = [quota_time, self.known.dependencies.next_look(self.job), *map(job_pods.next_look, held.values())]
-        return min(filter(None, (decision.wake, decision.expires, *looks)), default=None)
+        """Decides what to do for the job, stores its status, acts on its pods, and returns when to reconcile it again.
 
-    async def _store(self, decision: Decision, held: dict[str, Json]) -> None:
-        self.known.locks.intend(self.job, decision.status)
+        `refusal` is why the API server refused the job's pod in the reconcile before this one, if it did.
+        """
+        trackers, clock, was_finished = self.trackers, self.context.clock, self.job.status.finished
+        pod_bodies = await trackers.pods.of(self.job)
+        attempts = [await trackers.pods.as_attempt(pod) for pod in pod_bodies.values()]
+        facts = await trackers.gather_facts(self.job, refusal)
+        decision = decide(self.job, attempts, clock(), facts)
+        await self._store(decision, pod_bodies)
+
+        quota_retry_time = trackers.quotas.join_queue(self.job) if decision.waits_for_quota else None
+        if not (decision.waits_for_quota or decision.start):
+            trackers.quotas.leave(self.key)
+        has_just_finished = decision.status.finished and not was_finished
+        if has_just_finished and not (decision.remove or self.job.metadata.deleting):
+            return clock()  # tidying up goes to the back of the work queue, as other jobs still await their results
+
+        await self._clean_up(decision, pod_bodies)
+        if decision.start:
+            return await self._create_pod(decision.start)
+        if decision.expiry_time is not None and decision.expiry_time <= clock():
+            await self._delete_expired_job()
+            return None
+        poll_times = [
+            quota_retry_time,
+            trackers.dependencies.next_poll_time(self.job),
+            *map(trackers.pods.next_poll_time, pod_bodies.values()),
+        ]
+        return min(filter(None, (decision.wake, decision.expiry_time, *poll_times)), default=None)
+
+    async def _store(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
+        """Writes the job's finalizer, its pod's control and its status, and records the Events and metrics.
+
+        A grant of locks is counted before the first await, so that no other job's reconcile can grant the same locks.
+        """
+        self.trackers.locks.begin_claim(self.job, decision.status)
         try:
-            await self._prepare(decision, held)
+            await self._write_finalizer_and_control(decision, pod_bodies)
         finally:
-            self.known.locks.wrote_on(self.key, version_of(self.body))
+            self.trackers.locks.tie_claim_to_version(self.key, version_of(self.body))
         if decision.status != self.job.status and not decision.status_can_wait:
             old = self.job.status
-            self._stored(await self.client.put_status(JOBS, self.body, decision.status.stored()))
+            self._accept_written(await self.client.put_status(JOBS, self.body, decision.status.stored()))
             self.context.recorder.record(JOBS, self.body, notices(old, decision.status))
             self.context.metrics.job_changed(self.namespace, old, decision.status)
 
-    async def _prepare(self, decision: Decision, held: dict[str, Json]) -> None:
-        if decision.hold:
-            await self._set_metadata(decision)
-        if decision.tell:
-            pod = held[decision.tell.name]
-            told = await self.client.patch(PODS, pod, pods.tell(pod, decision.tell.control))
-            held[decision.tell.name] = self.context.pods.refresh(told, self.known.pods)
+    async def _write_finalizer_and_control(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
+        """Makes the writes that go before the status: adds the job's finalizer, and sends its pod any new control."""
+        if decision.needs_finalizer:
+            await self._patch_metadata(decision)
+        if update := decision.tell:
+            pod = pod_bodies[update.name]
+            patched = await self.client.patch(PODS, pod, pods.tell(pod, update.control))
+            pod_bodies[update.name] = self.context.pods.refresh(patched, self.trackers.pods)
 
-    async def _act(self, decision: Decision, held: dict[str, Json]) -> None:
-        # A result never changes, so no cache that holds one is too stale to act on.
+    async def _clean_up(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
+        """Deletes and releases the pods that the decision names, and removes the job's finalizer if it may go.
+
+        First it confirms that the job is the stored version, also for the sake of a pod that is about to be created.
+        """
+        # A result never changes, so a cached job that has one is never too stale to act on.
         if (decision.remove or decision.release or decision.start) and not self.job.status.finished:
-            await self._confirm()
+            await self._confirm_job_is_current()
         for name in decision.remove:
-            # Only as it was seen: it may have started, or ended, since.
-            unchanged = {"resourceVersion": held[name]["metadata"]["resourceVersion"]} if name in held else {}
-            grace = math.ceil(decision.removal_seconds)
-            await self.client.delete(PODS, self.namespace, name, grace=grace, **unchanged)
+            # The pod is deleted only in the version that the decision saw: it may have started, or ended, since.
+            pod = pod_bodies.get(name)
+            precondition = {"resourceVersion": pod["metadata"]["resourceVersion"]} if pod else {}
+            grace = math.ceil(decision.deletion_grace)
+            await self.client.delete(PODS, self.namespace, name, grace=grace, **precondition)
         for name in decision.wind_down:
-            await self.known.pods.wind_down(held[name])
+            await self.trackers.pods.wind_down(pod_bodies[name])
         for name in decision.release:
-            await self.known.pods.release(held[name])
-        if not decision.hold:
-            await self._set_metadata(decision)
+            await self.trackers.pods.release(pod_bodies[name])
+        if not decision.needs_finalizer:
+            await self._patch_metadata(decision)
 
-    async def _confirm(self) -> None:
-        """A stale cache never creates, removes or releases a pod."""
-        if not self.fresh:
+    async def _confirm_job_is_current(self) -> None:
+        """Raises a conflict unless the job that was decided on is the version that the API server has stored.
+
+        A stale cached job must never create, delete or release a pod: it could repeat an attempt that has run and gone.
+        """
+        if not self.is_live:
             await confirm(self.client, JOBS, self.body)
-            self.fresh = True
+            self.is_live = True
 
-    def _has_readers(self) -> bool:
-        """The last of them to take in the result brings us back."""
-        return any(needs(self.body) for needs in self.context.readers)
+    def _has_unread_result(self) -> bool:
+        """Returns whether a parent, a dependent job, a follower or an alert has yet to copy the job's result.
 
-    async def _set_metadata(self, decision: Decision) -> None:
-        metadata = self.job.metadata
-        if decision.status.finished and self._has_readers():
+        The last of these readers wakes the job when it has its copy.
+        """
+        return any(needs_result(self.body) for needs_result in self.context.readers)
+
+    async def _delete_expired_job(self) -> None:
+        """Deletes a job whose `ttlAfterFinished` has run out, unless its result is unread or it has changed since."""
+        if not self._has_unread_result():
+            version = self.body["metadata"]["resourceVersion"]
+            await self.client.delete(JOBS, self.namespace, self.name, resourceVersion=version)
+
+    async def _patch_metadata(self, decision: Decision) -> None:
+        """Brings the job's finalizer, UID annotation and settled label in line with the decision, in a single patch.
+
+        A finished job is left as it is until its result has been read.
+        """
+        metadata, is_finished = self.job.metadata, decision.status.finished
+        if is_finished and self._has_unread_result():
             return
-        has_finalizer = names.JOB_FINALIZER in metadata.finalizers
-        wants_finalizer = decision.hold and (has_finalizer or not metadata.deleting)
         patch: Json = {}
+        has_finalizer = names.JOB_FINALIZER in metadata.finalizers
+        # The API server refuses a new finalizer on an object that is being deleted.
+        wants_finalizer = decision.needs_finalizer and (has_finalizer or not metadata.deleting)
         if wants_finalizer != has_finalizer:
             others = [name for name in metadata.finalizers if name != names.JOB_FINALIZER]
             patch["finalizers"] = [*others, names.JOB_FINALIZER] if wants_finalizer else others
-        stamped = metadata.annotations.get(names.UID_ANNOTATION) == metadata.uid
-        if not stamped and (decision.hold or decision.status.finished):
+        has_own_uid = metadata.annotations.get(names.UID_ANNOTATION) == metadata.uid
+        if not has_own_uid and (decision.needs_finalizer or is_finished):
             patch["annotations"] = {names.UID_ANNOTATION: metadata.uid}
-        mark = settled.mark(metadata.uid, metadata.generation, decision.expires) if decision.status.finished else None
-        if metadata.labels.get(names.SETTLED_LABEL) != mark:
-            patch["labels"] = {names.SETTLED_LABEL: mark}
+        label = settled.label_value(metadata.uid, metadata.generation, decision.expiry_time) if is_finished else None
+        if metadata.labels.get(names.SETTLED_LABEL) != label:
+            patch["labels"] = {names.SETTLED_LABEL: label}
         if patch:
             patch["resourceVersion"] = self.body["metadata"]["resourceVersion"]
-            self._stored(await self.client.patch(JOBS, self.body, {"metadata": patch}))
+            self._accept_written(await self.client.patch(JOBS, self.body, {"metadata": patch}))
 
-    def _stored(self, body: Json) -> None:
-        self.known.locks.saw(self.key, body)
-        self.body, self.job, self.fresh = self.context.jobs.refresh(body, self.known), ShellJob.load(body), True
+    def _accept_written(self, body: Json) -> None:
+        """Takes the API server's answer to a write as the job's new version: here, in the cache and in the locks."""
+        self.trackers.locks.record_job(self.key, body)
+        self.body = self.context.jobs.refresh(body, self.trackers)
+        self.job, self.is_live = ShellJob.load(body), True
 
-    async def _start(self, start: Start) -> float:
-        known = self.known
+    async def _create_pod(self, start: Start) -> float:
+        """Creates the job's next pod, and returns when to reconcile the job again.
+
+        If the API server refuses the pod, the refusal is kept for the next reconcile, which is then due at once.
+        """
+        trackers = self.trackers
         try:
-            await known.pods.create(self.job, start)
+            await trackers.pods.create(self.job, start)
         except BaseException as error:
-            obstacle = refusals.of_pod(error) if isinstance(error, ApiError) else None
-            if not obstacle and self.job.status.locks:
-                known.locks.expect_late_pod(self.key)
-            # After AlreadyExists the next round reads the pod live, and adopts it if it is ours.
-            if not obstacle or (getattr(error, "reason", "") == "AlreadyExists" and not self.pods_are_live):
+            refusal = refusals.of_pod(error) if isinstance(error, ApiError) else None
+            if not refusal and self.job.status.locks:  # with no clear refusal, the pod may yet be created
+                trackers.locks.expect_late_pod(self.key)
+            # After AlreadyExists, the next reconcile reads the pod live, and adopts it if it is the job's own.
+            if not refusal or (getattr(error, "reason", "") == "AlreadyExists" and not self.pods_are_live):
                 raise
-            if obstacle.needs_room and not start.finishing_try:
-                known.quotas.refused(self.job, obstacle)
-            known.refusals[self.key] = version_of(self.body), obstacle
+            if refusal.needs_room and not start.finishing_try:
+                trackers.quotas.record_refusal(self.job, refusal)
+            trackers.refused_pods[self.key] = RefusedPod(version_of(self.body), refusal)
             return self.context.clock()
-        known.quotas.leave(self.key)
-        # The pod's next event brings us back. Under load it has more to tell by then, which saves a write.
+        trackers.quotas.leave(self.key)
+        # The pod's next event queues the job. Under load the pod has got further by then, which saves a status write.
         return self.context.clock() + _NEW_POD_SECONDS

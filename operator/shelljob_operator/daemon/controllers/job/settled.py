@@ -1,4 +1,7 @@
-"""Finished jobs. They cost no memory: a label on each says all that is needed, and only their metadata is watched."""
+"""The settled label, by which a finished job leaves the operator's cache and so costs no memory.
+
+The label's value holds all that the operator still needs to know, and only the metadata of such jobs is watched.
+"""
 
 import math
 
@@ -9,16 +12,16 @@ from ...runtime.cache import name_of
 from ...runtime.queue import Key, Queue
 
 
-def mark(uid: str, generation: int, expires: float | None = None) -> str:
-    """Which object and which spec were settled, and when the job is to be deleted."""
-    return f"{uid[:8]}.{generation}" + ("" if expires is None else f".{math.ceil(expires)}")
+def label_value(uid: str, generation: int, expiry_time: float | None = None) -> str:
+    """Returns the settled label's value, `UID.GENERATION[.EXPIRY]`: the job and spec that ended, and its expiry."""
+    return f"{uid[:8]}.{generation}" + ("" if expiry_time is None else f".{math.ceil(expiry_time)}")
 
 
-def check(queue: Queue, job: Json) -> None:
-    """Wakes a settled job when its spec changes, when it turns out to be a copy, and when it expires."""
+def wake_when_due(queue: Queue, job: Json) -> None:
+    """Queues a settled job at once if its spec has changed or it is a restored copy, and otherwise when it expires."""
     metadata, key = job["metadata"], Key(JOBS.kind, *name_of(job))
     parts = metadata["labels"][names.SETTLED_LABEL].split(".")
-    if ".".join(parts[:2]) != mark(metadata["uid"], metadata["generation"]):
+    if ".".join(parts[:2]) != label_value(metadata["uid"], metadata["generation"]):
         queue.add(key)
     elif parts[2:] and parts[2].isdecimal():
         queue.wake_at(key, int(parts[2]))

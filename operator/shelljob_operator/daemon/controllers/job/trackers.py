@@ -1,4 +1,6 @@
-"""All that the controller knows beyond a job itself, gathered into the facts for its decision."""
+"""Holds what the job controller remembers between reconciles, and gathers from it the facts for a job's decision."""
+
+from typing import Literal, NamedTuple
 
 from ....api import marks
 from ....api.base import Json, time_of
@@ -16,62 +18,81 @@ from .pods import JobPods
 from .quotas import JobQuotas
 
 
-class Knowledge:
+class RefusedPod(NamedTuple):
+    """The API server's refusal to create a job's pod, kept for the job's next reconcile."""
+
+    job_version: int  # the job's resourceVersion; the refusal does not apply to any other
+    problem: Obstacle
+
+
+class JobTrackers:
+    """The job controller's trackers of pods, locks, quotas, dependencies, refusals and namespaces being deleted."""
+
     def __init__(self, context: Context) -> None:
         self.context = context
         self.pods = JobPods(context)
         self.locks = JobLocks(context, self.pods)
         self.quotas = JobQuotas(context)
         self.dependencies = JobDependencies(context)
-        self.refusals: dict[Name, tuple[int, Obstacle]] = {}  # for the next turn, if the job is still that version
-        self._deleted_namespaces: dict[str, float] = {}
+        self.refused_pods: dict[Name, RefusedPod] = {}  # by the job's name
+        self._namespace_deletion_times: dict[str, float] = {}
         self._pods_by_namespace = context.pods.index(lambda _: [EVERY])
         context.informer.follow_namespaces(self._on_namespace, self._on_namespace_gone)
 
     def _on_namespace_gone(self, name: Name) -> None:
-        self.locks.fences.forget(name[1])
-        self.context.metrics.forget(name[1])
-        self._deleted_namespaces.pop(name[1], None)
+        """Forgets the lock takeover, the metrics and the deletion time of a namespace that no longer exists."""
+        _, namespace = name
+        self.locks.takeovers.forget(namespace)
+        self.context.metrics.forget(namespace)
+        self._namespace_deletion_times.pop(namespace, None)
 
     def _on_namespace(self, namespace: Json) -> None:
-        """Its pods are deleted a few seconds later, and no new ones can be made, so its jobs are cancelled in place."""
-        name, deletion = namespace["metadata"]["name"], namespace["metadata"].get("deletionTimestamp")
-        if not deletion or self._deleted_namespaces.get(name) == time_of(deletion):
-            return
-        self._deleted_namespaces[name] = time_of(deletion)
-        for key in self.pods.by_job.keys_of(*self._pods_by_namespace.get(name, EVERY).values()):
-            self.context.queue.add(Key(JOBS.kind, *key), urgent=True)
+        """Notes that a namespace is being deleted, and urgently queues each job in it that has a pod, to be cancelled.
 
-    async def facts(self, job: ShellJob, refusal: Obstacle | None) -> Facts:
-        """Those that are not awaited come last, so that they still hold when the decision is made."""
+        Kubernetes deletes the namespace's pods a few seconds later and allows no new ones, so each job must stop and
+        run its end hook in the pod that it has.
+        """
+        name, deletion = namespace["metadata"]["name"], namespace["metadata"].get("deletionTimestamp")
+        if not deletion or self._namespace_deletion_times.get(name) == time_of(deletion):
+            return
+        self._namespace_deletion_times[name] = time_of(deletion)
+        for job in self.pods.by_job.keys_of(*self._pods_by_namespace.get(name, EVERY).values()):
+            self.context.queue.add(Key(JOBS.kind, *job), urgent=True)
+
+    async def gather_facts(self, job: ShellJob, refusal: Obstacle | None) -> Facts:
+        """Returns the facts for a job's decision: its ConfigMaps, dependencies, parent's permission, locks and quota.
+
+        The facts that need a request come first. The rest are read after the last await, so that no other reconcile
+        can change them before the decision is made.
+        """
         namespace, name = job.metadata.namespace, job.metadata.name
-        config_maps = (
-            await sources.read(job.spec, self.context.config_maps_in(namespace), hooks=True)
-            if sources.must_be_read(job)
-            else {}
-        )
-        sightings, run = await self.dependencies.sightings(job), self._run_of(job, "active")
+        config_maps: sources.ConfigMaps = {}
+        if sources.must_be_read(job):
+            config_maps = await sources.read(job.spec, self.context.config_maps_in(namespace), hooks=True)
+        dependency_states = await self.dependencies.states_for(job)
+        active_run = self._run_in_parent(job, "active")
         return Facts(
             config_maps=config_maps,
-            refusal=refusal or (None if job.status.outcome else self.quotas.obstacle_for(job)),
-            sightings=sightings,
+            refusal=refusal or (None if job.status.outcome else self.quotas.refusal_for(job)),
+            dependencies=dependency_states,
             cycle=self.dependencies.cycle_of(job),
-            has_turn=run is not None,
-            is_queued=run is None and self._run_of(job, "waiting") is not None,
-            inherited_place=marks.time((run or {}).get("inLineSince")),
-            locks=self.locks.of(namespace),
-            may_grant=self.locks.fences.is_done(namespace),
+            has_turn=active_run is not None,
+            is_queued_by_parent=active_run is None and self._run_in_parent(job, "waiting") is not None,
+            inherited_place=marks.time((active_run or {}).get("inLineSince")),
+            locks=self.locks.in_namespace(namespace),
+            may_grant_locks=self.locks.takeovers.is_done(namespace),
             late_pod_until=self.locks.late_pod_until((namespace, name)),
-            namespace_deleted=job.metadata.creation_timestamp <= self._deleted_namespaces.get(namespace, 0),
+            # A job that is newer than the deletion is in a new namespace of the same name.
+            namespace_deleted=job.metadata.creation_timestamp <= self._namespace_deletion_times.get(namespace, 0),
         )
 
-    def _run_of(self, job: ShellJob, runs: str) -> Json | None:
-        """Returns its entry among its parent's active or waiting runs."""
-        owner, stores = job.parent, self.context.cache.stores.values()
-        store = next((one for one in stores if owner and one.resource.kind == owner.kind), None)
-        parent = store.get(job.metadata.namespace, owner.name) if store and owner else None
-        if not (parent and owner and parent["metadata"]["uid"] == owner.uid):
+    def _run_in_parent(self, job: ShellJob, list_name: Literal["active", "waiting"]) -> Json | None:
+        """Returns the job's entry in its cached parent's `status.active` or `status.waiting`, if it has one."""
+        if not (owner := job.parent):
             return None
-        return next(
-            (run for run in parent.get("status", {}).get(runs, []) if run.get("name") == job.metadata.name), None
-        )
+        store = next((store for store in self.context.cache.stores.values() if store.resource.kind == owner.kind), None)
+        parent = store.get(job.metadata.namespace, owner.name) if store else None
+        if not (parent and parent["metadata"]["uid"] == owner.uid):
+            return None
+        runs = parent.get("status", {}).get(list_name, [])
+        return next((run for run in runs if run.get("name") == job.metadata.name), None)
