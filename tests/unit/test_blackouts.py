@@ -11,10 +11,12 @@ from shelljob_operator.core.ticks import BadSchedule
 
 
 def blackouts(*windows, zone="UTC"):
-    return [Blackout.model_validate({"schedule": line, "duration": long, "timeZone": zone}) for line, long in windows]
+    """Returns a blackout for each pair of a cron line and a duration."""
+    return [Blackout.model_validate({"schedule": line, "duration": span, "timeZone": zone}) for line, span in windows]
 
 
 def at(time):
+    """Returns the Unix time of a day and time in 2025, such as `06-02T08:00`, or None for None."""
     return time and time_of(f"2025-{time}Z")
 
 

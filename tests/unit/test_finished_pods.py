@@ -12,7 +12,7 @@ from tests.unit.decisions import CREATED, Job
 
 
 class Cluster:
-    """It is the controller's informer, queue and client."""
+    """A pretended cluster, which serves the controller of finished pods as its informer, work queue and client."""
 
     def __init__(self):
         self.deleted, self._due, self._made = [], [], 0
@@ -29,6 +29,7 @@ class Cluster:
         self.on_gone((namespace, name))
 
     def finish(self, count, namespace="team", node="one", **spec):
+        """Shows the controller so many new finished pods on a node, lets it work, and returns the pods."""
         job = Job(**spec)
         pod = pods.build(job.job, job.starts[0], pods.Sidecar("sidecar"))
         pod["spec"]["nodeName"], pod["metadata"]["uid"] = node, "uid"

@@ -9,7 +9,7 @@ from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import Phase
 from shelljob_operator.core.job import plans
 from shelljob_operator.core.job.attempt import Exit, Obstacle
-from shelljob_operator.core.job.dependencies import Sighting, cycle_through
+from shelljob_operator.core.job.dependencies import DependencyState, cycle_through
 from shelljob_operator.core.locks import Claimant, Locks
 from shelljob_sidecar.protocol.report import Report
 from shelljob_sidecar.protocol.verdict import Reason
@@ -41,7 +41,7 @@ def waiter(job, since, **limits):
 
 
 @pytest.mark.parametrize(
-    ("others", "claimant", "enters"),
+    ("others", "claimant", "acquires"),
     [
         ([], waiter("me", 5, db=1), True),
         ([holder("a", db=1)], waiter("me", 5, db=9), False),
@@ -54,8 +54,8 @@ def waiter(job, since, **limits):
         ([holder("a", disk=1), waiter("b", 4, disk=1), waiter("c", 6, db=1)], waiter("me", 5, db=1), True),
     ],
 )
-def test_a_job_enters_with_room_on_all_its_locks_and_nobody_ahead(others, claimant, enters):
-    assert locks_with(*others, claimant).admits(claimant) is enters
+def test_a_job_acquires_its_locks_with_room_on_all_and_nobody_ahead(others, claimant, acquires):
+    assert locks_with(*others, claimant).may_acquire(claimant) is acquires
 
 
 def test_a_lock_is_stored_before_the_pod_and_held_until_the_end_hook_is_over():
@@ -68,7 +68,7 @@ def test_a_lock_is_stored_before_the_pod_and_held_until_the_end_hook_is_over():
     assert job.run().ends_its_hook().status.locks is None
 
 
-def test_a_waiter_that_is_suspended_leaves_the_line_and_comes_back_at_its_end():
+def test_a_waiter_that_is_suspended_leaves_the_queue_and_comes_back_at_its_end():
     job = Job(facts={"locks": locks_with(holder("other", db=1))}, **DB)
     assert job.edit(suspend=True).status.in_line_since is None
     assert job.step(5).edit(suspend=False).status.in_line_since == CREATED + 5
@@ -76,7 +76,7 @@ def test_a_waiter_that_is_suspended_leaves_the_line_and_comes_back_at_its_end():
 
 def test_a_holder_on_a_silent_node_outlasts_its_deletion_until_it_is_unlocked():
     job = Job(**DB, **WITH_HOOKS).run().step(unreachable=True).delete().step(86400, removal_deadline=CREATED)
-    assert (job.status.reason, job.decision.hold, bool(job.status.locks)) == ("NodeUnreachable", True, True)
+    assert (job.status.reason, job.decision.needs_finalizer, bool(job.status.locks)) == ("NodeUnreachable", True, True)
     job.annotate(names.UNLOCK_ANNOTATION, job.job.metadata.uid)
     assert (job.status.phase, job.status.locks, job.status.hooks.end_of_run.result) == ("Cancelled", None, "NotRun")
     assert len(job.starts) == 1
@@ -90,7 +90,7 @@ def test_unlocking_a_job_that_visibly_runs_only_cancels_it():
 
 def test_an_orphaned_holder_sees_its_pod_to_the_end():
     job = Job(**DB).run().step(orphaned=True).delete()
-    assert (job.status.reason, job.decision.hold, job.attempt.control.cause) == ("Orphaned", True, None)
+    assert (job.status.reason, job.decision.needs_finalizer, job.attempt.control.cause) == ("Orphaned", True, None)
     assert (job.exits(0).status.phase, job.status.locks) == ("Succeeded", None)
 
 
@@ -113,25 +113,29 @@ def test_a_holder_waits_for_a_pod_that_may_yet_turn_up():
 def test_after(wanted, result, phase):
     job = Job(after=[{"jobName": "dump", "result": wanted}])
     assert (job.status.reason, job.status.message) == ("WaitingForJob", "job/dump does not exist yet")
-    job.learn(sightings={"job/dump": Sighting("uid", result, {"file-name": "a"})}).learn(sightings={})
+    job.learn(dependencies={"job/dump": DependencyState("uid", result, {"file-name": "a"})}).learn(dependencies={})
     assert (job.status.phase, job.status.reason) == (phase, "Starting" if job.starts else "DependencyNotMet")
     assert [start.plan.variables["SHELLJOB_INPUT_file_name"] for start in job.starts] == ["a"] * (phase == "Pending")
 
 
 def test_a_result_is_copied_even_while_the_waiter_is_suspended():
     job = Job(
-        after=[{"jobName": "dump"}], suspend=True, facts={"sightings": {"job/dump": Sighting("1", Phase.SUCCEEDED)}}
+        after=[{"jobName": "dump"}],
+        suspend=True,
+        facts={"dependencies": {"job/dump": DependencyState("1", Phase.SUCCEEDED)}},
     )
-    assert job.learn(sightings={}).edit(suspend=False).starts
+    assert job.learn(dependencies={}).edit(suspend=False).starts
 
 
 def test_a_job_that_goes_without_a_result_ends_its_waiter():
-    job = Job(after=[{"jobName": "dump"}], facts={"sightings": {"job/dump": Sighting("1")}})
-    assert job.learn(sightings={"job/dump": Sighting("2", Phase.SUCCEEDED)}).status.reason == "DependencyNotMet"
+    job = Job(after=[{"jobName": "dump"}], facts={"dependencies": {"job/dump": DependencyState("1")}})
+    assert (
+        job.learn(dependencies={"job/dump": DependencyState("2", Phase.SUCCEEDED)}).status.reason == "DependencyNotMet"
+    )
 
 
 def test_a_schedules_name_points_to_run_after():
-    job = Job(after=[{"jobName": "dump"}], facts={"sightings": {"job/dump": Sighting(is_schedule=True)}})
+    job = Job(after=[{"jobName": "dump"}], facts={"dependencies": {"job/dump": DependencyState(is_schedule=True)}})
     assert "runAfter" in job.status.message
 
 
@@ -139,9 +143,9 @@ def test_each_job_of_a_cycle_is_invalid():
     edges = {"job": ["x", "b"], "b": ["c"], "c": ["b", "job"], "x": []}
     assert (cycle_through("job", edges.get), cycle_through("x", edges.get)) == (["job", "b", "c"], [])
     first = Job(after=[{"jobName": "b"}], facts={"cycle": ["job", "b"]})
-    seen = Sighting("1", Phase.FAILED, cycle=["b", "job"])
-    later = Job(after=[{"jobName": "b", "result": "Any"}], facts={"sightings": {"job/b": seen}})
-    assert [one.status.reason for one in (first, later)] == ["Invalid", "Invalid"]
+    seen = DependencyState("1", Phase.FAILED, cycle=["b", "job"])
+    later = Job(after=[{"jobName": "b", "result": "Any"}], facts={"dependencies": {"job/b": seen}})
+    assert [job.status.reason for job in (first, later)] == ["Invalid", "Invalid"]
 
 
 def test_no_retry_starts_in_a_blackout_and_a_running_script_goes_on():
@@ -170,7 +174,7 @@ def test_a_supervisor_that_came_too_late_is_withdrawn_too():
     assert (job.status.phase, job.status.failures, job.status.begun) == ("Waiting", 0, False)
 
 
-def test_a_run_waits_for_its_turn_and_is_cancelled_if_it_is_orphaned_first():
+def test_a_run_waits_for_its_parents_permission_and_is_cancelled_if_it_is_orphaned_first():
     job = Job(A_RUN, facts={"has_turn": False})
     assert (job.status.reason, job.starts) == ("WaitingForJob", [])
     job.job = replace(job.job, metadata=job.job.metadata.model_copy(update={"owner_references": []}))
@@ -191,7 +195,7 @@ def test_warn_after_stops_nothing():
     assert (conditions(job.step(600).status.stored())["Late"], job.status.phase) == (True, "Running")
 
 
-def test_an_hour_of_waiting_to_begin_is_late_but_for_suspension():
+def test_an_hour_of_waiting_to_begin_is_late_not_counting_suspension():
     job = Job(after=[{"jobName": "dump"}], suspend=True).step(7200).edit(suspend=False)
     assert (job.step(3599).status.late_time, job.step(1).status.late_time) == (None, CREATED + 10800)
 

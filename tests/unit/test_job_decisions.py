@@ -1,3 +1,5 @@
+"""The decisions about a job that has, or has had, a pod: retries, interrupts, deadlines, reports and the end hook."""
+
 import json
 from dataclasses import replace
 
@@ -100,9 +102,13 @@ def test_a_report_cannot_claim_a_suspend_that_no_one_asked_for():
 def test_an_unreachable_node_holds_everything_but_a_delete():
     job = Job(retry={"reclaims": 5}, **WITH_HOOKS).run()
     job.step(unreachable=True).step(86400, removal_deadline=job.now).edit(cancel=True)
-    assert (job.status.reason, len(job.starts), job.decision.hold) == ("NodeUnreachable", 1, True)
+    assert (job.status.reason, len(job.starts), job.decision.needs_finalizer) == ("NodeUnreachable", 1, True)
     job.delete()
-    assert (job.status.phase, job.status.hooks.end_of_run.result, job.decision.hold) == ("Cancelled", "NotRun", False)
+    assert (job.status.phase, job.status.hooks.end_of_run.result, job.decision.needs_finalizer) == (
+        "Cancelled",
+        "NotRun",
+        False,
+    )
 
 
 def test_a_lost_node_runs_the_end_hook_in_a_finishing_pod_which_may_wait_only_so_long():
@@ -148,15 +154,15 @@ def test_a_report_cannot_earn_a_free_start_by_claiming_that_nothing_ran():
 def test_a_running_job_is_not_taken_for_a_copy():
     job = Job().run()
     job.job.metadata.annotations["shelljob.dev/uid"] = "from an old export"
-    assert (job.step().status.phase, job.decision.hold) == ("Running", True)
+    assert (job.step().status.phase, job.decision.needs_finalizer) == ("Running", True)
 
 
 def test_a_job_that_is_being_deleted_does_not_expire_again():
     job = Job(ttlAfterFinished=5).exits(0)
-    assert (job.decision.expires, job.delete().decision.expires) == (job.now + 5, None)
+    assert (job.decision.expiry_time, job.delete().decision.expiry_time) == (job.now + 5, None)
 
 
-def test_a_fault_in_one_field_disables_neither_a_cancel_nor_the_end_hook():
+def test_an_error_in_one_field_disables_neither_a_cancel_nor_the_end_hook():
     job = Job(**WITH_HOOKS).run()
     body = stored(manifest(script="work", totalTimeout="never", cancel=True, **WITH_HOOKS))
     job.job = replace(ShellJob.load(body), status=job.status)
@@ -184,7 +190,7 @@ def test_an_attempt_whose_supervisor_is_stuck_is_ended_soon_after_its_timeout():
     job = Job(timeout=60).run()
     assert 60 < job.decision.wake - job.now < 120
     job.step(job.decision.wake - job.now)
-    assert (job.decision.remove, job.decision.removal_seconds) == ((job.attempt.name,), 1)
+    assert (job.decision.remove, job.decision.deletion_grace) == ((job.attempt.name,), 1)
     killed = Exit(137, Report(True).dumps(), cause=Reason.RECLAIMED)
     assert job.step(removal_deadline=job.now + 1).step(exit=killed).status.reason == "Timeout"
 
@@ -202,9 +208,9 @@ def test_a_quota_on_all_pods_makes_the_dead_ones_go():
     assert job.decision.remove == (job.status.pod,)
 
 
-def test_pods_that_are_always_turned_away_count_toward_the_start_timeout():
-    job, turned_away = Job(startTimeout=60), Exit(may_have_run=False, cause=Reason.RECLAIMED, message="NodeAffinity")
-    while not job.step(exit=turned_away).status.finished:
+def test_pods_that_are_always_reclaimed_before_they_start_count_toward_the_start_timeout():
+    job, reclaimed = Job(startTimeout=60), Exit(may_have_run=False, cause=Reason.RECLAIMED, message="NodeAffinity")
+    while not job.step(exit=reclaimed).status.finished:
         job.wait_out_delay()
     assert (job.status.reason, job.status.message, job.status.attempt) == ("StartFailed", "NodeAffinity", 7)
 

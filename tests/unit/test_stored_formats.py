@@ -1,6 +1,6 @@
-"""What a released version stored is read whole.
+"""Checks that the objects and pods which released versions stored are still read without loss.
 
-The files are never edited. They come from a real run, but for the statuses of `every-field-*`, made from the schemas.
+The files are never edited. They come from real runs, except the statuses of `every-field-*`, made from the schemas.
 """
 
 import json
@@ -16,7 +16,7 @@ from shelljob_operator.api.schedule import ShellCronJob
 from shelljob_operator.api.task import ShellTask
 from shelljob_operator.core import revision
 from shelljob_operator.core.job.machine import decide
-from shelljob_operator.daemon.controllers.job.settled import mark
+from shelljob_operator.daemon.controllers.job.settled import label_value
 from shelljob_operator.kube import attempts
 from shelljob_sidecar.protocol.contract import Control
 
@@ -27,6 +27,7 @@ MODELS = {model.kind.resource.kind: model for model in (ShellJob, ShellCronJob, 
 
 @pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
 def stored(request):
+    """Returns a function that loads a stored object by its file's name, once for each released format."""
     return lambda name: json.loads((request.param / f"{name}.json").read_text())
 
 
@@ -83,4 +84,4 @@ def test_a_report_leads_to_the_result_that_it_led_to_then(stored):
     for field in ("phase", "reason", "exitCode", "outputs", "hooks", "attempts", "callbacks"):
         assert status[field] == finished["status"][field]
     metadata = finished["metadata"]
-    assert mark(metadata["uid"], metadata["generation"]) == metadata["labels"]["shelljob.dev/settled"]
+    assert label_value(metadata["uid"], metadata["generation"]) == metadata["labels"]["shelljob.dev/settled"]

@@ -1,4 +1,4 @@
-"""Orders of events that a random search is slow to come upon. The stories' promises judge them too."""
+"""Scenes: fixed orders of events that a random search is slow to find. The model's promises are checked in them too."""
 
 from shelljob_operator.daemon.controllers.job import lock_takeover
 from shelljob_operator.daemon.runtime.queue import Key
@@ -11,33 +11,35 @@ from tests.unit.model.schedules import Schedules
 from tests.unit.model.server import NAMESPACE, name
 from tests.unit.model.tasks import Tasks
 
-ONE, TWO = locks(db=1), locks(db=2)
+EXCLUSIVE, SHARED_BY_TWO = locks(db=1), locks(db=2)
 
 
-def _turn(world, name, resource=JOBS):
-    """One reconcile of that object alone, with the cache up to date."""
+def _reconcile(world, name, resource=JOBS):
+    """Brings the cache up to date, and reconciles only the named object, once."""
     world.leader.hear()
     world.finish(Key(resource.kind, NAMESPACE, name))
 
 
-def _fenced():
-    """A leader that has already granted a lock, and so has ruled out its predecessor's writes."""
+def _world_after_takeover():
+    """Returns a world whose leader has granted a lock before, and so has finished its takeover of the locks."""
     world = TakingTurns()
-    world.submit("earlier", locks=ONE)
+    world.submit("earlier", locks=EXCLUSIVE)
     world.run(3)
     return world
 
 
-def _holder_and_waiter(claim=ONE, **holder):
+def _holder_and_waiter(claim=EXCLUSIVE, **holder):
+    """Returns a world in which the job `holder` is running under a lock, and the job `waiter` waits for that lock."""
     world = TakingTurns()
     world.submit("holder", locks=claim, **holder)
     world.run(2)
-    world.submit("waiter", locks=ONE)
+    world.submit("waiter", locks=EXCLUSIVE)
     world.catch_up()
     return world
 
 
 def _only_pod(world):
+    """Returns the only pod that is running."""
     [pod] = world.nodes.alive.values()
     return pod
 
@@ -73,32 +75,33 @@ def each_pod_is_evicted():
 
 
 def a_grant_gets_no_answer():
-    world = _fenced()
+    world = _world_after_takeover()
     world.trap("status ShellJob first", "late")
     for job in ("first", "second"):
-        world.submit(job, locks=ONE)
-        _turn(world, job)
+        world.submit(job, locks=EXCLUSIVE)
+        _reconcile(world, job)
     world.land_all()
     world.end()
 
 
 def a_dead_leaders_grant_lands_late():
-    world = _fenced()
+    world = _world_after_takeover()
     world.trap("status ShellJob first", "crash, then late")
-    world.submit("first", locks=ONE)
-    _turn(world, "first")
-    world.submit("second", locks=ONE)
-    for key in ("second", lock_takeover.KEY_NAME, "second"):
-        _turn(world, key)
+    world.submit("first", locks=EXCLUSIVE)
+    _reconcile(world, "first")
+    world.submit("second", locks=EXCLUSIVE)
+    for key in ("second", lock_takeover.WORK_QUEUE_NAME, "second"):
+        _reconcile(world, key)
     world.land_all()
     world.end()
 
 
-def a_burst_comes_during_the_fence():
+def a_burst_comes_during_the_lock_takeover():
     world, started = TakingTurns(), []
     world.nodes.observers.append(lambda pod: started.append(name(pod)[0]))
     for job in "abc":
-        world.add(JOBS, manifest(job, {"finalizers": ["shelljob.dev/stop"]}, **job_spec(locks=ONE)))  # as a parent's
+        # Like a parent's job, it is created with the finalizer.
+        world.add(JOBS, manifest(job, {"finalizers": ["shelljob.dev/stop"]}, **job_spec(locks=EXCLUSIVE)))
         world.leader.hear()
         for key in world.leader.ready():
             world.step(key)
@@ -110,18 +113,19 @@ def a_burst_comes_during_the_fence():
 
 
 def a_newcomer_would_fit_beside_the_holder():
-    world = _holder_and_waiter(TWO)
-    world.submit("newcomer", locks=TWO)
+    world = _holder_and_waiter(SHARED_BY_TWO)
+    world.submit("newcomer", locks=SHARED_BY_TWO)
     world.end()
 
 
 def _a_cancelled_holders_pod_lands_late(fault):
-    world = _fenced()
+    """Plays a scene in which a holder's pod is created after its request has failed and the holder is cancelled."""
+    world = _world_after_takeover()
     world.trap("create Pod holder", fault)
-    world.submit("holder", locks=ONE)
-    _turn(world, "holder")
+    world.submit("holder", locks=EXCLUSIVE)
+    _reconcile(world, "holder")
     world.edit(JOBS, "holder", cancel=True)
-    world.submit("waiter", locks=ONE)
+    world.submit("waiter", locks=EXCLUSIVE)
     world.idle(55)
     world.run(2)
     world.land_all()
@@ -138,11 +142,11 @@ def a_dead_leaders_pod_lands_late():
 
 
 def a_pod_that_has_run_and_gone_lands_again():
-    world = _fenced()
+    world = _world_after_takeover()
     world.trap("create Pod holder", "late")
-    world.submit("holder", locks=ONE, ttlAfterFinished=0)
+    world.submit("holder", locks=EXCLUSIVE, ttlAfterFinished=0)
     world.run(2)
-    world.submit("waiter", locks=ONE)
+    world.submit("waiter", locks=EXCLUSIVE)
     world.restart()
     world.run()
     world.server.collect_garbage()
@@ -204,7 +208,7 @@ def an_awaited_job_expires_at_once():
     world.run(2)
     world.nodes.step()
     for _ in range(3):
-        _turn(world, "dump")
+        _reconcile(world, "dump")
     world.end()
 
 
@@ -258,7 +262,7 @@ def a_change_is_rolled_back_before_it_has_begun():
     world.create()
     world.catch_up()
     world.change("b")
-    _turn(world, "task", TASKS)
+    _reconcile(world, "task", TASKS)
     world.change("a")
     world.end()
 
@@ -278,5 +282,5 @@ def a_failed_job_expires_at_once():
     world.run(2)
     world.nodes.step("fails")
     for _ in range(3):
-        _turn(world, "job")
+        _reconcile(world, "job")
     world.end()

@@ -1,31 +1,50 @@
-"""Each guard is broken in turn, to show that it matters and that the model would notice."""
+"""Breaks each of the job controller's guards in turn, to show that it matters and that the model would notice."""
 
-import inspect
-import re
-import textwrap
-from typing import NamedTuple
+from dataclasses import replace
 
 import pytest
 
-from shelljob_operator.core.job import finishing, machine, observe, plans, states
+from shelljob_operator.api.job import ShellJob
+from shelljob_operator.core.job import finishing, machine, observe, retries, states
 from shelljob_operator.core.locks import Locks
+from shelljob_operator.daemon.controllers.job import locks
 from shelljob_operator.daemon.controllers.job.dependencies import JobDependencies
-from shelljob_operator.daemon.controllers.job.lock_takeover import Fences
-from shelljob_operator.daemon.controllers.job.locks import JobLocks
-from shelljob_operator.daemon.controllers.job.reconcile import Round
-from shelljob_operator.kube import exits
+from shelljob_operator.daemon.controllers.job.lock_takeover import LockTakeovers
+from shelljob_operator.daemon.controllers.job.reconcile import JobReconcile
+from shelljob_sidecar.protocol.contract import HookResult
 from tests.unit.model import scenes
+from tests.unit.model.guards import Guard, always, assert_the_model_notices, scenes_of
 from tests.unit.model.jobs import OneJob
 from tests.unit.model.locks import TakingTurns
-from tests.unit.model.search import failure_of
 
 
-class Guard(NamedTuple):
-    found_by: object  # a scene, or a story to search
-    harm: str  # a pattern for the promise that fails
-    function: object
-    sound: str
-    broken: str = ""
+async def confirm_nothing(sound, reconcile):
+    pass
+
+
+def change_the_exit_code(sound, context):
+    context.status.exit_code = len(context.pods)
+    return sound(context)
+
+
+def drop_the_finalizer_on_deletion(sound, job, *args):
+    decision = sound(job, *args)
+    return replace(decision, needs_finalizer=decision.needs_finalizer and not job.metadata.deleting)
+
+
+def go_by_the_largest_limit(sound, namespace_locks, name, claimant):
+    limits = [holder.limits[name] for holder in (claimant, *namespace_locks.holders(name))]
+    return len(limits) <= max(limits)
+
+
+async def list_but_fence_no_job(sound, takeovers, namespace):
+    await sound(takeovers, namespace)
+    return []
+
+
+def start_the_takeover_but_defer_no_job(sound, takeovers, job):
+    sound(takeovers, job)
+    return False
 
 
 GUARDS = {
@@ -33,124 +52,128 @@ GUARDS = {
     "a stale cache creates no pod": Guard(
         scenes.a_leader_starts_from_each_old_version,
         "runs twice",
-        Round._confirm,
-        "if not self.fresh:",
-        "if False:",
+        JobReconcile._confirm_job_is_current,
+        confirm_nothing,
     ),
-    "a result is stored before the next start": Guard(OneJob, "", machine.decide, " and not has_news"),
-    "only a terminated pod has ended": Guard(OneJob, "overlap|false result", exits.read, "not placed and "),
-    "failures are counted": Guard(OneJob, "beyond its retry policy", plans.policy_left, " - status.failures"),
+    "a result is stored before the next start": Guard(
+        OneJob,
+        "runs twice",
+        machine._must_store_before_start,
+        lambda sound, stored, decided: sound(stored, decided) and decided.attempts == stored.attempts,
+    ),
+    "failures are counted": Guard(
+        OneJob,
+        "beyond its retry policy",
+        retries.remaining_policy,
+        lambda sound, job, status: sound(job, status)._replace(retries_left=job.spec.retry.limit),
+    ),
     "reclaims are counted": Guard(
-        scenes.each_pod_is_evicted, "beyond its retry policy", plans.policy_left, "- status.reclaims", "+ 1"
+        scenes.each_pod_is_evicted,
+        "beyond its retry policy",
+        retries.remaining_policy,
+        lambda sound, job, status: sound(job, status)._replace(reclaims_left=job.spec.retry.reclaims),
     ),
-    "the exit code must agree": Guard(OneJob, "false result", observe._is_believable, "exit.code != 0", "False"),
-    "a finished job is left alone": Guard(
-        OneJob, "result of job changed", states._finished, "return ", "turn.status.exit_code = len(turn.pods); return "
-    ),
-    "the end hook is owed": Guard(
-        scenes.a_supervisor_is_killed, "end hook of job is lost", finishing.fix_result, "None if status.begun else "
+    "the exit code must agree": Guard(OneJob, "false result", observe._exit_code_allows_success, always(True)),
+    "a finished job is left alone": Guard(OneJob, "result of job changed", states._step_finished, change_the_exit_code),
+    "the end hook is due once anything has started": Guard(
+        scenes.a_supervisor_is_killed,
+        "end hook of job is lost",
+        finishing._reason_not_to_run_end_hook,
+        always(HookResult.SKIPPED),
     ),
     "finishing pods are made": Guard(
-        scenes.a_supervisor_is_killed, "has no result", states._finishing, "turn.start = pursuit.start", "pass"
+        scenes.a_supervisor_is_killed,
+        "has no result",
+        finishing.advance_end_hook,
+        lambda sound, *args: sound(*args)._replace(start=None),
     ),
     "an end hook is not given up lightly": Guard(
-        scenes.a_supervisor_is_killed, "for no cause", finishing._wait, "hopeless or now >= deadline", "True"
+        scenes.a_supervisor_is_killed, "for no cause", finishing._is_wait_hopeless, always(True)
     ),
-    "pods are released": Guard(
-        OneJob, "still held", machine._let_go_of_the_rest, "return tuple(pod", "return () and (pod"
+    "pods are released": Guard(OneJob, "still held", machine._pods_to_release, always(())),
+    "an unfinished job has the finalizer": Guard(
+        OneJob,
+        "has run, and has no result",
+        machine.decide,
+        lambda sound, *args: replace(sound(*args), needs_finalizer=False),
     ),
-    "the job is held": Guard(OneJob, "", machine.decide, "hold=STATES[state].holds", "hold=False"),
     # Locks and `after`
-    "there must be room": Guard(TakingTurns, "too many hold", Locks._has_room, "min(limits)", "max(limits)"),
+    "there must be room": Guard(TakingTurns, "too many hold", Locks._has_room, go_by_the_largest_limit),
     "the grant is stored before the pod": Guard(
-        TakingTurns, "no stored grant", machine.decide, "status != job.status", "status.attempts != job.status.attempts"
+        TakingTurns,
+        "no stored grant",
+        machine._must_store_before_start,
+        lambda sound, stored, decided: decided.attempts != stored.attempts,
     ),
     "an unanswered grant counts as held": Guard(
-        scenes.a_grant_gets_no_answer, "too many hold", JobLocks._update, "entry.version > ", "entry.version >= "
+        scenes.a_grant_gets_no_answer,
+        "too many hold",
+        locks._JobClaims.is_write_resolved,
+        lambda sound, claims: claims.version >= claims.write_version,
     ),
     "a new leader rules out late grants": Guard(
         scenes.a_dead_leaders_grant_lands_late,
         "too many hold",
-        Fences._list,
-        "sorted(candidates, reverse=True)",
-        "[]",
+        LockTakeovers._list_jobs_to_fence,
+        list_but_fence_no_job,
     ),
-    "nobody passes the line": Guard(
-        scenes.a_newcomer_would_fit_beside_the_holder, "overtakes", Locks.admits, " and self._is_first(name, claimant)"
+    "nobody passes a lock's queue": Guard(
+        scenes.a_newcomer_would_fit_beside_the_holder, "overtakes", Locks._is_first, always(True)
     ),
-    "the fence costs no job its place": Guard(
-        scenes.a_burst_comes_during_the_fence, "out of order", Fences.puts_off, "return True", "return False"
+    "the takeover costs no job its place": Guard(
+        scenes.a_burst_comes_during_the_lock_takeover,
+        "out of order",
+        LockTakeovers.defer_if_new,
+        start_the_takeover_but_defer_no_job,
     ),
-    "the next in line is woken": Guard(TakingTurns, "is stuck", JobLocks._claim, "if job != key:", "if False:"),
+    "the next waiter is woken": Guard(TakingTurns, "is stuck", locks.JobLocks._wake_waiters, always(None)),
     "a holder waits for a pod that may yet land": Guard(
-        scenes.a_cancelled_holders_pod_lands_late,
-        "no stored grant",
-        states._surely_dead,
-        " and turn.has_passed(turn.facts.late_pod_until)",
+        scenes.a_cancelled_holders_pod_lands_late, "no stored grant", states._may_get_late_pod, always(False)
     ),
     "a new leader expects its predecessor's pods": Guard(
-        scenes.a_dead_leaders_pod_lands_late,
-        "no stored grant",
-        JobLocks._saw_in_fence,
-        '"locks" in body.get("status", {}):',
-        "False:",
+        scenes.a_dead_leaders_pod_lands_late, "no stored grant", locks._may_have_pod_request_in_flight, always(False)
     ),
-    "it expects them of a holder that has a pod, too": Guard(
+    "a new leader expects them of a holder that has a pod, too": Guard(
         scenes.a_pod_that_has_run_and_gone_lands_again,
         "no stored grant",
-        JobLocks._saw_in_fence,
-        'body.get("status", {}):',
-        'body.get("status", {}) and not ShellJob.load(body).status.pod_in_progress:',
+        locks._may_have_pod_request_in_flight,
+        lambda sound, job: sound(job) and not ShellJob.load(job).status.pod_in_progress,
     ),
     "a finishing pod that has vanished is waited out": Guard(
-        scenes.an_end_hooks_pod_is_removed_by_force, "overlap", finishing.pursue, "now < surely_dead", "False"
+        scenes.an_end_hooks_pod_is_removed_by_force, "overlap", finishing._lost_pod_may_run_until, always(None)
     ),
-    "a deleted holder that gives no word keeps its finalizer": Guard(
+    "a deleted holder on a silent node keeps its finalizer": Guard(
         scenes.a_holder_is_deleted_while_its_node_is_cut_off,
         "has no result",
         machine.decide,
-        "hold=STATES[state].holds",
-        "hold=STATES[state].holds and not job.metadata.deleting",
+        drop_the_finalizer_on_deletion,
     ),
     "a holder that is orphaned sees its pod to the end": Guard(
-        scenes.a_holder_is_deleted_without_its_pod, "too many run under", states.state_of, " and not status.locks"
+        scenes.a_holder_is_deleted_without_its_pod,
+        "too many run under",
+        states._may_leave_pod_behind,
+        lambda sound, context: context.is_orphaning_pod,
     ),
     "a holder sees its end hook to the end": Guard(
-        scenes.an_end_hooks_node_is_cut_off, "too many run under", states._surely_dead, "not turn.may_still_run and "
+        scenes.an_end_hooks_node_is_cut_off,
+        "too many run under",
+        states._may_release_locks,
+        lambda sound, context: sound(context) or not states._may_get_late_pod(context),
     ),
     "unlock frees a dead holder": Guard(
-        scenes.a_dead_holder_is_unlocked,
-        "does not run",
-        states._unreachable,
-        "waited_out or turn.job.unlocked",
-        "False",
+        scenes.a_dead_holder_is_unlocked, "does not run", states._may_abandon_silent_pod, always(False)
     ),
     "a result is copied before its job expires": Guard(
-        scenes.an_awaited_job_expires_at_once,
-        "missed a result",
-        JobDependencies._is_awaited,
-        "return ",
-        "return False and ",
+        scenes.an_awaited_job_expires_at_once, "missed a result", JobDependencies._is_awaited, always(False)
     ),
 }
-SCENES = {guard.found_by for guard in GUARDS.values() if inspect.isfunction(guard.found_by)}
 
 
-@pytest.mark.parametrize("scene", sorted(SCENES, key=lambda scene: scene.__name__))
+@pytest.mark.parametrize("scene", scenes_of(GUARDS))
 def test_the_promises_hold_in_a_scene(scene):
     scene()
 
 
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
 def test_the_model_notices_a_broken_guard(guard, monkeypatch):
-    source = textwrap.dedent(inspect.getsource(guard.function)).removeprefix("@property\n")
-    assert source.count(guard.sound) == 1, "the code has changed, and this table must follow"
-    scope = dict(guard.function.__globals__)
-    exec(source.replace(guard.sound, guard.broken), scope)
-    monkeypatch.setattr(guard.function, "__code__", scope[guard.function.__name__].__code__)
-    if guard.found_by in SCENES:
-        with pytest.raises(AssertionError, match=guard.harm):
-            guard.found_by()
-    else:
-        errors = (failure_of(guard.found_by, seed) for seed in range(500))
-        assert any(isinstance(error, AssertionError) and re.search(guard.harm, str(error)) for error in errors)
+    assert_the_model_notices(guard, monkeypatch)
