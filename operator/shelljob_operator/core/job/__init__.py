@@ -1,6 +1,7 @@
 """The state machine of a job, which the operator and `shelljob run --local` both drive.
 
 A driver gathers the facts, calls `decide`, and carries out the `Decision` that it returns. Start with `states`.
+A pod has a finalizer until its result is in the job's status. To release a pod is to remove that finalizer.
 
 - `decide`: the entry point. `decision` has its input and output, and `context` its working state.
 - `attempt`: a pod as the state machine sees it.

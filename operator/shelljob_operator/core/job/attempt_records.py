@@ -55,7 +55,7 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
 
 
 def clamp_to_job_lifetime(job: ShellJob, time: float | None, now: float) -> float:
-    """Returns a time that a pod has reported, moved to between the job's creation and now; or now, if there is none.
+    """Returns a time that a pod reported, limited to the span from the job's creation to now. None gives now.
 
     The pod's time is preferred, as the operator may hear of an ending much later, but the node's clock may be wrong.
     """

@@ -29,7 +29,7 @@ class JobContext:
     wake_times: list[float] = field(default_factory=list)
     deletion_grace: float | None = None  # None gives a deleted pod all the time that a stop may take
     waits_for_quota: bool = False
-    result_message: str | None = None  # set only by the decision that fixes the job's result
+    result_message: str | None = None  # set only by the decision that sets the job's result
     result_time: float | None = None  # when the last attempt ended, if this decision closes that attempt
 
     @property
@@ -79,7 +79,7 @@ class JobContext:
 
     @property
     def control(self) -> Control:
-        """Returns the control that the latest attempt's pod should have now."""
+        """Returns the control (interrupt, grace period and heartbeat) that the attempt's pod should have now."""
         return deadlines.control_for(self.job, self.status, self.pod, self.wanted_interrupt, self.now)
 
     @property
@@ -121,9 +121,9 @@ class JobContext:
             self.pods_to_delete[pod.name] = None
 
     def conclude(self, reason: Reason, message: str, own_code: int | None = None) -> None:
-        """Fixes the job's result, so that no further attempt starts. The end hook may still have to run.
+        """Sets the job's final result, so that no further attempt starts. The end hook may still have to run.
 
         `own_code` is the script's exit code, if the script ended by itself.
         """
-        finishing.fix_result(self.job, self.status, reason, own_code)
+        finishing.set_result(self.job, self.status, reason, own_code)
         self.result_message = message

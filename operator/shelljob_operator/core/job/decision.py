@@ -50,7 +50,7 @@ class ControlUpdate:
 
 @dataclass(frozen=True)
 class Decision:
-    """What a driver must do next for a job. The driver carries out the parts in the order of the fields."""
+    """The next actions for a job, which the operator or the local driver carries out in the order of the fields."""
 
     needs_finalizer: bool  # the job must not go away yet
     tell: ControlUpdate | None

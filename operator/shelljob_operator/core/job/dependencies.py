@@ -12,7 +12,7 @@ _MOST_VISITED_NAMES = 500  # bounds the search for a cycle, so that a chain of t
 
 
 class DependencyState(NamedTuple):
-    """The present state of a job or task that another job depends on, as the driver has found it."""
+    """The present state of a job or task that another job depends on, as the controller has found it."""
 
     uid: str | None = None  # None if the job or task does not exist
     result: Phase | None = None  # None until the job has ended, or the task's current revision has succeeded
@@ -38,7 +38,7 @@ def result_of(dependency: Dependency, status: JobStatus) -> Phase | None:
 
 
 def pending(job: ShellJob, status: JobStatus) -> list[Dependency]:
-    """Returns the dependencies whose state the driver must still look up for this job.
+    """Returns the dependencies whose state the controller must still look up for this job.
 
     A task may get a new revision, so a task that has succeeded stays pending until the waiting job has a pod.
     """

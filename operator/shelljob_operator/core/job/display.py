@@ -1,4 +1,4 @@
-"""Words a job's phase, reason, message and conditions. They are for people and tools: no decision reads them."""
+"""Builds a job's phase, reason, message and conditions. They are for people and tools: no decision reads them."""
 
 from functools import partial
 from typing import NamedTuple
@@ -88,9 +88,9 @@ def unreachable(last_known: DisplayStatus) -> DisplayStatus:
 
 
 def result(status: JobStatus, message: str | None) -> DisplayStatus:
-    """Returns the display status of a job whose result is fixed, and sets `status.duration` when the job finishes.
+    """Returns the display status of a job whose result is set, and sets `status.duration` when the job finishes.
 
-    `message` is None if an earlier decision fixed the result. The stored message is then kept.
+    `message` is None if an earlier decision set the result. The stored message is then kept.
     """
     assert status.outcome
     message = message or status.message

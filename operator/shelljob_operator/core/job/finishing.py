@@ -1,4 +1,4 @@
-"""Fixes a job's result, and runs the end hook in a finishing pod if the last attempt's own pod did not run it."""
+"""Sets a job's final result, and runs the end hook in a finishing pod if the last attempt's pod did not run it."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -24,7 +24,7 @@ class EndHookStep(NamedTuple):
     wake_times: tuple[float, ...] = ()
 
 
-def fix_result(job: ShellJob, status: JobStatus, reason: Reason, own_code: int | None) -> None:
+def set_result(job: ShellJob, status: JobStatus, reason: Reason, own_code: int | None) -> None:
     """Writes the job's outcome and exit code into the status, ends its waits, and settles the hooks that won't run."""
     status.outcome, status.exit_code = reason, job_exit_code(reason, own_code)
     status.next_attempt_time = status.blocked_since = status.in_line_since = None
@@ -48,7 +48,7 @@ def _reason_not_to_run_end_hook(job: ShellJob, status: JobStatus) -> HookResult 
 
 
 def end_hook(status: JobStatus) -> HookStatus:
-    """Returns the end hook's status, which exists from the moment that the job's result is fixed."""
+    """Returns the end hook's status, which exists from the moment that the job's result is set."""
     assert status.hooks.end_of_run
     return status.hooks.end_of_run
 

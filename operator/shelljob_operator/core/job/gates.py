@@ -77,7 +77,7 @@ def _check_spec(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> W
 
 
 def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
-    """Ends a job that would wait for ever: in a cycle, for a dependency that ended wrongly, or for a deleted parent."""
+    """Ends a job that would wait for ever: in a cycle, for a dependency with the wrong result, or a deleted parent."""
     if cycle := status.cycle or list(facts.cycle):
         status.cycle = cycle
         return End(Reason.INVALID, f"spec.after: these jobs wait for each other: {', '.join(cycle)}")

@@ -34,7 +34,7 @@ class State(Enum):
     LOST = auto()  # the pod has gone before its result was read
     EXITED = auto()  # the pod has ended, and the status does not yet say so
     ORPHANED = auto()  # the job is being deleted without its pod
-    FINISHING = auto()  # the result is fixed, but the end hook has yet to end or the locks to be released
+    FINISHING = auto()  # the result is set, but the end hook has yet to end or the locks to be released
     FINISHED = auto()
 
 
@@ -277,7 +277,7 @@ def _step_exited(context: JobContext) -> None:
 
 
 def _close_attempt(context: JobContext, exit: Exit, sent_interrupt: Reason | None) -> None:
-    """Records how the attempt ended, and either schedules a retry or fixes the job's result."""
+    """Records how the attempt ended, and either schedules a retry or sets the job's final result."""
     job, status, now = context.job, context.status, context.now
     ending = observe.ending_of(context.record, exit, sent_interrupt, context.wanted_interrupt)
     start_deadline = (status.blocked_since or now) + job.spec.start_timeout

@@ -63,7 +63,7 @@ class JobDependencies:
         return self._dependents.has(job["metadata"]["namespace"], _job_key(job["metadata"]["name"]))
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
-        """Wakes the jobs that wait for a changed job, and each finished job whose result it was the last to copy."""
+        """Wakes the jobs that wait for the changed job, and any finished job that no job waits for after the change."""
         if _uid_and_finished(old) != _uid_and_finished(new):
             namespace, name = name_of(new or old or {})
             self._wake_dependents(namespace, _job_key(name))

@@ -115,7 +115,7 @@ class JobLocks:
             self.expect_late_pod(name, attempt.start_time if attempt else None)
 
     def _on_pod(self, old: Json | None, new: Json | None) -> None:
-        """Counts a pod that may run as a holder if its job no longer is one, as when the job was removed by force."""
+        """Makes a living pod the holder of its job's locks if the job is not, as when the job was removed by force."""
         namespace, name = name_of(new or old or {})
         claimant = pods.claimant(new) if new else None
         if new and claimant and self._is_job_of_pod_a_holder(new):
@@ -191,7 +191,7 @@ class JobLocks:
 
 
 def _may_have_pod_request_in_flight(job: Json) -> bool:
-    """Returns whether an earlier leader's request to create a pod for this job may yet be carried out under a lock.
+    """Returns whether the job is a holder for which an earlier leader's request to create a pod may yet succeed.
 
     That is so for every holder, even if it has a pod: a first request that got no answer can create the pod again
     after the pod of the second request has run and gone.

@@ -44,7 +44,7 @@ def _has_finalizer(pod: Json) -> bool:
 
 
 class JobPods:
-    """The tracker of the jobs' pods that have not been released, through which pods are created and released too."""
+    """The tracker of the jobs' pods that still have the operator's finalizer, which also creates and releases pods."""
 
     def __init__(self, context: Context) -> None:
         self.by_job = context.pods.index(_job_names_of)
