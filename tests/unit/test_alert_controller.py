@@ -12,7 +12,7 @@ from tests.unit.model.server import NAMESPACE
 from tests.unit.model.world import World
 
 ALERT = Key(ALERTS.kind, NAMESPACE, "ops")
-# It fails on its first turn, and expires at once.
+# This job fails in its first reconcile, and expires at once.
 DOOMED = manifest("doomed", script="work", after=[{"jobName": "doomed"}], ttlAfterFinished=0)
 
 
@@ -23,32 +23,34 @@ def world_with_alert(**spec):
     return world
 
 
-def all_but_the_alert_work(world):
+def reconcile_all_except_the_alert(world):
+    """Lets the operator work through its queue, without ever reconciling the alert."""
     for _ in range(10):
         world.leader.hear()
         for key in set(world.leader.ready()) - {ALERT}:
             world.finish(key)
 
 
-def carried(world):
+def events_in_deliveries(world):
+    """Returns the type and the parent of each event in the existing delivery jobs."""
     files = [job["spec"]["files"][EVENTS_FILE] for job in world.server.all(JOBS) if "files" in job["spec"]]
     return [(event["event"], event.get("parent")) for file in files for event in json.loads(file)["events"]]
 
 
 @pytest.fixture
 def world():
-    """With a failed job that waits for the alert."""
+    """Returns a model cluster with a failed job whose event the alert has not stored yet."""
     world = world_with_alert()
     world.server.create(JOBS, DOOMED)
-    all_but_the_alert_work(world)
+    reconcile_all_except_the_alert(world)
     assert world.server.find(JOBS, "doomed")["status"]["phase"] == "Failed"
     return world
 
 
-def test_it_goes_once_its_event_is_stored_though_nothing_is_delivered(world):
+def test_the_job_goes_once_its_event_is_stored_though_nothing_is_delivered(world):
     world.catch_up()
     assert world.server.find(JOBS, "doomed") is None
-    assert carried(world) == [("Failed", None)]
+    assert events_in_deliveries(world) == [("Failed", None)]
     assert world.server.find(ALERTS, "ops")["status"]["seen"] == []
 
 
@@ -62,7 +64,7 @@ def test_it_goes_once_its_event_is_stored_though_nothing_is_delivered(world):
         {"metadata": {}},
     ],
 )
-def test_it_goes_when_the_alert_turns_invalid_or_away_or_is_deleted(world, change):
+def test_the_job_goes_when_the_alert_turns_invalid_or_away_or_is_deleted(world, change):
     world.server.patch(ALERTS, "ops", change)
     if "metadata" in change:
         world.server.delete(ALERTS, "ops")
@@ -73,7 +75,7 @@ def test_it_goes_when_the_alert_turns_invalid_or_away_or_is_deleted(world, chang
 def test_a_job_that_no_alert_wants_does_not_wake_one():
     world = world_with_alert(selector={"matchLabels": {"team": "web"}})
     world.server.create(JOBS, DOOMED)
-    all_but_the_alert_work(world)
+    reconcile_all_except_the_alert(world)
     assert (world.server.all(JOBS), world.leader.ready()) == ([], [])
 
 
@@ -83,4 +85,4 @@ def test_a_schedule_that_stalls_is_told_of_by_the_label_that_its_jobs_would_get(
         spec = {"runAfter": {"cronJobName": other}, "jobTemplate": {"spec": {"script": "work"}}}
         world.server.create(SCHEDULES, manifest(name, kind="ShellCronJob", **spec))
     world.catch_up()
-    assert carried(world) == [("Missed", "schedule/a")]
+    assert events_in_deliveries(world) == [("Missed", "schedule/a")]

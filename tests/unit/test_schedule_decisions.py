@@ -1,3 +1,5 @@
+"""Which runs a schedule starts, drops and cancels, with a given clock."""
+
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -12,8 +14,8 @@ from shelljob_operator.api.history import Line
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import Callback, Phase
 from shelljob_operator.api.schedule import ShellCronJob
-from shelljob_operator.core.parents.children import Children
-from shelljob_operator.core.parents.schedule import Facts, decide
+from shelljob_operator.core.parents.decision import ObservedJobs
+from shelljob_operator.core.parents.schedule import ScheduleFacts, decide
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import conditions, manifest
 from tests.unit.decisions import CREATED, stored
@@ -23,6 +25,8 @@ BERLIN = ZoneInfo("Europe/Berlin")
 
 
 class Schedule:
+    """Plays the controller for one schedule. Its jobs run until the test ends them."""
+
     def __init__(self, created=CREATED, annotations=None, job=None, **spec):
         clock = {} if spec.keys() & {"delayAfterRun", "runAfter"} else {"schedule": "* * * * *"}
         body = manifest(
@@ -35,7 +39,7 @@ class Schedule:
         self.schedule = ShellCronJob.load(stored(body, created))
         self.now, self.term = created, "first"
         self.jobs, self.runs, self.notices = {}, [], []
-        self.others, self.facts = {}, {}
+        self.earlier_jobs, self.facts = {}, {}
         self.step()
 
     @property
@@ -43,14 +47,18 @@ class Schedule:
         return self.schedule.status
 
     def step(self, seconds=0):
+        """Advances the clock, and applies the schedule's decisions until no job is left to create."""
         self.now += seconds
         while True:
             self.decision = decision = decide(
-                self.schedule, Children(self.jobs, self.others), Facts(self.term, **self.facts), self.now
+                self.schedule,
+                ObservedJobs(self.jobs, self.earlier_jobs),
+                ScheduleFacts(self.term, **self.facts),
+                self.now,
             )
             self.schedule = replace(self.schedule, status=decision.status)
             self.notices += [notice.reason for notice in decision.notices]
-            for name in decision.release:
+            for name in decision.remove_finalizer:
                 del self.jobs[name]
             for run in decision.create:
                 self.runs.append(run)
@@ -59,6 +67,7 @@ class Schedule:
                 return self
 
     def end(self, phase=Phase.SUCCEEDED, *callbacks):
+        """Finishes every active job in this phase, with these callbacks from its hooks."""
         for job in (self.jobs[run.name] for run in self.status.active):
             job.status.outcome, job.status.finish_time = OUTCOMES[phase], self.now
             job.status.callbacks = [Callback(number=n, action=action) for n, action in enumerate(callbacks, 1)]
@@ -70,19 +79,25 @@ class Schedule:
         return self.step()
 
     def ask(self, what, value):
+        """Sets one of the schedule's request annotations: `run-now`, `enable` or `disable`."""
         self.schedule.metadata.annotations[f"shelljob.dev/{what}"] = value
         return self.step()
 
     def request(self, name, trigger, time):
+        """Adds a job that a person has created for the schedule, as `shelljob trigger` does."""
         annotations = {"shelljob.dev/requested": "true", "shelljob.dev/scheduled-time": time_text(time)}
-        marks = {"labels": {"shelljob.dev/trigger": trigger}, "annotations": annotations}
-        self.jobs[name] = ShellJob.load(stored(manifest(name, marks, script="")))
+        metadata = {"labels": {"shelljob.dev/trigger": trigger}, "annotations": annotations}
+        self.jobs[name] = ShellJob.load(stored(manifest(name, metadata, script="")))
 
     def ticks(self):
+        """Returns the scheduled times of all runs so far, in seconds since `CREATED`."""
         return [run.scheduled_time - CREATED for run in self.runs]
 
     def run_until(self, end, detours=()):
-        """Wakes when asked, and also at the detours, as restarts and other events would make it."""
+        """Runs the schedule until the time `end`, ending each job at once, and returns the runs' scheduled times.
+
+        The schedule is woken when it asks, and also at the `detours`, as restarts and other events would wake it.
+        """
         detours = sorted(detours, reverse=True)
         while (wake := self.decision.wake) <= end:
             self.now = max(self.now, detours.pop()) if detours and detours[-1] < wake else wake
@@ -122,7 +137,7 @@ def test_the_other_policies(policy, before, after):
     assert schedule.end().ticks() == before + after
 
 
-def test_a_manual_run_and_a_hooks_trigger_wait_their_turn_under_forbid():
+def test_a_manual_run_and_a_hooks_trigger_wait_for_the_active_run_under_forbid():
     schedule = Schedule().step(60).ask("run-now", "a,runType=4").step()
     assert (len(schedule.runs), len(schedule.status.active)) == (2, 1)
     schedule.end().end(Phase.SUCCEEDED, "trigger").end()
@@ -139,7 +154,9 @@ def test_ticks_that_pass_while_suspended_are_not_made_up():
     assert schedule.step(50).ticks()[1:] == [660]
 
 
-@pytest.mark.parametrize("enable", [lambda one: one.ask("enable", "1"), lambda one: one.edit(jitter=0)])
+@pytest.mark.parametrize(
+    "enable", [lambda schedule: schedule.ask("enable", "1"), lambda schedule: schedule.edit(jitter=0)]
+)
 def test_failures_in_a_row_disable_until_enabled(enable):
     schedule = Schedule(disableAfterFailures=2)
     for phase in (Phase.FAILED, Phase.SUCCEEDED, Phase.FAILED, Phase.CANCELLED, Phase.FAILED):
@@ -197,6 +214,7 @@ def test_half_past_two_fires_once_when_the_clocks_change(day, clock):
 
 
 def changes_of_clock(zone):
+    """Returns the noon before each change of the zone's clocks in 2027, or one ordinary noon if they never change."""
     days = [datetime(2027, 1, 1, 12, tzinfo=UTC) + timedelta(days=number) for number in range(365)]
     changes = [
         day
@@ -245,12 +263,13 @@ def test_a_fixed_time_is_neither_lost_nor_doubled(around, hour, minute, detours,
 def test_an_interval_goes_on_through_a_change_of_clock(around, detours):
     name, start = around
     fired = Schedule(start, schedule="*/30 * * * *", timeZone=name).run_until(
-        start + 2 * 86400, [start + one for one in detours]
+        start + 2 * 86400, [start + detour for detour in detours]
     )
     assert fired == [start + 1800 * number for number in range(1, 97)]
 
 
 def events(schedule):
+    """Returns the event type and the reason of each incident in the schedule's status."""
     return [(incident.event, incident.reason) for incident in schedule.status.incidents or ()]
 
 
@@ -288,9 +307,9 @@ def test_runs_are_bounded_in_rate_and_in_number():
     assert (len(endless.runs), endless.status.dropped_ticks) == (100, 3)
 
 
-@pytest.mark.parametrize("marks", [{"shelljob.dev/uid": "the original's"}, {}])
-def test_a_restored_schedule_does_not_replay_its_last_manual_run(marks):
-    schedule = Schedule(annotations=marks | {"shelljob.dev/run-now": "1"}, suspend=not marks).step()
+@pytest.mark.parametrize("annotations", [{"shelljob.dev/uid": "the original's"}, {}])
+def test_a_restored_schedule_does_not_replay_its_last_manual_run(annotations):
+    schedule = Schedule(annotations=annotations | {"shelljob.dev/run-now": "1"}, suspend=not annotations).step()
     assert (schedule.ticks(), len(schedule.ask("run-now", "2").runs)) == ([], 1)
 
 
@@ -310,9 +329,9 @@ def test_a_schedule_is_disabled_from_one_time_until_another():
 
 def test_the_runs_of_an_earlier_schedule_of_that_name_count():
     schedule = Schedule(concurrencyPolicy="Queue")
-    schedule.others = {"old": ShellJob.load(stored(manifest("old", script="")))}
+    schedule.earlier_jobs = {"old": ShellJob.load(stored(manifest("old", script="")))}
     assert schedule.step(60).runs == []
-    schedule.others = {}
+    schedule.earlier_jobs = {}
     assert schedule.step().ticks() == [60]
 
 
@@ -338,11 +357,11 @@ def test_a_run_that_replaces_another_inherits_its_place_and_that_one_is_missed()
 
 @pytest.mark.parametrize(("result", "runs"), [("Succeeded", 1), ("Failed", 0), ("Any", 1)])
 def test_run_after_makes_one_run_with_the_others_time_and_outputs(result, runs):
-    marks = {"annotations": {"shelljob.dev/scheduled-time": time_text(CREATED - 5)}}
+    metadata = {"annotations": {"shelljob.dev/scheduled-time": time_text(CREATED - 5)}}
     ended = {"outcome": "Completed", "finishTime": time_text(CREATED + 1), "outputs": {"file": "a"}}
     schedule = Schedule(runAfter={"cronJobName": "dump", "result": result})
     schedule.facts = {
-        "followed": {"dump-1": ShellJob.load(stored(manifest("dump-1", marks, script="")) | {"status": ended})}
+        "followed_jobs": {"dump-1": ShellJob.load(stored(manifest("dump-1", metadata, script="")) | {"status": ended})}
     }
     made = [(run.trigger, run.scheduled_time, run.inputs) for run in schedule.step(2).end().step(2).runs]
     assert made == [("After", CREATED - 5, {"file": "a"})] * runs
@@ -389,6 +408,7 @@ def test_jitter_spreads_the_ticks_that_a_blackout_has_held():
 
 
 def window(start, until):
+    """Returns a value for the disable annotation that asks for a pause, given in seconds since `CREATED`."""
     return f"x,from={time_text(CREATED + start)},until={time_text(CREATED + until)}"
 
 

@@ -1,3 +1,5 @@
+"""What makes a task's revision, and when a task runs a revision, with a given clock."""
+
 from dataclasses import replace
 
 import pytest
@@ -6,7 +8,7 @@ from shelljob_operator.api import names
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.task import ShellTask
 from shelljob_operator.core import revision
-from shelljob_operator.core.parents.children import Children
+from shelljob_operator.core.parents.decision import ObservedJobs
 from shelljob_operator.core.parents.task import decide
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import conditions, manifest
@@ -38,6 +40,8 @@ EVERYTHING = {
 
 
 class Task:
+    """Plays the controller for one task. Its jobs run until the test ends them."""
+
     def __init__(self, annotations=None, job=None, **spec):
         template = {"spec": {"script": "v1", **(job or {})}}
         self.body = stored(
@@ -49,13 +53,16 @@ class Task:
         self.step()
 
     def step(self, seconds=0):
+        """Advances the clock, and applies the task's decisions until no job is left to create."""
         self.now += seconds
         while True:
-            template = revision.template_with_texts(self.body, self.config_maps)
-            decision = decide(ShellTask.load(self.body), Children(self.jobs), template, self.now)
-            self.status, self.body["status"], self.marks = decision.status, decision.status.stored(), decision.marks
+            task = ShellTask.load(self.body)
+            template = revision.template_with_texts(task, self.body, self.config_maps)
+            decision = decide(task, ObservedJobs(self.jobs), template, self.now)
+            self.status, self.body["status"] = decision.status, decision.status.stored()
+            self.annotations = decision.annotations
             self.superseded += decision.supersede
-            for name in decision.release:
+            for name in decision.remove_finalizer:
                 del self.jobs[name]
             for run in decision.create:
                 self.made.append(template["spec"])
@@ -64,25 +71,29 @@ class Task:
                 return self
 
     def edit(self, **job):
+        """Sets these fields in the spec of the task's job template."""
         self.body["spec"]["jobTemplate"]["spec"] |= job
         self.body["metadata"]["generation"] += 1
         return self.step()
 
     def end(self, outcome=Reason.COMPLETED, begun=True):
+        """Finishes every job of the task with this outcome."""
         for name, job in self.jobs.items():
             ended = {"outcome": outcome, "finish_time": self.now, "begun": begun}
             self.jobs[name] = replace(job, status=job.status.model_copy(update=ended))
         return self.step()
 
     def trigger(self):
+        """Asks for a manual run, by a new value of the run-now annotation."""
         self.body["metadata"]["annotations"][names.RUN_NOW_ANNOTATION] = str(len(self.made))
         return self.step()
 
     def scripts(self):
+        """Returns the script of each job that the task has made, in order."""
         return [spec["script"] for spec in self.made]
 
-    def holds(self):
-        return {name for name, holds in conditions(self.body["status"]).items() if holds}
+    def true_conditions(self):
+        return {name for name, is_true in conditions(self.body["status"]).items() if is_true}
 
 
 def revision_of(template, sql="one"):
@@ -115,16 +126,16 @@ def test_only_the_work_makes_a_revision(change, is_work):
 @pytest.mark.parametrize(("policy", "again"), [("OncePerRevision", []), ("OnEveryChange", ["v1"])])
 def test_a_rollback(policy, again):
     task = Task(runPolicy=policy).end().edit(timeout="1h").edit(script="v2").end().edit(script="v1").end()
-    assert (task.scripts(), task.holds()) == (["v1", "v2", *again], {"Ready", "Finished"})
+    assert (task.scripts(), task.true_conditions()) == (["v1", "v2", *again], {"Ready", "Finished"})
 
 
-def test_a_new_revision_waits_for_a_run_that_has_begun():
+def test_a_new_revision_waits_for_a_run_that_has_started():
     task = Task().edit(script="v2")
-    assert (task.scripts(), len(task.superseded), task.holds()) == (["v1"], 1, {"Reconciling"})
+    assert (task.scripts(), len(task.superseded), task.true_conditions()) == (["v1"], 1, {"Reconciling"})
     assert task.end().scripts() == ["v1", "v2"]
 
 
-def test_a_revision_that_was_superseded_is_still_owed():
+def test_a_revision_that_was_superseded_still_runs():
     task = Task().edit(script="v2").edit(script="v1").end(Reason.SUPERSEDED, begun=False)
     assert task.scripts() == ["v1", "v1"]
 
@@ -132,7 +143,7 @@ def test_a_revision_that_was_superseded_is_still_owed():
 @pytest.mark.parametrize("outcome", [Reason.SCRIPT_FAILED, Reason.CANCELLED])
 def test_a_failed_revision_runs_again_only_when_asked_or_changed(outcome):
     task = Task().end(outcome).edit(pod={"metadata": {"labels": {"a": "b"}}}).step(3600)
-    assert (len(task.made), task.holds()) == (1, {"Stalled", "Finished"})
+    assert (len(task.made), task.true_conditions()) == (1, {"Stalled", "Finished"})
     assert len(task.trigger().end(outcome).edit(timeout="2h").made) == 3
 
 
@@ -142,13 +153,13 @@ def test_config_maps_must_be_still_and_the_job_carries_their_texts():
     assert (task.step().step(4).status.reason, task.made) == ("Settling", [])
     assert task.step(1).made == [{"script": "v1", "files": {"sql/1.sql": "one", "sql/2.sql": "two"}}]
     task.end().config_maps["sql"] = None
-    assert (task.step().status.reason, task.holds()) == ("ConfigMapMissing", {"Reconciling"})
+    assert (task.step().status.reason, task.true_conditions()) == ("ConfigMapMissing", {"Reconciling"})
 
 
 @pytest.mark.parametrize(("outcome", "reason"), [(Reason.COMPLETED, "Succeeded"), (Reason.SCRIPT_FAILED, "Restored")])
 def test_a_restored_copy_runs_nothing_until_its_revision_changes(outcome, reason):
-    marks = {name: value for name, value in Task().end(outcome).marks.items() if value}
-    copy = Task(marks | {names.UID_ANNOTATION: "the original's", names.RUN_NOW_ANNOTATION: "old"})
+    annotations = {name: value for name, value in Task().end(outcome).annotations.items() if value}
+    copy = Task(annotations | {names.UID_ANNOTATION: "the original's", names.RUN_NOW_ANNOTATION: "old"})
     assert (copy.status.reason, copy.made) == (reason, [])
     assert copy.edit(script="v2").scripts() == ["v2"]
 

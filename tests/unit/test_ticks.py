@@ -23,18 +23,21 @@ ZONES = ["UTC", "Europe/Berlin", "America/Havana", "America/Santiago", "America/
 CHANGES = ["03-09T05", "03-30T01", "04-05T15", "04-06T03", "09-07T04", "10-04T15", "10-26T01", "11-02T05"]
 
 
-def following(line, zone, time):
+def ticks_after(line, zone, time):
+    """Yields the ticks of a cron line after `time`, without end."""
     ticks = ticks_of(line, zone, anchor=time)
     while True:
         yield (time := ticks.after(time))
 
 
-def shown(line, zone, since, count, form):
-    ticks = islice(following(line, zone, time_of(since)), count)
+def formatted_ticks(line, zone, since, count, form):
+    """Returns the first `count` ticks after `since` as one text, each in local time in the strftime format `form`."""
+    ticks = islice(ticks_after(line, zone, time_of(since)), count)
     return " ".join(datetime.fromtimestamp(tick, ZoneInfo(zone)).strftime(form) for tick in ticks)
 
 
 def clocks_change(tick, zone):
+    """Returns whether the zone's clocks change on the day of this tick, or within an hour of that day."""
     noon = datetime.fromtimestamp(tick, zone).replace(hour=12, minute=0, second=0).timestamp()
     return len({datetime.fromtimestamp(noon + 3600 * hours, zone).utcoffset() for hours in (-13, 13)}) > 1
 
@@ -42,7 +45,7 @@ def clocks_change(tick, zone):
 def test_a_year_of_ticks_is_a_cron_jobs():
     assert len(TABLE) >= 100
     for line, zone, count, digest in TABLE:
-        year = takewhile(lambda tick: tick < END, following(line, zone, START))
+        year = takewhile(lambda tick: tick < END, ticks_after(line, zone, START))
         ticks = [f"{tick:.0f}\n" for tick in year if not clocks_change(tick, ZoneInfo(zone))]
         assert (len(ticks), hashlib.sha256("".join(ticks).encode()).hexdigest()[:12]) == (int(count), digest), line
 
@@ -62,7 +65,7 @@ def test_a_year_of_ticks_is_a_cron_jobs():
     ],
 )
 def test_the_extras(line, days):
-    assert shown(line, "UTC", "2025-01-01T00:00Z", 3, "%y-%m-%d") == days
+    assert formatted_ticks(line, "UTC", "2025-01-01T00:00Z", 3, "%y-%m-%d") == days
 
 
 @pytest.mark.parametrize(
@@ -82,7 +85,7 @@ def test_the_extras(line, days):
     ],
 )
 def test_the_days_on_which_the_clocks_change(line, zone, since, times):
-    assert shown(line, zone, f"2025-{since}:00Z", len(times.split()), "%d/%H:%M%z") == times
+    assert formatted_ticks(line, zone, f"2025-{since}:00Z", len(times.split()), "%d/%H:%M%z") == times
 
 
 def test_every_counts_from_its_anchor():
@@ -95,7 +98,7 @@ def test_every_counts_from_its_anchor():
 def test_latest_is_the_last_of_those_that_follow(line, zone, change, shift, span):
     first = time_of(f"2025-{change}:00Z") + shift
     with suppress(BadSchedule):
-        ticks = list(takewhile(lambda tick: tick <= first + span, following(line, zone, first - 0.5)))
+        ticks = list(takewhile(lambda tick: tick <= first + span, ticks_after(line, zone, first - 0.5)))
         assert ticks_of(line, zone).latest(first, first + span) == max(ticks, default=None)
         assert ticks == sorted(set(ticks))
 

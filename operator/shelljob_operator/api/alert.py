@@ -1,4 +1,4 @@
-"""A stored ShellAlert: what it has yet to tell, and how its deliveries have gone."""
+"""The model of a stored ShellAlert and its status. Its spec is in `alert_spec`."""
 
 from enum import StrEnum
 from typing import Literal
@@ -16,6 +16,8 @@ EventType = Literal["Failed", "Recovered", "Late", "Missed", "Succeeded", "Test"
 
 
 class AlertReason(StrEnum):
+    """The values of an alert's `status.reason`."""
+
     IDLE = "Idle"
     DELIVERING = "Delivering"
     NOT_DELIVERED = "NotDelivered"
@@ -23,55 +25,113 @@ class AlertReason(StrEnum):
 
 
 class Event(Record):
-    event: EventType = Field(description="What happened.")
-    time: Time = Field(description="When it last did.")
-    count: int = Field(default=1, description="How often.")
-    job: str | None = Field(default=None, description="The job that it last happened to.")
-    parent: str | None = Field(default=None, description="`schedule/NAME` or `task/NAME`.")
-    reason: str | None = Field(default=None, description="Why, in one word. Unset for events that are only counted.")
-    message: str | None = Field(default=None, description="The same in a sentence, with no text of a script.")
-    exit_code: int | None = Field(default=None, description="The job's exit code.")
-    failed_line: int | None = Field(default=None, description="The line of the script that failed.")
-    detail: str | None = Field(default=None, description="The job's own message, unless `logLines` is 0.")
-    log_tail: str | None = Field(default=None, description="Its last `logLines` lines.")
-    followers: list[str] | None = Field(default=None, description="The schedules that will not run because of it.")
-    reached: list[str] | None = Field(default=None, description="Hashes of the URLs that have had it already.")
+    """An alert event: something that happened to a job, schedule or task, and that an alert reports."""
+
+    event: EventType = Field(description="The type of the event.")
+    time: Time = Field(description="When the event last happened.")
+    count: int = Field(default=1, description="How many times the event happened.")
+    job: str | None = Field(default=None, description="The name of the job that the event last happened to.")
+    parent: str | None = Field(
+        default=None, description="The schedule or task that the event concerns, as `schedule/NAME` or `task/NAME`."
+    )
+    reason: str | None = Field(
+        default=None, description="The cause of the event, in one word. Unset in an entry that only counts events."
+    )
+    message: str | None = Field(
+        default=None, description="The cause of the event, in a sentence that never quotes a script or its output."
+    )
+    exit_code: int | None = Field(
+        default=None, description="The exit code of the job, or of its end hook if only that hook failed."
+    )
+    failed_line: int | None = Field(default=None, description="The number of the script's line that failed.")
+    detail: str | None = Field(
+        default=None,
+        description="The job's or parent's own message, which may quote a script. Unset if `logLines` is 0.",
+    )
+    log_tail: str | None = Field(default=None, description="The last `logLines` lines of the job's output.")
+    followers: list[str] | None = Field(
+        default=None,
+        description="The schedules that will not run because of the event, as they follow the schedule in `parent`.",
+    )
+    reached: list[str] | None = Field(
+        default=None, description="Hashes of the URLs that have already received the event."
+    )
 
 
-class Hold(Record):
-    news: str = Field(description="The event, its reason, and any exit code and line.")
-    since: Time = Field(description="When it was last told.")
-    held: Event | None = Field(default=None, description="Its repeats since then.")
+class ThrottleWindow(Record):
+    """The period of `minInterval` after an event was reported, in which its repeats are held back."""
+
+    news: str = Field(
+        description="What an event must match to be a repeat: a type, a reason, and any exit code and failed line."
+    )
+    since: Time = Field(
+        description="When such an event was last queued for delivery. Repeats are held back for `minInterval` from "
+        "then."
+    )
+    held: Event | None = Field(
+        default=None, description="The latest repeat that is held back, with the count of all the repeats."
+    )
 
 
 class TestResult(Record):
-    request: str = Field(description="The value of `run-now` that asked for it.")
-    delivered: bool = Field(description="Whether its first try reached every URL.")
-    message: str = Field(description="The same in a sentence.")
+    """The result of sending a test message."""
+
+    request: str = Field(
+        description="The value of the `shelljob.dev/run-now` annotation that asked for the test message."
+    )
+    delivered: bool = Field(description="True if the first delivery of the test message reached every URL.")
+    message: str = Field(description="What became of the test message, in a sentence.")
 
 
 class AlertStatus(ParentStatus):
-    reason: AlertReason | None = Field(default=None, description="How its deliveries stand.")
-    undelivered: int = Field(default=0, description="How many events `pending` and `sending` stand for.")
+    """The status of a ShellAlert."""
+
+    reason: AlertReason | None = Field(default=None, description="The state of the alert's deliveries, in one word.")
+    undelivered: int = Field(
+        default=0,
+        description="How many events have not been delivered: the sum of the counts in `pending` and `sending`.",
+    )
     pending: list[Event] = Field(default_factory=list, description="The events that no delivery has carried yet.")
-    sending: list[Event] = Field(default_factory=list, description="Those that are on their way, or are tried again.")
-    holds: dict[str, list[Hold]] = Field(
-        default_factory=dict, description="What each schedule or task has had told within `minInterval`."
+    sending: list[Event] = Field(
+        default_factory=list,
+        description="The events that the current delivery carries, or that the next delivery will try again.",
     )
-    seen: list[str] = Field(default_factory=list, description="Hashes of the stored events that jobs still show.")
+    holds: dict[str, list[ThrottleWindow]] = Field(
+        default_factory=dict,
+        description="For each schedule or task, the kinds of event that were reported within the last `minInterval`, "
+        "with the repeats that are held back.",
+    )
+    seen: list[str] = Field(
+        default_factory=list,
+        description="The IDs of the job events that the alert has already recorded, kept while their jobs still show "
+        "them. This keeps an event from being reported twice.",
+    )
     seen_incidents: dict[str, int] = Field(
-        default_factory=dict, description="The last incident seen of each schedule and task, by a hash of its UID."
+        default_factory=dict,
+        description="The number of the last incident that the alert has seen of each schedule and task, by a hash of "
+        "that object's UID.",
     )
-    delivery_times: list[Time] = Field(default_factory=list, description="When the latest deliveries began.")
-    failed_tries: int = Field(default=0, description="Deliveries in a row that have not reached every URL.")
-    fault: str | None = Field(default=None, description="Why the last of them did not.")
-    retry_time: Time | None = Field(default=None, description="When the next try is due.")
-    test_request: str | None = Field(default=None, description="The request for a test message that is yet to go.")
-    test: TestResult | None = Field(default=None, description="What became of the last test message.")
+    delivery_times: list[Time] = Field(
+        default_factory=list,
+        description="When the recent deliveries of new events started. The more there are, the longer the next "
+        "delivery waits.",
+    )
+    failed_tries: int = Field(default=0, description="How many deliveries in a row have failed to reach every URL.")
+    fault: str | None = Field(
+        default=None, description="Why the last delivery failed. Unset after a delivery has succeeded."
+    )
+    retry_time: Time | None = Field(default=None, description="When the failed delivery is due to be tried again.")
+    test_request: str | None = Field(
+        default=None,
+        description="The value of the `shelljob.dev/run-now` annotation whose test message has not been sent yet.",
+    )
+    test: TestResult | None = Field(default=None, description="The result of the last test message.")
 
 
 class ShellAlert(Parent[AlertSpec, AlertStatus]):
-    mark = names.ALERT_LABEL
+    """An alert: a parent whose jobs, called deliveries, tell people what happened to other jobs."""
+
+    job_label = names.ALERT_LABEL
     kind = Kind(
         Resource(names.API_VERSION, "shellalerts", "ShellAlert"),
         "salert",

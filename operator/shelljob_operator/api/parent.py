@@ -1,11 +1,11 @@
-"""What every kind that makes jobs has in common: its ledger of runs, and the way in which it is read."""
+"""The models that all parents share. A parent is a schedule, task or alert: an object that makes jobs."""
 
 from dataclasses import dataclass
 from typing import ClassVar, Generic, Literal, Self, TypeVar, cast
 
 from pydantic import Field
 
-from . import names, stored_spec
+from . import facts, stored_spec
 from .base import Condition, Json, Metadata, Record, Time, Written
 from .job_status import Phase
 from .kind import Kind
@@ -15,65 +15,142 @@ IncidentEvent = Literal["Missed", "Recovered", "Late"]
 
 
 class Run(Record):
-    trigger: Trigger = Field(description="What asked for the run.")
-    scheduled_time: Time = Field(description="The tick, or the time of the request.")
-    run_type: int | None = Field(default=None, description="The run type, if not the template's.")
-    request: str | None = Field(default=None, description="The value of `run-now` that asked for it.")
-    name: str | None = Field(default=None, description="Its ShellJob.")
-    created: bool | None = Field(default=None, description="Whether that job has been seen.")
-    callbacks: int | None = Field(default=None, description="The number of its last callback that was carried out.")
-    inputs: dict[str, str] | None = Field(
-        default=None, description="The outputs of the run that it follows, until its job has them."
+    """One run: the record of a job, from before the job is created until its result is counted."""
+
+    trigger: Trigger = Field(
+        description="What caused the run, such as a tick, a manual request or a change of the template."
     )
-    lost_inputs: list[str] | None = Field(default=None, description="The names of those that were lost.")
-    late: bool | None = Field(default=None, description="A tick that has been reported for its long wait.")
-    heals: bool | None = Field(default=None, description="It is a backfill for the latest tick or later.")
-    not_before: Time | None = Field(default=None, description="The close of the blackout that it fell in.")
-    start_time: Time | None = Field(default=None, description="When it was given its turn.")
-    replaced: bool | None = Field(default=None, description="It has been cancelled for a later run.")
-    in_line_since: Time | None = Field(default=None, description="The place in line of a run that it replaces.")
-    revision: str | None = Field(default=None, description="A task's revision that it runs.")
-    shape: str | None = Field(default=None, description="A hash of its job's spec.")
+    scheduled_time: Time = Field(
+        description="The time that the run is for: the time of its tick, or of the request for it."
+    )
+    run_type: int | None = Field(
+        default=None, description="The run type that the run's job gets in place of the template's."
+    )
+    request: str | None = Field(
+        default=None, description="The value of the `shelljob.dev/run-now` annotation that asked for the run."
+    )
+    name: str | None = Field(
+        default=None, description="The name of the run's ShellJob. The name is stored before the job is created."
+    )
+    created: bool | None = Field(default=None, description="True once the operator has seen that the run's job exists.")
+    callbacks: int | None = Field(
+        default=None, description="The number of the job's last callback that the operator has carried out."
+    )
+    inputs: dict[str, str] | None = Field(
+        default=None,
+        description="The outputs of the followed schedule's run, which this run's job gets as inputs. They are kept "
+        "here only until that job exists.",
+    )
+    lost_inputs: list[str] | None = Field(
+        default=None, description="The names of the followed run's outputs that were lost, and so are not in `inputs`."
+    )
+    late: bool | None = Field(
+        default=None,
+        description="True once the run, a tick that is still waiting, has been reported to alerts as late.",
+    )
+    heals: bool | None = Field(
+        default=None,
+        description="True if the run is a backfill for the latest tick or a later time. Unlike an older backfill, its "
+        "result counts towards `lastSuccessTime` and `failuresInARow`.",
+    )
+    not_before: Time | None = Field(default=None, description="The end of the blackout that delays the run's tick.")
+    start_time: Time | None = Field(default=None, description="When the run's job was given permission to start.")
+    replaced: bool | None = Field(
+        default=None,
+        description="True if the run's job was cancelled to make way for a later run, under `concurrencyPolicy: "
+        "Replace`.",
+    )
+    in_line_since: Time | None = Field(
+        default=None, description="The place in the queues for locks that the run inherits from a run that it replaces."
+    )
+    revision: str | None = Field(
+        default=None, description="The revision that the run's job carries out. Only a task's runs have a revision."
+    )
+    spec_hash: str | None = Field(
+        default=None,
+        alias="shape",
+        description="A hash of the spec of the run's job. Only a task's runs have this hash.",
+    )
 
 
 class Incident(Record):
-    number: int = Field(description="From 1.")
-    event: IncidentEvent = Field(description="The event that alerts report it as.")
-    time: Time = Field(description="When it happened.")
-    reason: str = Field(description="Why, in one word.")
-    message: str = Field(description="The same in a sentence.")
-    job: str | None = Field(default=None, description="The job that it concerns.")
+    """An event for alerts that no job's own status shows, such as a dropped tick or a recovery."""
+
+    number: int = Field(description="The incident's serial number, from 1.")
+    event: IncidentEvent = Field(description="The type of alert event that the incident is reported as.")
+    time: Time = Field(description="When the incident happened.")
+    reason: str = Field(description="The cause of the incident, in one word.")
+    message: str = Field(description="The cause of the incident, in a sentence.")
+    job: str | None = Field(
+        default=None, description="The name of the job that the incident concerns, if there is such a job."
+    )
 
 
 class ParentStatus(Record):
-    message: str | None = Field(default=None, description="The reason in a sentence.")
-    active: list[Run] = Field(default_factory=list, description="The runs that have their turn, and have not finished.")
-    active_count: int = Field(default=0, description="How many those are.")
-    waiting: list[Run] = Field(default_factory=list, description="The runs that wait for their turn.")
-    runs: int = Field(default=0, description="Runs made so far.")
-    last_job: str | None = Field(default=None, description="The last job that finished.")
-    last_result: Phase | None = Field(default=None, description="Its phase.")
-    last_finish_time: Time | None = Field(default=None, description="When it finished.")
-    last_success_time: Time | None = Field(default=None, description="When a job last succeeded.")
-    failures_in_a_row: int = Field(default=0, description="Failed runs since the last success or enabling.")
+    """The status fields that schedules, tasks and alerts share: their runs, history and conditions."""
+
+    message: str | None = Field(default=None, description="An explanation of `reason`, in a sentence.")
+    active: list[Run] = Field(
+        default_factory=list, description="The runs that have permission to start and have not finished."
+    )
+    active_count: int = Field(default=0, description="The number of runs in `active`.")
+    waiting: list[Run] = Field(default_factory=list, description="The runs that are waiting for permission to start.")
+    runs: int = Field(
+        default=0,
+        description="How many job names the operator has generated for this object. Each name ends in this number.",
+    )
+    last_job: str | None = Field(default=None, description="The name of the last job that finished.")
+    last_result: Phase | None = Field(default=None, description="The final phase of the last job that finished.")
+    last_finish_time: Time | None = Field(default=None, description="When a run last ended.")
+    last_success_time: Time | None = Field(
+        default=None, description="When a job last succeeded. A backfill for an earlier tick does not count."
+    )
+    failures_in_a_row: int = Field(
+        default=0, description="How many runs have failed since the last success, or since a schedule was last enabled."
+    )
     history: list[str] = Field(
         default_factory=list,
-        description="The last 50 runs and missed ticks, oldest first: the end, result, reason, job, trigger, "
-        "scheduled time, duration, exit code and message of each.",
+        description="One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time, "
+        "result, reason, job, trigger, scheduled time, duration, exit code and message.",
     )
-    incidents: list[Incident] | None = Field(default=None, description="The last ten events that no job stands for.")
-    troubled: bool | None = Field(default=None, description="A run has failed or been missed since the last success.")
-    stalled: str | None = Field(default=None, description="The stall that has been reported, while it lasts.")
-    missing_since: Time | None = Field(default=None, description="Since when something that it names is absent.")
+    incidents: list[Incident] | None = Field(
+        default=None,
+        description="The last ten events for alerts that no job's own status shows, such as a dropped tick or a "
+        "recovery.",
+    )
+    troubled: bool | None = Field(
+        default=None,
+        description="True from a failed or missed run until the next success, which is then reported as a recovery.",
+    )
+    stalled: str | None = Field(
+        default=None,
+        description="The reason for which no jobs can be made, while that lasts. It is stored so that a stall is "
+        "reported once.",
+    )
+    missing_since: Time | None = Field(
+        default=None,
+        description="Since when a ConfigMap, schedule, task or other object that the spec names has been missing.",
+    )
     counted: list[str] | None = Field(
-        default=None, description="The jobs that people have made and that have been counted, until they are released."
+        default=None,
+        description="The manually created jobs whose results have been counted, until their finalizers are removed. "
+        "This keeps such a job from being counted twice.",
     )
-    refusal: str | None = Field(default=None, description="Why the API server refuses its job, while it does.")
+    refusal: str | None = Field(
+        default=None,
+        description="Why the API server refuses to create a run's job, for as long as that job is still to be created.",
+    )
     requests: dict[str, str] = Field(
-        default_factory=dict, description="The last value seen of each request annotation."
+        default_factory=dict,
+        description="The last value that the operator has seen of each request annotation (`run-now`, `enable` and "
+        "`disable`), so that it obeys each value once.",
     )
-    conditions: list[Condition] = Field(default_factory=list, description="For `kubectl wait`, Helm and Flux.")
-    observed_generation: int = Field(default=-1, description="The generation of the spec that this status answers.")
+    conditions: list[Condition] = Field(
+        default_factory=list, description="The standard conditions, which `kubectl wait`, Helm and Flux read."
+    )
+    observed_generation: int = Field(
+        default=-1, description="The `metadata.generation` that this status was written for."
+    )
 
 
 Spec = TypeVar("Spec", bound=Written)
@@ -82,29 +159,35 @@ Status = TypeVar("Status", bound=ParentStatus)
 
 @dataclass(frozen=True)
 class Parent(Generic[Spec, Status]):
+    """A stored schedule, task or alert, parsed into its metadata, spec and status."""
+
     kind: ClassVar[Kind]
-    mark: ClassVar[str]  # the label, the annotation and the finalizer on its jobs
+    job_label: ClassVar[str]  # the key of the label on this kind's jobs, and of their annotation and finalizer too
 
     metadata: Metadata
-    spec: Spec | None
+    spec: Spec | None  # None if the stored spec is invalid, or has fields that this operator does not know
     status: Status
-    fault: str | None = None  # why there is no `spec`
+    fault: str | None = None  # why `spec` is None
 
     @classmethod
     def load(cls, body: Json) -> Self:
+        """Parses a parent's body. A spec that cannot be used raises no error, and leaves `spec` None."""
         metadata = Metadata.model_validate(body["metadata"])
         status = cast(Status, cls.kind.status.model_validate(body.get("status") or {}))
-        spec, fault, unknown = stored_spec.read(cast(type[Spec], cls.kind.spec), body.get("spec") or {})
-        return cls(metadata, None if unknown else spec, status, fault or unknown)
-
-    @property
-    def restored(self) -> bool:
-        return self.metadata.annotations.get(names.UID_ANNOTATION, self.metadata.uid) != self.metadata.uid
+        spec, spec_error, unknown_fields = stored_spec.read(cast(type[Spec], cls.kind.spec), body.get("spec") or {})
+        return cls(metadata, None if unknown_fields else spec, status, spec_error or unknown_fields)
 
     @property
     def is_new(self) -> bool:
+        """Returns whether the operator has never written this parent's status."""
         return self.status.observed_generation < 0
 
     @property
+    def is_newly_restored(self) -> bool:
+        """Returns whether this parent is a restored copy that the operator is seeing for the first time."""
+        return self.is_new and facts.is_restored_copy(self.metadata.uid, self.metadata.annotations)
+
+    @property
     def spec_changed(self) -> bool:
+        """Returns whether the spec was edited since the status was last written. A new parent's spec was not."""
         return not self.is_new and self.status.observed_generation != self.metadata.generation

@@ -1,4 +1,4 @@
-"""A stored ShellCronJob: what the operator says of it, and remembers."""
+"""The model of a stored ShellCronJob and its status. Its spec is in `schedule_spec`."""
 
 from enum import StrEnum
 from typing import Literal, Self
@@ -14,6 +14,8 @@ from .schedule_spec import ScheduleSpec
 
 
 class ScheduleReason(StrEnum):
+    """The values of a schedule's `status.reason`."""
+
     SCHEDULED = "Scheduled"
     RUNNING = "Running"
     SUSPENDED = "Suspended"
@@ -23,58 +25,106 @@ class ScheduleReason(StrEnum):
     NOT_FOUND = "NotFound"
 
 
-Disabler = Literal["Failures", "Hook", "Request", "Window"]
+DisabledBy = Literal["Failures", "Hook", "Request", "Window"]
 
 
 class Pause(Record):
-    start: Time | None = Field(default=None, alias="from", description="When it begins. Unset: at once.")
-    until: Time | None = Field(default=None, description="When it ends. Unset: when the schedule is enabled.")
+    """A period for which a schedule is disabled by request."""
+
+    start: Time | None = Field(
+        default=None, alias="from", description="When the pause begins. If unset, the pause begins at once."
+    )
+    until: Time | None = Field(
+        default=None, description="When the pause ends. If unset, the pause lasts until the schedule is enabled."
+    )
 
 
-class Success(Record):
-    scheduled_time: Time = Field(description="The run's scheduled time.")
-    outputs: dict[str, str] | None = Field(default=None, description="Its outputs.")
-    lost_outputs: list[str] | None = Field(default=None, description="The names of those that it lost.")
+class SuccessfulRun(Record):
+    """A schedule's run that succeeded, with its outputs."""
+
+    scheduled_time: Time = Field(description="The scheduled time of the run that succeeded.")
+    outputs: dict[str, str] | None = Field(default=None, description="The outputs of the run's job.")
+    lost_outputs: list[str] | None = Field(
+        default=None, description="The names of the outputs that the run's job wrote but that were lost."
+    )
 
 
 class ScheduleStatus(ParentStatus):
+    """The status of a ShellCronJob."""
+
     reason: ScheduleReason | None = Field(
-        default=None, description="What the schedule is doing, or why it is not running."
+        default=None, description="What the schedule is doing, or why it starts no runs, in one word."
     )
-    timing: str | None = Field(default=None, description="The cron line or the delay, for `kubectl get`.")
-    next_schedule_time: Time | None = Field(default=None, description="The next tick.")
-    next_run_time: Time | None = Field(default=None, description="The next tick, with its jitter.")
+    timing: str | None = Field(
+        default=None, description="The schedule's cron line, delay or followed schedule, as `kubectl get` shows it."
+    )
+    next_schedule_time: Time | None = Field(default=None, description="The time of the next tick.")
+    next_run_time: Time | None = Field(
+        default=None, description="When the next run is due: the time of the next tick plus the schedule's jitter."
+    )
     last_schedule_time: Time | None = Field(
-        default=None, description="The last tick, run or dropped; with no cron line, the latest run's time."
+        default=None,
+        description="The time of the last tick, whether it ran or was dropped. For a schedule with no cron line, the "
+        "latest scheduled time of any run but a backfill.",
     )
-    dropped_ticks: int = Field(default=0, description="Ticks that were dropped, as blocked or too late.")
-    disabled: str | None = Field(default=None, description="Why the schedule is disabled. Unset if it is not.")
-    disabled_by: Disabler | None = Field(default=None, description="What disabled it.")
-    pauses: list[Pause] | None = Field(default=None, description="The times for which it is, or will be, disabled.")
-    pause: Pause | None = Field(default=None, description="One such time, as format 2 kept it. It moves to `pauses`.")
-    next_pause: Pause | None = Field(default=None, description="The same for a later one.")
-    successes: list[Success] | None = Field(
-        default=None, description="The last ten successes, with their outputs, for the schedules that follow it."
+    dropped_ticks: int = Field(
+        default=0,
+        description="How many ticks were dropped, for example because a run was active or the tick was too late.",
     )
-    was_off: bool | None = Field(default=None, description="It is suspended or disabled, so no tick is made up.")
+    disabled: str | None = Field(
+        default=None, description="Why the schedule is disabled. Unset while the schedule is enabled."
+    )
+    disabled_by: DisabledBy | None = Field(
+        default=None,
+        description="What disabled the schedule: failures in a row, a job's hook, a request, or a window in `pauses`.",
+    )
+    pauses: list[Pause] | None = Field(
+        default=None, description="The current and future periods for which the schedule is disabled by request."
+    )
+    pause: Pause | None = Field(
+        default=None,
+        description="A period for which the schedule is disabled, as an older operator stored it. It is moved to "
+        "`pauses`.",
+    )
+    next_pause: Pause | None = Field(
+        default=None,
+        description="A later period than `pause`, as an older operator stored it. It is moved to `pauses`.",
+    )
+    successes: list[SuccessfulRun] | None = Field(
+        default=None,
+        description="The last ten successful runs with their outputs, which the manual runs and backfills of this "
+        "schedule's followers get as inputs.",
+    )
+    was_off: bool | None = Field(
+        default=None,
+        description="True while the schedule is suspended or disabled, so that a `delayAfterRun` that runs out "
+        "meanwhile starts no run afterwards.",
+    )
     delay_time: Time | None = Field(default=None, description="When `delayAfterRun` last ran out.")
     followed: dict[str, str] | None = Field(
-        default=None, description="The UIDs of the other schedule's latest runs, once `runAfter` has taken them in."
+        default=None,
+        description="The finished jobs of the schedule in `runAfter` that this schedule has already handled, as UIDs "
+        "by job name. This keeps a job from being followed twice.",
     )
-    accepted_generation: int | None = Field(default=None, description="The last one whose template passed a dry run.")
+    accepted_generation: int | None = Field(
+        default=None, description="The last `metadata.generation` whose job template passed a dry run."
+    )
     startup: str | None = Field(
-        default=None, description="The operator's term in which `runAtStartup` was last weighed."
+        default=None, description="The ID of the operator's term as leader in which `runAtStartup` was last considered."
     )
 
     @model_validator(mode="after")
-    def _from_format_1(self) -> Self:
+    def _fill_in_disabled_by(self) -> Self:
+        """Derives `disabled_by` from the message in `disabled`, for a status of format 1, which lacks the field."""
         if self.disabled and not self.disabled_by:
             self.disabled_by = "Failures" if self.disabled.endswith("in a row failed") else "Request"
         return self
 
 
 class ShellCronJob(Parent[ScheduleSpec, ScheduleStatus]):
-    mark = names.SCHEDULE_LABEL
+    """A schedule: a parent that makes jobs by a cron line, after a delay, after another schedule, or on request."""
+
+    job_label = names.SCHEDULE_LABEL
     kind = Kind(
         Resource(names.API_VERSION, "shellcronjobs", "ShellCronJob"),
         "scj",

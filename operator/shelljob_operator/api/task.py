@@ -1,4 +1,4 @@
-"""A stored ShellTask: what the operator says of it, and remembers."""
+"""The model of a stored ShellTask and its status. Its spec is in `task_spec`."""
 
 from enum import StrEnum
 
@@ -14,6 +14,8 @@ from .task_spec import TaskSpec
 
 
 class TaskReason(StrEnum):
+    """The values of a task's `status.reason`."""
+
     SUCCEEDED = "Succeeded"
     FAILED = "Failed"
     RUNNING = "Running"
@@ -27,36 +29,76 @@ class TaskReason(StrEnum):
 
 
 class LastRun(Record):
-    revision: str = Field(description="Its revision.")
-    shape: str = Field(description="A hash of its job's spec.")
-    succeeded: bool = Field(description="Whether it succeeded.")
-    message: str | None = Field(default=None, description="What became of it.")
+    """The revision and the result of a task's last run."""
+
+    revision: str = Field(description="The revision that the run carried out.")
+    spec_hash: str = Field(
+        alias="shape",
+        description="A hash of the spec of the run's job. A failed revision runs again when this hash changes.",
+    )
+    succeeded: bool = Field(description="True if the run succeeded.")
+    message: str | None = Field(default=None, description="The name of the run's job, and how that job ended.")
 
 
 class EarlierOutputs(Record):
+    """The outputs of a task's earlier revision, kept for a rollback to that revision."""
+
     revision: str = Field(description="A revision that has succeeded.")
-    outputs: dict[str, str] | None = Field(default=None, description="Its outputs.")
-    lost_outputs: list[str] | None = Field(default=None, description="The names of those that are lost.")
+    outputs: dict[str, str] | None = Field(default=None, description="The outputs of the revision's successful run.")
+    lost_outputs: list[str] | None = Field(
+        default=None, description="The names of the revision's outputs that were lost or are not kept."
+    )
 
 
 class TaskStatus(ParentStatus):
-    reason: TaskReason | None = Field(default=None, description="How the current revision stands.")
-    revision: str | None = Field(default=None, description="The current revision: a hash of the work.")
-    result: Phase | None = Field(default=None, description="The current revision's, once no run is owed or active.")
-    outputs: dict[str, str] | None = Field(default=None, description="Those of the latest revision to be Succeeded.")
-    lost_outputs: list[str] | None = Field(default=None, description="The names of those that it lost.")
-    outputs_revision: str | None = Field(default=None, description="The revision that they are of.")
-    earlier_outputs: list[EarlierOutputs] | None = Field(
-        default=None, description="Those of other revisions, for a rollback. The values of the last 20 are kept."
+    """The status of a ShellTask."""
+
+    reason: TaskReason | None = Field(
+        default=None, description="The state of the task's current revision, in one word."
     )
-    change_time: Time | None = Field(default=None, description="When the spec or a ConfigMap was last seen to change.")
+    revision: str | None = Field(
+        default=None,
+        description="The current revision: a hash of the work that the job template describes, such as its image, "
+        "script, files and environment.",
+    )
+    result: Phase | None = Field(
+        default=None, description="The result of the current revision. Unset while a run is active or still to come."
+    )
+    outputs: dict[str, str] | None = Field(
+        default=None, description="The outputs of the revision in `outputsRevision`."
+    )
+    lost_outputs: list[str] | None = Field(
+        default=None, description="The names of the outputs of the revision in `outputsRevision` that were lost."
+    )
+    outputs_revision: str | None = Field(
+        default=None,
+        description="The revision that `outputs` belongs to: the last revision to succeed, or a revision that had "
+        "succeeded and was rolled back to.",
+    )
+    earlier_outputs: list[EarlierOutputs] | None = Field(
+        default=None,
+        description="The outputs of the other revisions that have succeeded, kept for a rollback. Only the last 20 "
+        "entries keep their values.",
+    )
+    change_time: Time | None = Field(
+        default=None, description="When the operator last saw a change of the task's spec or revision."
+    )
     succeeded: list[str] = Field(default_factory=list, description="The last 100 revisions that have succeeded.")
-    last_run: LastRun | None = Field(default=None, description="The last run that began, or failed to.")
-    restored: str | None = Field(default=None, description="The revision that it was restored with, and does not run.")
+    last_run: LastRun | None = Field(
+        default=None,
+        description="The last run that has ended, not counting runs that were cancelled before they started.",
+    )
+    restored: str | None = Field(
+        default=None,
+        description="The revision that the task had when it was restored from a backup. That revision may have run "
+        "already, so it runs only on request.",
+    )
 
 
 class ShellTask(Parent[TaskSpec, TaskStatus]):
-    mark = names.TASK_LABEL
+    """A task: a parent that makes one job for each revision of its job template."""
+
+    job_label = names.TASK_LABEL
     kind = Kind(
         Resource(names.API_VERSION, "shelltasks", "ShellTask"),
         "stask",

@@ -1,6 +1,6 @@
-"""What five cron fields mean: what they mean in a CronJob, with `L`, `LW`, `#` and weekday 7 besides.
+"""Parses the five fields of a cron line as a Kubernetes CronJob does, with `L`, `LW`, `#` and weekday 7 besides.
 
-More is read here than may be applied, such as `*/90`, since a stored line must go on working.
+This parser accepts more than the CRD admits, such as `*/90`, since a line that is already stored must go on working.
 """
 
 import calendar
@@ -14,79 +14,88 @@ _ITEM = re.compile(r"(\*|(?P<start>\w+)(-(?P<end>\w+))?)(/0*(?P<step>[1-9]\d*))?
 _STAR = re.compile(r"\*(/0*1)?")
 _LAST_DAY = re.compile(r"(LW?)(/0*[1-9][0-9]*)?")
 _NTH_WEEKDAY = re.compile(r"(\w+?)(L|#0*([1-5]))", re.ASCII)
-_LAST = -1
-_FRIDAY = 4
+_LAST = -1  # in place of n, for the last such weekday of a month
+_FRIDAY = 4  # as `date.weekday` counts
 
 
 class CronLine:
-    """Raises ValueError, with the cause, for a line that it cannot read."""
+    """A parsed five-field cron line, which says on which dates and at which minutes of the day it fires.
+
+    The constructor raises ValueError, with the cause, for a line that it cannot parse.
+    """
 
     def __init__(self, line: str) -> None:
         fields = [field.split(",") for field in line.upper().replace("?", "*").split()]
         if len(fields) != len(FIELDS):
             raise ValueError(FIVE_FIELDS)
         minutes, hours, days, months, weekdays = fields
-        of_hour, of_day = _values(MINUTE, minutes), _values(HOUR, hours)
-        self.minutes_of_day = array("H", sorted(60 * hour + minute for hour in of_day for minute in of_hour))
+        minute_values, hour_values = _parse_items(MINUTE, minutes), _parse_items(HOUR, hours)
+        self.minutes_of_day = array("H", sorted(60 * hour + minute for hour in hour_values for minute in minute_values))
+        # A line with fixed times fires once at each, even when the clocks change.
         self.has_fixed_times = not (minutes[0].startswith("*") or hours[0].startswith("*"))
-        self.months = _values(MONTH, months)
-        self._days = _values(DAY, [item for item in days if not _LAST_DAY.fullmatch(item)])
+        self.months = _parse_items(MONTH, months)
+        self._days = _parse_items(DAY, [item for item in days if not _LAST_DAY.fullmatch(item)])
         self._last_days = {found[1] for found in map(_LAST_DAY.fullmatch, days) if found}
-        plain_weekdays = _values(WEEKDAY, [item for item in weekdays if not _NTH_WEEKDAY.fullmatch(item)])
+        plain_weekdays = _parse_items(WEEKDAY, [item for item in weekdays if not _NTH_WEEKDAY.fullmatch(item)])
         self._weekdays = {weekday % 7 for weekday in plain_weekdays}
         self._nth_weekdays = {
-            (_value(WEEKDAY, found[1]) % 7, int(found[3] or _LAST))
+            (_parse_value(WEEKDAY, found[1]) % 7, int(found[3] or _LAST))
             for found in map(_NTH_WEEKDAY.fullmatch, weekdays)
             if found
         }
-        # A day needs to match only one of its two fields, unless one of them is a star. With a step it is none.
-        self._needs_both = any(map(_STAR.fullmatch, days + weekdays))
+        # A date must match either the day of the month or the weekday, or both if one of the two fields is a star.
+        # A star with a step, such as `*/2`, does not count as a star.
+        self._must_match_both_day_fields = any(map(_STAR.fullmatch, days + weekdays))
 
     def fires_on(self, day: date) -> bool:
         if day.month not in self.months:
             return False
-        if self._needs_both:
+        if self._must_match_both_day_fields:
             return self._day_matches(day) and self._weekday_matches(day)
         return self._day_matches(day) or self._weekday_matches(day)
 
     def _day_matches(self, day: date) -> bool:
+        """Returns whether a date matches the day-of-month field, where `L` is the last day, `LW` the last workday."""
         if day.day in self._days or not self._last_days:
             return day.day in self._days
-        last = _last_of_month(day)
+        last = _last_day_of_month(day)
         last_working_day = last.day - max(0, last.weekday() - _FRIDAY)
         return ("L" in self._last_days and day == last) or ("LW" in self._last_days and day.day == last_working_day)
 
     def _weekday_matches(self, day: date) -> bool:
+        """Returns whether a date matches the weekday field, where `5#2` is the second Friday and `5L` the last."""
         weekday = day.isoweekday() % 7
         return (
             weekday in self._weekdays
             or (weekday, (day.day + 6) // 7) in self._nth_weekdays
-            or ((weekday, _LAST) in self._nth_weekdays and day.day + 7 > _last_of_month(day).day)
+            or ((weekday, _LAST) in self._nth_weekdays and day.day + 7 > _last_day_of_month(day).day)
         )
 
 
-def _last_of_month(day: date) -> date:
+def _last_day_of_month(day: date) -> date:
     return day.replace(day=calendar.monthrange(day.year, day.month)[1])
 
 
-def _values(field: CronField, items: list[str]) -> set[int]:
+def _parse_items(field: CronField, items: list[str]) -> set[int]:
+    """Returns the numbers that a cron field's items, such as `5`, `1-5` or `*/15`, select. Raises ValueError."""
     values: set[int] = set()
-    last_of_star = field.low + field.size - 1
+    highest_of_star = field.low + field.size - 1
     for item in items:
         if not (found := _ITEM.fullmatch(item)):
             raise ValueError(f"bad {field.name}: {item!r} is not a value, a range or a step of 1 or more")
-        start = _value(field, found["start"]) if found["start"] else field.low
+        start = _parse_value(field, found["start"]) if found["start"] else field.low
         if found["end"]:
-            end = _value(field, found["end"])
+            end = _parse_value(field, found["end"])
         else:
-            end = max(start, last_of_star) if found["step"] or not found["start"] else start
+            end = max(start, highest_of_star) if found["step"] or not found["start"] else start
         if end < start:
             raise ValueError(BACKWARDS)
         values.update(range(start, end + 1, int(found["step"] or 1)))
     return values
 
 
-def _value(field: CronField, text: str) -> int:
+def _parse_value(field: CronField, text: str) -> int:
+    """Returns the number for one value of a cron field, such as `5` or `MON`, or raises ValueError."""
     if text in field.names:
         return field.low + field.names.index(text)
     if not (text.isdigit() and field.low <= int(text) <= field.high):

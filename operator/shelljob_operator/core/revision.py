@@ -1,4 +1,7 @@
-"""A task's revision: a hash of its work. What goes into it, and how, must never change, or every task runs again."""
+"""Computes a task's revision: a hash of the work that its job template describes, with the texts of its ConfigMaps.
+
+What goes into that hash, and how, must never change, or an upgrade would run every task again.
+"""
 
 import hashlib
 import json
@@ -14,40 +17,50 @@ from ..api.task_spec import TaskSpec
 from . import sources
 from .job.attempt import Obstacle
 
-STILL_SECONDS = 5
-POLL_SECONDS = 20
-_WORK_OF_A_CONTAINER = ("image", "command", "args", "env", "envFrom", "workingDir")
+GetConfigMap = Callable[[str], Awaitable[Json | None]]  # fetches a ConfigMap by name, or gives None if it is missing
+STILL_SECONDS = 5  # the objects of one commit arrive one by one, so a revision must stay unchanged this long to count
+POLL_SECONDS = 20  # between two reads of a task's ConfigMaps, which the operator does not watch
+_CONTAINER_FIELDS = ("image", "command", "args", "env", "envFrom", "workingDir")  # the fields that count as its work
 
 
-async def read_config_maps(task: Json, get: Callable[[str], Awaitable[Json | None]]) -> sources.ConfigMaps:
-    spec = ShellTask.load(task).spec
-    return await sources.read(spec.job_template.spec, get) if spec else {}
-
-
-def names_config_maps(spec: TaskSpec) -> bool:
+def uses_config_maps(spec: TaskSpec) -> bool:
+    """Returns whether the task's script or any of its files comes from a ConfigMap."""
     return bool(sources.of_work(spec.job_template.spec))
 
 
-def of(task: Json, read: sources.ConfigMaps) -> str | Obstacle:
-    work = template_with_texts(task, read)
-    return work if isinstance(work, Obstacle) else of_template(work)
-
-
-async def is_current(task: Json, get: Callable[[str], Awaitable[Json | None]]) -> bool:
+async def is_current(task: Json, get: GetConfigMap) -> bool:
     """Returns whether the task's status is about the spec and the ConfigMaps as they are stored now."""
     if not facts.has_observed_spec(task):
         return False
-    return bool(of(task, await read_config_maps(task, get)) == task["status"].get("revision"))
+    template = await fetch_template(ShellTask.load(task), task, get)
+    return not isinstance(template, Obstacle) and of_template(template) == task["status"].get("revision")
 
 
-def template_with_texts(task: Json, read: sources.ConfigMaps) -> Json | Obstacle:
-    """The job's template as it was written, but with the texts in place of the ConfigMaps' names."""
-    loaded, template = ShellTask.load(task), task["spec"].get("jobTemplate", {})
-    if not loaded.spec:
-        return Obstacle(Reason.INVALID, loaded.fault or "")
-    pinned = sources.pin_work(loaded.spec.job_template.spec, read)
+async def fetch_template(task: ShellTask, body: Json, get: GetConfigMap) -> Json | Obstacle:
+    """Fetches the task's ConfigMaps and returns its job template with their texts, or why that cannot be built."""
+    return template_with_texts(task, body, await _fetch_config_maps(task, get))
+
+
+async def read_config_maps(task: Json, get: GetConfigMap) -> sources.ConfigMaps:
+    """Fetches the ConfigMaps that hold a task's script and files, for a caller that has only the task's body."""
+    return await _fetch_config_maps(ShellTask.load(task), get)
+
+
+async def _fetch_config_maps(task: ShellTask, get: GetConfigMap) -> sources.ConfigMaps:
+    return await sources.read(task.spec.job_template.spec, get) if task.spec else {}
+
+
+def template_with_texts(task: ShellTask, body: Json, config_maps: sources.ConfigMaps) -> Json | Obstacle:
+    """Returns the task's job template with the ConfigMaps' texts in place of their names, or why it cannot be built.
+
+    The template is taken from `body` and not from the model, so that it stays as the user wrote it.
+    """
+    if not task.spec:
+        return Obstacle(Reason.INVALID, task.fault or "")
+    pinned = sources.pin_work(task.spec.job_template.spec, config_maps)
     if not isinstance(pinned, Pinned):
         return pinned
+    template = body["spec"]["jobTemplate"]
     spec = {name: value for name, value in template["spec"].items() if name not in ("scriptFrom", "filesFrom")}
     if pinned.script is not None:
         spec["script"] = pinned.script
@@ -56,30 +69,45 @@ def template_with_texts(task: Json, read: sources.ConfigMaps) -> Json | Obstacle
     return {**template, "spec": spec}
 
 
+def of(task: Json, config_maps: sources.ConfigMaps) -> str | Obstacle:
+    """Returns the revision of a task's body with these ConfigMaps, or why the task has no revision."""
+    template = template_with_texts(ShellTask.load(task), task, config_maps)
+    return template if isinstance(template, Obstacle) else of_template(template)
+
+
 def of_template(template: Json) -> str:
+    """Returns the revision of a job template that has its ConfigMaps' texts: a hash of the fields that define the work.
+
+    Other fields, such as timeouts, resources and labels, can change without making a new revision.
+    """
     spec = template["spec"]
     pod = spec.get("pod", {}).get("spec", {})
     work = {
-        **{name: spec.get(name) for name in (*_WORK_OF_A_CONTAINER, "script", "files")},
-        "initContainers": [_pick(one, _WORK_OF_A_CONTAINER) for one in pod.get("initContainers", [])],
-        "mounts": sorted({name for volume in pod.get("volumes", []) for name in _mounted(volume)}),
+        **{name: spec.get(name) for name in (*_CONTAINER_FIELDS, "script", "files")},
+        "initContainers": [_non_empty(container, _CONTAINER_FIELDS) for container in pod.get("initContainers", [])],
+        "mounts": sorted({name for volume in pod.get("volumes", []) for name in _mounted_objects(volume)}),
         "annotations": template.get("metadata", {}).get("annotations"),
     }
-    return _digest(_pick(work, tuple(work)))
+    return _hash_json(_non_empty(work, tuple(work)))
 
 
-def shape_of(template: Json) -> str:
-    """A hash of all that may make a failed revision succeed. It is only ever compared with a recent one."""
+def spec_hash_of(template: Json) -> str:
+    """Returns a hash of a job template's whole spec, except for the pod's labels and annotations.
+
+    A failed revision is tried again when this hash changes, as a longer timeout or more memory may make it succeed.
+    Unlike a revision, this hash is only ever compared with a recent value.
+    """
     spec = template["spec"]
-    return _digest({**spec, "pod": spec.get("pod", {}).get("spec", {})})
+    return _hash_json({**spec, "pod": spec.get("pod", {}).get("spec", {})})
 
 
-def _pick(fields: Json, wanted: tuple[str, ...]) -> Json:
-    """An empty field is the same as none."""
+def _non_empty(fields: Json, wanted: tuple[str, ...]) -> Json:
+    """Returns the wanted fields that are not empty, so that an empty field hashes like an absent field."""
     return {name: fields[name] for name in wanted if fields.get(name)}
 
 
-def _mounted(volume: Json) -> Iterator[str]:
+def _mounted_objects(volume: Json) -> Iterator[str]:
+    """Yields `configMap/NAME` or `secret/NAME` for each ConfigMap and Secret that a pod's volume mounts."""
     for source in (volume, *volume.get("projected", {}).get("sources", [])):
         if config_map := source.get("configMap"):
             yield f"configMap/{config_map.get('name')}"
@@ -87,5 +115,5 @@ def _mounted(volume: Json) -> Iterator[str]:
             yield f"secret/{secret.get('secretName') or secret.get('name')}"
 
 
-def _digest(value: Json) -> str:
+def _hash_json(value: Json) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True, separators=(",", ":")).encode()).hexdigest()[:16]

@@ -1,4 +1,7 @@
-"""When a cron line fires. Times are Unix seconds, in which no hour repeats."""
+"""Computes the ticks of a cron line in a time zone, also on the days when the clocks change. Start at `ticks_of`.
+
+Times are Unix seconds, in which no hour repeats. The five fields of a line are parsed in `cron_lines`.
+"""
 
 import math
 from array import array
@@ -15,96 +18,116 @@ from ..api.cron_spec import BAD_INTERVAL, EVERY, LONGEST_LINE, MACROS, NO_SUCH_D
 from ..api.values import DAY, YEAR
 from .cron_lines import CronLine
 
-_LONGEST_WAIT = 41 * YEAR  # for a fifth Monday in February, across a century that is no leap year
-_FURTHEST = 7000 * YEAR
+# Between two ticks of any line: a fifth Monday in February, across a century year that is no leap year.
+_LONGEST_GAP = 41 * YEAR
+# `datetime` handles the years 1 to 9999, and a search from any time between these two stays within those years.
+_EARLIEST_TIME = -1000 * YEAR
+_LATEST_TIME = 7000 * YEAR
 _ONE_DAY = timedelta(days=1)
 
 
 class BadSchedule(Exception):
-    pass
+    """Raised for a cron line, time zone or time that gives no ticks. The message is meant for the user."""
 
 
 class Ticks(Protocol):
+    """The series of times at which a cron line fires."""
+
     def after(self, time: float) -> float:
-        """The first tick that is later."""
+        """Returns the first tick that is later than `time`."""
 
     def latest(self, first: float, last: float) -> float | None:
-        """The last tick in that span, its ends included."""
+        """Returns the last tick from `first` to `last`, both included, or None if there is no such tick."""
 
 
 def ticks_of(line: str, zone: str, anchor: float = 0) -> Ticks:
-    """`@every` counts from `anchor`, as a CronJob counts from its creation. Other lines ignore it."""
+    """Returns the ticks of a cron line in a time zone, or raises BadSchedule.
+
+    An `@every` line counts from `anchor`, as a CronJob counts from its creation. Other lines ignore `anchor`.
+    """
     if not line.lstrip().startswith(EVERY.strip()):
         return calendar_of(line, zone)
-    _zone(zone, "spec")
+    _load_zone(zone, "spec")
     if not (interval := interval_of(line)):
         raise BadSchedule(f"spec.schedule: {line!r:.200}: {BAD_INTERVAL}")
-    return Interval(math.floor(_checked(anchor)), interval)
+    return _IntervalTicks(math.floor(_checked_time(anchor)), interval)
 
 
 @dataclass(frozen=True)
-class Interval:
+class _IntervalTicks:
+    """The ticks of an `@every` line: one every `seconds`, counted from the time `anchor`, which is no tick itself."""
+
     anchor: int
     seconds: int
 
     def after(self, time: float) -> float:
-        return self._last_until(max(_checked(time), self.anchor)) + self.seconds
+        return self._last_until(max(_checked_time(time), self.anchor)) + self.seconds
 
     def latest(self, first: float, last: float) -> float | None:
-        tick = self._last_until(_checked(last))
+        tick = self._last_until(_checked_time(last))
         return tick if tick >= first and tick > self.anchor else None
 
     def _last_until(self, time: float) -> float:
+        """Returns the latest time, up to `time`, that is a whole number of intervals from the anchor."""
         return float(self.anchor + (time - self.anchor) // self.seconds * self.seconds)
 
 
-class _Day(NamedTuple):
-    """The ticks of one day, as minutes since a time."""
+class _DayTicks(NamedTuple):
+    """The ticks of one calendar day, as a sorted list of minutes since the time `start`."""
 
     start: float
     minutes: Sequence[int]
 
     def count_until(self, time: float) -> int:
+        """Returns how many of the day's ticks are at or before `time`."""
         return bisect_right(self.minutes, (time - self.start) // 60)
 
     def tick(self, index: int) -> float:
+        """Returns the time of the day's tick with this index."""
         return self.start + 60 * self.minutes[index]
 
 
 class Calendar:
-    """It goes day by day, so a line costs the same whether it fires once a day or each minute."""
+    """The ticks of a five-field cron line, or of a macro such as `@daily`, in one time zone.
+
+    A search goes day by day, so it costs the same whether the line fires once a day or each minute.
+    """
 
     def __init__(self, line: str, zone: str, field: str) -> None:
-        """`field` is the path of what holds the two, for messages."""
-        self._zone = _zone(zone, field)
-        self._where = f"{field}.schedule: {line!r:.200}"
+        """Parses the line and the zone, or raises BadSchedule. `field` is their path in the manifest, for messages."""
+        self._zone = _load_zone(zone, field)
+        self._error_prefix = f"{field}.schedule: {line!r:.200}"
         if len(line) > LONGEST_LINE:
-            raise BadSchedule(f"{self._where}: is longer than {LONGEST_LINE} characters")
+            raise BadSchedule(f"{self._error_prefix}: is longer than {LONGEST_LINE} characters")
         try:
             self._line = CronLine(MACROS.get(line.strip(), line))
         except ValueError as error:
-            raise BadSchedule(f"{self._where}: {error}") from error
-        self._widest_gap = 60 * max((b - a for a, b in pairwise(self._line.minutes_of_day)), default=0)
-        self.after(0)
+            raise BadSchedule(f"{self._error_prefix}: {error}") from error
+        gaps = (later - earlier for earlier, later in pairwise(self._line.minutes_of_day))
+        self._widest_gap = 60 * max(gaps, default=0)  # in seconds, between two ticks of one ordinary day
+        self.after(0)  # raises for a line that never fires
 
     def after(self, time: float) -> float:
-        for day in self._days(_checked(time) - DAY, time + _LONGEST_WAIT):
+        for day in self._firing_days(_checked_time(time) - DAY, time + _LONGEST_GAP):
             if (passed := day.count_until(time)) < len(day.minutes):
                 return day.tick(passed)
-        raise BadSchedule(f"{self._where}: {NO_SUCH_DAY}, or no such time in that zone")
+        raise BadSchedule(f"{self._error_prefix}: {NO_SUCH_DAY}, or no such time in that zone")
 
     def latest(self, first: float, last: float) -> float | None:
-        if not first <= _checked(last):
+        if not first <= _checked_time(last):
             return None
-        for day in self._days(last, max(first, last - _LONGEST_WAIT) - DAY):
+        for day in self._firing_days(last, max(first, last - _LONGEST_GAP) - DAY):
             if passed := day.count_until(last):
                 tick = day.tick(passed - 1)
                 return tick if tick >= first else None
         return None
 
     def reach(self, tick: float, gap: float) -> float:
-        """A tick up to which, from this one on, no two are more than `gap` apart. It looks no further than that day."""
-        day = self._day(self._date(tick))
+        """Returns the last tick of the series that starts at `tick` and has no gap of more than `gap` seconds.
+
+        The search stops at the end of that tick's day. Blackouts use this to skip over windows that touch each other.
+        """
+        day = self._ticks_on(self._local_date(tick))
         minutes, index = day.minutes, day.count_until(tick) - 1
         if index < 0 or day.tick(index) != tick:
             return tick
@@ -114,58 +137,71 @@ class Calendar:
             index += 1
         return day.tick(index)
 
-    def _days(self, start: float, end: float) -> Iterator[_Day]:
-        """Those on which the line fires, forwards or backwards."""
-        first, last = self._date(start).toordinal(), self._date(end).toordinal()
+    def _firing_days(self, start: float, end: float) -> Iterator[_DayTicks]:
+        """Yields the ticks of each day on which the line fires, from `start` to `end`, forwards or backwards."""
+        first, last = self._local_date(start).toordinal(), self._local_date(end).toordinal()
         step = 1 if first <= last else -1
-        return map(self._day, filter(self._line.fires_on, map(date.fromordinal, range(first, last + step, step))))
+        return map(self._ticks_on, filter(self._line.fires_on, map(date.fromordinal, range(first, last + step, step))))
 
-    def _date(self, time: float) -> date:
+    def _local_date(self, time: float) -> date:
+        """Returns the date that this time has in the cron line's time zone."""
         return datetime.fromtimestamp(time, self._zone).date()
 
-    def _day(self, day: date) -> _Day:
+    def _ticks_on(self, day: date) -> _DayTicks:
+        """Returns the cron line's ticks on one date."""
         midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
         if not self._line.fires_on(day):
-            return _Day(midnight.timestamp(), ())
+            return _DayTicks(midnight.timestamp(), ())
         if midnight.utcoffset() == (midnight + _ONE_DAY).replace(fold=1).utcoffset():
-            return _Day(midnight.timestamp(), self._line.minutes_of_day)
-        return _day_of_change(self._line, day, self._zone)
+            return _DayTicks(midnight.timestamp(), self._line.minutes_of_day)
+        return _ticks_on_clock_change(self._line, day, self._zone)
 
 
 @lru_cache(maxsize=4096)
 def calendar_of(line: str, zone: str, field: str = "spec") -> Calendar:
+    """Returns the ticks of a five-field cron line or macro in a time zone, from a cache, or raises BadSchedule."""
     return Calendar(line, zone, field)
 
 
 @lru_cache(maxsize=1024)
-def _day_of_change(line: CronLine, day: date, zone: ZoneInfo) -> _Day:
-    """A fixed time fires once: at its first coming, or as the clock jumps over it. Others fire as the clock reads."""
+def _ticks_on_clock_change(line: CronLine, day: date, zone: ZoneInfo) -> _DayTicks:
+    """Returns a cron line's ticks on a day when the clocks change, as for daylight saving time.
+
+    A fixed time such as 02:30 fires once: when it first comes, or when the clock jumps over it. Other lines fire
+    whenever the clock shows a matching time: twice in a repeated hour, and never in a skipped hour.
+    """
     midnight = datetime(day.year, day.month, day.day, tzinfo=zone)
     ticks = set()
     for minute in line.minutes_of_day:
-        wall = midnight + timedelta(minutes=minute)
-        before, after = wall.timestamp(), wall.replace(fold=1).timestamp()  # by the offsets around the change
-        if before <= after:
+        wall_time = midnight + timedelta(minutes=minute)
+        before, after = (
+            wall_time.timestamp(),
+            wall_time.replace(fold=1).timestamp(),
+        )  # by the old and the new UTC offset
+        if before <= after:  # the clock shows this time once or twice, and does not skip it
             ticks |= {before} if line.has_fixed_times else {before, after}
         elif line.has_fixed_times:
-            ticks.add(_jump_between(int(after), int(before), zone))
+            ticks.add(_clock_change_between(int(after), int(before), zone))
     start = midnight.timestamp() - DAY
-    return _Day(start, array("H", sorted(int(tick - start) // 60 for tick in ticks)))
+    return _DayTicks(start, array("H", sorted(int(tick - start) // 60 for tick in ticks)))
 
 
-def _jump_between(first: int, last: int, zone: ZoneInfo) -> float:
+def _clock_change_between(first: int, last: int, zone: ZoneInfo) -> float:
+    """Returns the time between `first` and `last` at which the zone's UTC offset changes, to the minute."""
     offset = datetime.fromtimestamp(last, zone).utcoffset()
     times = range(first, last + 1, 60)
     return times[bisect_left(times, True, key=lambda time: datetime.fromtimestamp(time, zone).utcoffset() == offset)]
 
 
-def _zone(name: str, field: str) -> ZoneInfo:
+def _load_zone(name: str, field: str) -> ZoneInfo:
+    """Returns the IANA time zone with this name, or raises BadSchedule."""
     if not (zone := zone_of(name)):
         raise BadSchedule(f"{field}.timeZone: {name!r:.80} {NO_SUCH_ZONE}")
     return zone
 
 
-def _checked(time: float) -> float:
-    if not -1000 * YEAR < time < _FURTHEST:
+def _checked_time(time: float) -> float:
+    """Returns the time unchanged, or raises BadSchedule if it is too far away to compute dates for."""
+    if not _EARLIEST_TIME < time < _LATEST_TIME:
         raise BadSchedule(f"the time {time} is outside the calendar")
     return time

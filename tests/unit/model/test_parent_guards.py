@@ -1,106 +1,113 @@
-"""Each guard is broken in turn, to show that it matters and that the model would notice."""
-
-import inspect
-import re
-import textwrap
-from typing import NamedTuple
+"""Breaks each guard of schedules, tasks and alerts in turn, to show that it matters and that the model notices."""
 
 import pytest
 
-from shelljob_operator.core.job import gates
-from shelljob_operator.core.parents import alert, children, concurrency, following, schedule, task
-from shelljob_operator.daemon.controllers.alert_readers import AlertReaders
+from shelljob_operator.core.parents import alert, concurrency, run_after, schedule, task
+from shelljob_operator.core.parents.run_tracker import RunTracker
+from shelljob_operator.daemon.controllers.alert_backlog import AlertBacklog
 from shelljob_operator.daemon.controllers.schedule import ScheduleController
 from tests.unit.model import scenes
 from tests.unit.model.alerts import Alerts
+from tests.unit.model.guards import Guard, always, assert_the_model_notices, scenes_of
 from tests.unit.model.schedules import Schedules
-from tests.unit.model.search import failure_of
 from tests.unit.model.tasks import Tasks
 
+# The promise's message is "runAfter made {follower's job: followed job, ...} for [followed job, ...]".
+A_JOB_IS_FOLLOWED_TWICE = r"runAfter made \{.*: ('[^']+').*: \1"
+THE_FIRST_JOB_IS_NOT_FOLLOWED = r"runAfter made (?!.*: ('[^']+').* for \[\1).* for \['"
 
-class Guard(NamedTuple):
-    found_by: object  # a scene, or a story to search
-    harm: str  # a pattern for the promise that fails
-    function: object
-    sound: str
-    broken: str = ""
+
+def sleep_through_the_next_tick(sound, tracker, time):
+    if time != tracker.status.next_run_time:
+        sound(tracker, time)
+
+
+def remove_every_finalizer(sound, tracker, **options):
+    decision = sound(tracker, **options)
+    decision.remove_finalizer = list(tracker.jobs)
+    return decision
+
+
+def activate_at_once(sound, tracker, run, most_waiting):
+    tracker.activate(run)
+
+
+def only_own_jobs(sound, tracker):
+    return [name for name in sound(tracker) if name in tracker.jobs]
+
+
+def forget_earlier_successes(sound, status, revision):
+    status.succeeded = []
+    sound(status, revision)
 
 
 GUARDS = {
+    # All parents
+    "a job keeps its finalizer until its run is counted": Guard(
+        Tasks, "a false result: .*its job went without a result", RunTracker.finish, remove_every_finalizer
+    ),
     # Schedules
-    "ticks start jobs": Guard(
-        Schedules, "a tick starts no job", schedule._keep_time, "reading.due is not None", "False"
-    ),
+    "ticks start jobs": Guard(Schedules, "a tick starts no job", schedule._handle_due_tick, always(None)),
     "a schedule wakes for its tick": Guard(
-        Schedules, "a tick starts no job", schedule._keep_time, "ledger.wake_at(status.next_run_time)", "pass"
+        Schedules, "a tick starts no job", RunTracker.wake_at, sleep_through_the_next_tick
     ),
-    "a job is held until its run is counted": Guard(Schedules, "", children.Ledger.close, " if name not in listed"),
-    "the policy gives one turn at a time": Guard(
-        Schedules, "overlaps", concurrency._may_start, "not ledger.busy", "True"
+    "the policy lets one run start at a time": Guard(
+        Schedules, r"every-\S+ overlaps every-", concurrency._may_start, always(True)
     ),
-    "a manual job waits its turn": Guard(
-        scenes.a_manual_run_comes_during_a_tick, "overlaps", gates._turn, "facts.has_turn or status.attempt", "True"
+    "a manual job waits for permission to start": Guard(
+        scenes.a_manual_run_comes_during_a_tick,
+        r"every-manual-\S+ overlaps every-",
+        RunTracker.enqueue,
+        activate_at_once,
     ),
     "the runs of an earlier schedule of that name count": Guard(
         scenes.a_schedule_is_made_anew_during_a_run,
-        "overlaps",
-        children.Ledger.strangers.fget,
-        "*self._children.others, ",
+        r"every-\S+ overlaps every-",
+        RunTracker.untracked_jobs.fget,
+        only_own_jobs,
     ),
-    "a run is followed once": Guard(Schedules, "runAfter made|never comes to rest", following.follow, "is_new and "),
+    "a run is followed once": Guard(Schedules, A_JOB_IS_FOLLOWED_TWICE, run_after._is_already_followed, always(False)),
     "a run is kept until it is followed": Guard(
         scenes.a_followed_run_expires_at_once,
-        "runAfter made",
-        ScheduleController._is_yet_to_be_followed,
-        "return any(",
-        "return False and any(",
+        THE_FIRST_JOB_IS_NOT_FOLLOWED,
+        ScheduleController._is_needed_by_a_follower,
+        always(False),
     ),
     # Tasks
     "a success is remembered": Guard(
-        scenes.a_change_is_rolled_back, "again, unasked", task._count, "[*others, run.revision]", "[run.revision]"
+        scenes.a_change_is_rolled_back, "again, unasked", task._remember_success, forget_earlier_successes
     ),
-    "a failure is not tried again unasked": Guard(
-        Tasks, "again, unasked", task._advance, "last.shape == work.shape", "False"
+    "a failure is not tried again unasked": Guard(Tasks, "again, unasked", task._has_failed_with_spec, always(False)),
+    "a new revision waits for a run that has started": Guard(
+        Tasks, r"task-\S+ overlaps task-", RunTracker.blocking_job.fget, always(None)
     ),
-    "a new revision waits for a run that has begun": Guard(
-        Tasks, "overlaps", task._advance, "if ledger.busy:", "if False:"
-    ),
-    "a revision that was called off is still owed": Guard(
-        scenes.a_change_is_rolled_back_before_it_has_begun, "has never run", task._count, "called_off or "
+    "a revision that was superseded before it started still runs": Guard(
+        scenes.a_change_is_rolled_back_before_it_has_begun,
+        "the current revision has never run",
+        task._leaves_revision_untried,
+        always(False),
     ),
     "ConfigMaps are read again": Guard(
-        scenes.a_config_map_changes, "has never run", task.decide, "ledger.now + revision.POLL_SECONDS", "None"
+        scenes.a_config_map_changes, "the current revision has never run", task._must_poll_config_maps, always(False)
     ),
     # Alerts
     "an event is stored before its job expires": Guard(
         scenes.a_failed_job_expires_at_once,
-        "nobody is told",
-        AlertReaders._is_yet_to_be_stored,
-        "bool(lacking)",
-        "False",
+        "nobody is told of a failure",
+        AlertBacklog._is_needed_by_an_alert,
+        always(False),
     ),
     "an event stays until it is delivered": Guard(
-        Alerts, "nobody is told", alert._count, "line.result == Phase.SUCCEEDED", "True"
+        Alerts, "nobody is told of a failure", alert._has_reached_every_url, always(True)
     ),
 }
-SCENES = {guard.found_by for guard in GUARDS.values() if inspect.isfunction(guard.found_by)}
 
 
-@pytest.mark.parametrize("scene", sorted(SCENES, key=lambda scene: scene.__name__))
+@pytest.mark.parametrize("scene", scenes_of(GUARDS))
 def test_the_promises_hold_in_a_scene(scene):
     scene()
 
 
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
 def test_the_model_notices_a_broken_guard(guard, monkeypatch):
-    source = textwrap.dedent(inspect.getsource(guard.function)).removeprefix("@property\n")
-    assert source.count(guard.sound) == 1, "the code has changed, and this table must follow"
-    scope = dict(guard.function.__globals__)
-    exec(source.replace(guard.sound, guard.broken), scope)
-    monkeypatch.setattr(guard.function, "__code__", scope[guard.function.__name__].__code__)
-    if guard.found_by in SCENES:
-        with pytest.raises(AssertionError, match=guard.harm):
-            guard.found_by()
-    else:
-        errors = (failure_of(guard.found_by, seed) for seed in range(500))
-        assert any(isinstance(error, AssertionError) and re.search(guard.harm, str(error)) for error in errors)
+    assert_the_model_notices(guard, monkeypatch)

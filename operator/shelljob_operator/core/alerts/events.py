@@ -1,4 +1,4 @@
-"""The events that jobs, schedules and tasks show, and which of them an alert wants."""
+"""Derives alert events and their messages from jobs, schedules and tasks, and selects the events for an alert."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -15,10 +15,13 @@ from ...api.parent import Incident
 from ..job.deadlines import LONGEST_SILENCE_SECONDS
 
 Labels = dict[str, str]
-PARENT_KINDS = {"ShellCronJob": "schedule", "ShellTask": "task"}
-_DETAIL_LENGTH = 400
-# A job's own message can quote its script or its output, so these stand in for it.
-_SENTENCES = {
+PARENT_KINDS = {
+    "ShellCronJob": "schedule",
+    "ShellTask": "task",
+}  # the kinds that alerts report on, and their short names
+_DETAIL_LENGTH = 400  # an alert's status may hold dozens of events
+# A job's own message can quote its script or its output, so an event has one of these messages instead.
+_FAILURE_MESSAGES = {
     Reason.SCRIPT_FAILED: "the script failed",
     Reason.START_HOOK_FAILED: "its start hook failed",
     Reason.OOM_KILLED: "it ran out of memory",
@@ -32,134 +35,159 @@ _SENTENCES = {
     Reason.INVALID: "its spec cannot be run",
     Reason.INPUT_MISSING: "an input that it needs was lost",
 }
-_STALLS = ("Invalid", "JobRefused")  # their messages can quote a field's value
+# The message of such a stall can quote a field's value, so it goes into the event's `detail`.
+_REASONS_THAT_QUOTE_THE_SPEC = ("Invalid", "JobRefused")
 
 
-class Sighting(NamedTuple):
-    """An event of a job, with all that any alert may tell of it."""
+class JobEvent(NamedTuple):
+    """An alert event of a job in full detail, with the ID and the labels by which alerts recognise and select it."""
 
-    id: str
+    id: str  # a hash of the job's UID and the event's type
     event: Event
-    labels: Labels
+    job_labels: Labels
     parent_labels: Labels
 
 
-class Source(NamedTuple):
-    """A schedule or task that has incidents."""
+class ParentIncidents(NamedTuple):
+    """The incidents in the status of one schedule or task, with the labels by which alerts select them."""
 
-    id: str
-    name: str  # as `Event.parent`
-    incidents: Sequence[Json]  # as stored, since few of them are ever new
-    labels: Labels  # those that its jobs get
+    id: str  # a hash of the parent's UID
+    name: str  # `schedule/NAME` or `task/NAME`
+    incidents: Sequence[Json]  # not parsed, since few of them are ever new
+    job_labels: Labels  # the labels that the parent gives to its jobs
     parent_labels: Labels
-    is_troubled: bool = False
-    uncounted: Sequence[str] = ()  # the jobs whose results its status does not yet show
+    is_troubled: bool = False  # a run has failed or been missed since the parent's last success
+    uncounted_jobs: Sequence[str] = ()  # the jobs whose results the parent's status does not show yet
 
 
 def of_job(job: ShellJob) -> dict[str, Event]:
-    """By their ids. A delivery has none, or one that fails would make more. A restored copy's are its original's."""
+    """Returns the alert events that a job's status shows, by their IDs: its being late, and its result.
+
+    A delivery has no events, or a failed delivery would cause more deliveries. A restored copy has none either, as its
+    events were its original's.
+    """
     if names.ALERT_LABEL in job.metadata.labels or job.restored:
         return {}
-    found = filter(None, (_lateness(job), _ending(job)))
+    found = filter(None, (_late_event(job), _result_event(job)))
     return {names.digest(f"{job.metadata.uid}/{event.event}"): event for event in found}
 
 
-def _about(job: ShellJob, event: EventType, time: float, reason: str, message: str) -> Event:
+def _new_event(job: ShellJob, event_type: EventType, time: float, reason: str, message: str) -> Event:
+    """Returns an alert event that names the job and the job's schedule or task."""
     owner = job.parent
     parent = f"{PARENT_KINDS[owner.kind]}/{owner.name}" if owner and owner.kind in PARENT_KINDS else None
-    return Event(event=event, time=time, job=job.metadata.name, parent=parent, reason=reason, message=message)
+    return Event(event=event_type, time=time, job=job.metadata.name, parent=parent, reason=reason, message=message)
 
 
-def _lateness(job: ShellJob) -> Event | None:
+def _late_event(job: ShellJob) -> Event | None:
+    """Returns the "Late" event of a job that has not started or finished in time or whose node is silent, or None."""
     status = job.status
     if not status.late_time:
         return None
     if status.unreachable_since and status.late_time >= status.unreachable_since + LONGEST_SILENCE_SECONDS:
         silence = f"its node has not answered for {duration_text(LONGEST_SILENCE_SECONDS)}"
-        return _about(job, "Late", status.late_time, Interim.NODE_UNREACHABLE, silence)
+        return _new_event(job, "Late", status.late_time, Interim.NODE_UNREACHABLE, silence)
     age = duration_text(round(status.late_time - job.metadata.creation_timestamp))
     if status.start_time and status.start_time <= status.late_time:
-        return _about(job, "Late", status.late_time, "Overdue", f"it had not finished after {age}")
-    return _about(job, "Late", status.late_time, "NotBegun", f"it had not begun after {age}")
+        return _new_event(job, "Late", status.late_time, "Overdue", f"it had not finished after {age}")
+    return _new_event(job, "Late", status.late_time, "NotBegun", f"it had not begun after {age}")
 
 
-def _ending(job: ShellJob) -> Event | None:
+def _result_event(job: ShellJob) -> Event | None:
+    """Returns a finished job's "Missed", "Failed" or "Succeeded" event, or None, as for a cancelled job."""
     status = job.status
     if not (status.finish_time and status.outcome):
         return None
     if status.outcome is Reason.DEPENDENCY_NOT_MET:
-        return _about(job, "Missed", status.finish_time, status.outcome, status.message or "")
+        return _new_event(job, "Missed", status.finish_time, status.outcome, status.message or "")
     if status.is_bad_news:
-        return _failure(job, status.finish_time, status.outcome)
+        return _failed_event(job, status.finish_time, status.outcome)
     if status.result is Phase.SUCCEEDED:
-        return _about(job, "Succeeded", status.finish_time, status.outcome, "it has succeeded")
+        return _new_event(job, "Succeeded", status.finish_time, status.outcome, "it has succeeded")
     return None
 
 
-def _failure(job: ShellJob, time: float, outcome: Reason) -> Event:
+def _failed_event(job: ShellJob, time: float, outcome: Reason) -> Event:
+    """Returns the "Failed" event of a job that failed or whose end hook failed, with its exit code and details."""
     status, hook = job.status, job.status.hooks.end_of_run
-    hook_trouble = f"its end hook ended as {hook.result}" if hook and status.end_hook_failed else None
+    hook_problem = f"its end hook ended as {hook.result}" if hook and status.end_hook_failed else None
     if hook and status.result is not Phase.FAILED:
-        event = _about(job, "Failed", time, f"EndHook{hook.result}", f"it ended as {status.result}, but {hook_trouble}")
+        message = f"it ended as {status.result}, but {hook_problem}"
+        event = _new_event(job, "Failed", time, f"EndHook{hook.result}", message)
         event.exit_code, event.detail = hook.exit_code, hook.message
         return event
-    event = _about(job, "Failed", time, outcome, ", and ".join(filter(None, (_SENTENCES.get(outcome), hook_trouble))))
+    message = ", and ".join(filter(None, (_FAILURE_MESSAGES.get(outcome), hook_problem)))
+    event = _new_event(job, "Failed", time, outcome, message)
     event.exit_code, event.detail = status.exit_code, status.message
     if status.attempts:
         event.failed_line, event.log_tail = status.attempts[-1].failed_line, status.attempts[-1].log_tail
     return event
 
 
-def of_source(source: Source, last_seen: int | None, sightings: Sequence[Sighting]) -> list[Event]:
-    """A parent keeps only its last few incidents. Any that have gone unseen since the last are counted as missed."""
-    new = [Incident.model_validate(one) for one in source.incidents if one["number"] > (last_seen or 0)]
-    unseen = new[0].number - last_seen - 1 if new and last_seen else 0
-    counted = [Event(event="Missed", time=new[0].time, count=unseen)] if unseen else []
-    if new and _has_failed_since(source, sightings):
-        new = [one for one in new if one.event != "Recovered"]
-    return [*counted, *(_of_incident(source, one) for one in new)]
+def of_new_incidents(parent: ParentIncidents, last_seen: int | None, job_events: Sequence[JobEvent]) -> list[Event]:
+    """Returns the alert events for a schedule's or task's incidents whose numbers are higher than `last_seen`.
+
+    A parent keeps only its last few incidents. Any that it dropped before the alert saw them are counted as "Missed".
+    """
+    new = [Incident.model_validate(stored) for stored in parent.incidents if stored["number"] > (last_seen or 0)]
+    dropped_count = new[0].number - last_seen - 1 if new and last_seen else 0
+    dropped = [Event(event="Missed", time=new[0].time, count=dropped_count)] if dropped_count else []
+    if new and _is_failing_again(parent, job_events):
+        new = [incident for incident in new if incident.event != "Recovered"]
+    return [*dropped, *(_incident_event(parent, incident) for incident in new)]
 
 
-def _has_failed_since(source: Source, sightings: Sequence[Sighting]) -> bool:
-    """A job's failure may be told before its parent has counted it. A recovery must not come after that."""
-    bad_news = (one.event for one in sightings if one.event.event in ("Failed", "Missed"))
-    return source.is_troubled or any(event.job in source.uncounted for event in bad_news)
+def _is_failing_again(parent: ParentIncidents, job_events: Sequence[JobEvent]) -> bool:
+    """Returns whether a run of the schedule or task has failed or been missed since the parent's last recovery.
+
+    An alert may report a job's failure before the parent has counted it, and must not report a recovery after that.
+    """
+    failures = (job_event.event for job_event in job_events if job_event.event.event in ("Failed", "Missed"))
+    return parent.is_troubled or any(event.job in parent.uncounted_jobs for event in failures)
 
 
-def stops_followers(event: Event) -> bool:
-    is_a_schedules = (event.parent or "").startswith("schedule/")
-    return is_a_schedules and event.event in ("Failed", "Missed") and not (event.reason or "").startswith("EndHook")
-
-
-def _of_incident(source: Source, incident: Incident) -> Event:
-    event = Event(event=incident.event, time=incident.time, job=incident.job, parent=source.name)
+def _incident_event(parent: ParentIncidents, incident: Incident) -> Event:
+    """Converts one incident of a schedule or task into an alert event."""
+    event = Event(event=incident.event, time=incident.time, job=incident.job, parent=parent.name)
     event.reason, event.message = incident.reason, incident.message
-    if incident.reason in _STALLS:
+    if incident.reason in _REASONS_THAT_QUOTE_THE_SPEC:
         event.message, event.detail = "it has stalled, and makes no runs", incident.message
     return event
 
 
-class Wants(NamedTuple):
-    """Which events an alert reports."""
+def stops_followers(event: Event) -> bool:
+    """Returns whether the event means that a schedule's run did not succeed, so that its followers will not run."""
+    is_about_schedule = (event.parent or "").startswith("schedule/")
+    is_about_end_hook = (event.reason or "").startswith("EndHook")
+    return is_about_schedule and event.event in ("Failed", "Missed") and not is_about_end_hook
 
-    events: Sequence[str]
+
+class EventFilter(NamedTuple):
+    """Selects the events that one alert reports, by their type, their labels and their time."""
+
+    event_types: Sequence[str]
     selector: Selector
-    since: float
+    since: float  # when the alert was created
 
     @classmethod
-    def of(cls, alert: ShellAlert) -> Self | None:
+    def from_alert(cls, alert: ShellAlert) -> Self | None:
+        """Returns the alert's filter, or None if the alert is invalid or being deleted and so reports nothing."""
         spec, metadata = alert.spec, alert.metadata
         return cls(spec.events, spec.selector, metadata.creation_timestamp) if spec and not metadata.deleting else None
 
-    def matches(self, event: Event, labels: Labels, parent_labels: Labels) -> bool:
-        """The two sets of labels count as one, so that a label on either can also keep a job out."""
-        if event.event not in self.events or event.time < self.since:
+    def matches(self, event: Event, job_labels: Labels, parent_labels: Labels) -> bool:
+        """Returns whether the alert reports this event.
+
+        The selector sees the labels of the job and of its parent as one set, so a label on either can also exclude the
+        job. Where both have a label with different values, either value may match.
+        """
+        if event.event not in self.event_types or event.time < self.since:
             return False
-        return self.selector.matches(parent_labels | labels) or self.selector.matches(labels | parent_labels)
+        return self.selector.matches(parent_labels | job_labels) or self.selector.matches(job_labels | parent_labels)
 
 
 def with_log_lines(event: Event, log_lines: int) -> Event:
-    """A copy with no more of a script's text than the alert may send."""
+    """Returns a copy of the event with at most `log_lines` lines of output. With 0, its `detail` is removed too."""
     detail = event.detail[:_DETAIL_LENGTH] if log_lines and event.detail else None
     tail = "\n".join(event.log_tail.split("\n")[-log_lines:]) if log_lines and event.log_tail else None
     return event.model_copy(update={"detail": detail, "log_tail": tail})

@@ -1,4 +1,7 @@
-"""The one decision function for alerts. It does no I/O and is given the time."""
+"""Decides what an alert (a ShellAlert) does next: which events it records and when it delivers or retries them.
+
+Start at `decide`. An event goes from `status.pending` to `status.sending`, and leaves when a delivery has succeeded.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -8,155 +11,213 @@ from shelljob_sidecar.protocol.verdict import Reason
 from ...api import delivery, history
 from ...api.alert import AlertReason, AlertStatus, Event, ShellAlert, TestResult
 from ...api.alert_spec import AlertSpec
-from ...api.base import condition, time_text
+from ...api.base import time_text
 from ...api.job_status import Phase
 from ...api.parent import Run
 from ..alerts import events
-from ..alerts.digest import Holds, folded
-from .children import Children, Ended, Ledger, ParentDecision
+from ..alerts.throttling import RepeatThrottle, condense
+from .conditions import ConditionRules, ParentState, write_state
+from .decision import ObservedJobs, ParentDecision
+from .run_tracker import EndedRun, RunTracker
 
-Runs = Ledger[AlertStatus]
-TOTAL_TIMEOUT_SECONDS = 300
-_PATIENCE_SECONDS = 15  # after its timeout and its grace, for a node that is alive to say that a delivery has ended
+AlertTracker = RunTracker[AlertStatus]
+TOTAL_TIMEOUT_SECONDS = 300  # a delivery's `totalTimeout`, unless the alert's template sets another
+_END_REPORT_SECONDS = 15  # after a delivery's timeout and grace period, for a live node to report the delivery's end
+# The delay before a retry doubles with each failure.
 _FIRST_RETRY_SECONDS = 5
 _LONGEST_RETRY_SECONDS = 600
-# Within the window a few deliveries go at once, and then each waits twice as long: nine at most.
-_PACE_WINDOW_SECONDS = 300
-_PROMPT_DELIVERIES = 3
+# Within the window a few deliveries start at once, and then each waits twice as long as the last: nine at most.
+_RATE_WINDOW_SECONDS = 300
+_IMMEDIATE_DELIVERIES = 3
 _FIRST_PAUSE_SECONDS = 5
+_CAUSE_LENGTH = 900  # of a failure's cause in the status message, so that the time of the retry is never cut
+# An alert has no Ready condition, and a refused delivery does not set Stalled: deploys wait for those two conditions,
+# and must not hang on a chat service.
+_CONDITIONS = ConditionRules(
+    ("Delivered", "Stalled"), AlertReason.INVALID, AlertReason.NOT_DELIVERED, refusal_sets_stalled=False
+)
 
 
-class Facts(NamedTuple):
-    sightings: Sequence[events.Sighting] = ()  # of the namespace's jobs that are not yet settled
-    sources: Sequence[events.Source] = ()
-    followers_of: Callable[[str], list[str]] = lambda schedule: []  # those that need its success
+class AlertFacts(NamedTuple):
+    """The events and incidents in an alert's namespace, which the controller gathers for the alert's decision."""
+
+    job_events: Sequence[events.JobEvent] = ()  # of the jobs that are not yet settled
+    parent_incidents: Sequence[events.ParentIncidents] = ()
+    # Given a schedule's name, returns the names of the schedules that need its success in order to run.
+    followers_of: Callable[[str], list[str]] = lambda schedule: []
 
 
-def decide(alert: ShellAlert, children: Children, facts: Facts, now: float) -> ParentDecision[AlertStatus]:
-    ledger, spec = Ledger(alert, children, now), alert.spec
-    status = ledger.status
-    for ended in (*ledger.take_out_ended(), *_give_up_on_silent(ledger)):
-        _count(ledger, ended)
+def decide(alert: ShellAlert, jobs: ObservedJobs, facts: AlertFacts, now: float) -> ParentDecision[AlertStatus]:
+    """Returns an alert's new status, any delivery job to create, and the time at which to decide again."""
+    tracker, spec = RunTracker(alert, jobs, now), alert.spec
+    status = tracker.status
+    for ended in (*tracker.pop_ended_runs(), *_pop_overdue_deliveries(tracker)):
+        _count_ended_delivery(tracker, ended)
     if spec and not alert.metadata.deleting:
-        _take_in(ledger, alert, spec, facts)
-    if (request := ledger.new_run_request()) is not None:
+        _record_new_events(tracker, alert, spec, facts)
+    if (request := tracker.take_run_request()) is not None:
         status.test_request = request
-        status.pending.insert(0, Event(event="Test", time=ledger.now, reason="Test", message="this alert reaches you"))
-    if alert.spec_changed and status.retry_time:  # it may have been mended
-        status.retry_time = ledger.now
+        status.pending.insert(0, Event(event="Test", time=tracker.now, reason="Test", message="this alert reaches you"))
+    if alert.spec_changed and status.retry_time:  # the edit may have mended the cause of the failure
+        status.retry_time = tracker.now
     if spec and not alert.metadata.deleting and not status.active:
-        _deliver_when_due(ledger)
-    status.pending = folded(status.pending)
-    _present(ledger, alert.fault, ledger.refusal())
-    return ledger.close()
+        _start_delivery_if_due(tracker)
+    status.pending = condense(status.pending)
+    status.undelivered = sum(event.count for event in (*status.pending, *status.sending))
+
+    refusal = tracker.update_refusal()
+    if error := alert.fault or refusal:
+        _fail_unsent_tests(status, error)
+    refusal = refusal and _with_retry_time(status, refusal)
+    write_state(tracker, _CONDITIONS, _state_of(status), spec_error=alert.fault, refusal=refusal)
+    return tracker.finish()
 
 
-def _take_in(ledger: Runs, alert: ShellAlert, spec: AlertSpec, facts: Facts) -> None:
-    status, seen, news = ledger.status, set(ledger.status.seen), []
-    status.seen, wants = [], events.Wants.of(alert)
-    assert wants
-    for sighting in facts.sightings:
-        if sighting.id in seen:
-            status.seen.append(sighting.id)
-        elif wants.matches(sighting.event, sighting.labels, sighting.parent_labels):
-            status.seen.append(sighting.id)
-            news.append(sighting.event)
+def _record_new_events(tracker: AlertTracker, alert: ShellAlert, spec: AlertSpec, facts: AlertFacts) -> None:
+    """Adds the new events that the alert selects to `status.pending`, or holds them back if they are repeats."""
+    status, event_filter = tracker.status, events.EventFilter.from_alert(alert)
+    assert event_filter
+    new_events = [
+        *_take_new_job_events(status, event_filter, facts),
+        *_take_new_incident_events(status, event_filter, facts),
+    ]
+    throttle = RepeatThrottle(status, spec.min_interval, tracker.now)
+    throttle.release_due_repeats()
+    for event in sorted(new_events, key=lambda event: event.time):
+        trimmed = events.with_log_lines(event, spec.log_lines)
+        if trimmed.parent and events.stops_followers(trimmed):
+            trimmed.followers = facts.followers_of(trimmed.parent.partition("/")[2]) or None
+        throttle.queue_or_hold(trimmed)
+    tracker.wake_at(throttle.next_release_time)
+
+
+def _take_new_job_events(status: AlertStatus, event_filter: events.EventFilter, facts: AlertFacts) -> list[Event]:
+    """Returns the job events that the alert selects and has not seen before, and records them in `status.seen`.
+
+    The ID of an event that no job shows any more is dropped from that list.
+    """
+    seen_before, new_events = set(status.seen), []
+    status.seen = []
+    for job_event in facts.job_events:
+        if job_event.id in seen_before:
+            status.seen.append(job_event.id)
+        elif event_filter.matches(job_event.event, job_event.job_labels, job_event.parent_labels):
+            status.seen.append(job_event.id)
+            new_events.append(job_event.event)
     status.seen.sort()
-    for source in facts.sources:
-        found = events.of_source(source, status.seen_incidents.get(source.id), facts.sightings)
-        news += [event for event in found if wants.matches(event, source.labels, source.parent_labels)]
-    # Also of those that are not wanted, or a change of labels would bring up old news.
-    status.seen_incidents = {source.id: source.incidents[-1]["number"] for source in facts.sources}
-    holds = Holds(status, spec.min_interval, ledger.now)
-    holds.release_what_is_due()
-    for event in sorted(news, key=lambda event: event.time):
-        told = events.with_log_lines(event, spec.log_lines)
-        if told.parent and events.stops_followers(told):
-            told.followers = facts.followers_of(told.parent.partition("/")[2]) or None
-        holds.offer(told)
-    ledger.wake_at(holds.next_release)
+    return new_events
 
 
-def _give_up_on_silent(ledger: Runs) -> list[Ended]:
-    """A job on a node that does not answer never ends. Here a message twice is better than none."""
-    ended = []
-    for run in list(ledger.status.active):
-        if not (job := ledger.jobs.get(run.name or "")):
+def _take_new_incident_events(status: AlertStatus, event_filter: events.EventFilter, facts: AlertFacts) -> list[Event]:
+    """Returns the events that the alert selects among the new incidents of schedules and tasks, and marks those seen.
+
+    Incidents that the alert does not select are marked too, or a change of labels would bring up old incidents.
+    """
+    new_events = []
+    for parent in facts.parent_incidents:
+        found = events.of_new_incidents(parent, status.seen_incidents.get(parent.id), facts.job_events)
+        new_events += [event for event in found if event_filter.matches(event, parent.job_labels, parent.parent_labels)]
+    status.seen_incidents = {parent.id: parent.incidents[-1]["number"] for parent in facts.parent_incidents}
+    return new_events
+
+
+def _pop_overdue_deliveries(tracker: AlertTracker) -> list[EndedRun]:
+    """Removes the active deliveries that are long past their `totalTimeout`, and returns them as failed runs.
+
+    A job on a node that does not answer never ends. For an alert, a message that arrives twice is better than none.
+    """
+    overdue = []
+    for run in list(tracker.status.active):
+        if not (job := tracker.job_of(run)):
             continue
-        allowed = (job.spec.total_timeout or TOTAL_TIMEOUT_SECONDS) + job.spec.grace_timeout + _PATIENCE_SECONDS
-        if ledger.now < job.metadata.creation_timestamp + allowed:
-            ledger.wake_at(job.metadata.creation_timestamp + allowed)
+        allowed = (job.spec.total_timeout or TOTAL_TIMEOUT_SECONDS) + job.spec.grace_timeout + _END_REPORT_SECONDS
+        deadline = job.metadata.creation_timestamp + allowed
+        if tracker.now < deadline:
+            tracker.wake_at(deadline)
             continue
-        ledger.status.active.remove(run)
-        line = history.Line(ledger.now, Phase.FAILED, Reason.TOTAL_TIMEOUT, run.name, run.trigger, run.scheduled_time)
-        ended.append(Ended(run, None, line._replace(message="it has not ended, long after its totalTimeout")))
-    return ended
+        tracker.status.active.remove(run)
+        line = history.Line(tracker.now, Phase.FAILED, Reason.TOTAL_TIMEOUT, run.name, run.trigger, run.scheduled_time)
+        overdue.append(EndedRun(run, None, line._replace(message="it has not ended, long after its totalTimeout")))
+    return overdue
 
 
-def _count(ledger: Runs, ended: Ended) -> None:
-    status, line = ledger.status, ended.line
+def _count_ended_delivery(tracker: AlertTracker, ended: EndedRun) -> None:
+    """Counts an ended delivery: forgets its events if it succeeded, and otherwise sets the time of a retry."""
+    status, line = tracker.status, ended.line
     outputs = (ended.job.status.outputs if ended.job else None) or {}
-    own_words = outputs.get(delivery.FAULT_OUTPUT)
-    ledger.count(ended._replace(line=line._replace(message=own_words or line.message)))
-    if line.result == Phase.SUCCEEDED:
+    reported_error = outputs.get(delivery.FAULT_OUTPUT)
+    tracker.count_result(ended._replace(line=line._replace(message=reported_error or line.message)))
+    if _has_reached_every_url(ended):
         status.sending, status.failed_tries, status.fault, status.retry_time = [], 0, None, None
     else:
         reached = outputs.get(delivery.REACHED_OUTPUT, "").split()
         for event in status.sending:
             event.reached = sorted({*(event.reached or ()), *reached}) or None
-        status.sending, status.fault = folded(status.sending), own_words or f"{line.job}: {line.reason}: {line.message}"
-        delay = _FIRST_RETRY_SECONDS * 2 ** min(status.failed_tries, 10)
+        status.sending = condense(status.sending)
+        status.fault = reported_error or f"{line.job}: {line.reason}: {line.message}"
+        delay = _FIRST_RETRY_SECONDS * 2 ** min(status.failed_tries, 10)  # ten doublings exceed the longest delay
         status.failed_tries += 1
-        status.retry_time = round(ledger.now + min(delay, _LONGEST_RETRY_SECONDS), 3)
-    _answer_test(status, ended.run.request, status.fault)
+        status.retry_time = round(tracker.now + min(delay, _LONGEST_RETRY_SECONDS), 3)
+    _record_test_result(status, ended.run.request, status.fault)
 
 
-def _answer_test(status: AlertStatus, request: str | None, fault: str | None) -> None:
+def _has_reached_every_url(ended: EndedRun) -> bool:
+    """Returns whether a delivery's job succeeded, so that the alert may forget the events that the job carried.
+
+    A job that failed, was cancelled or was deleted may have sent nothing, and its events would be lost.
+    """
+    return ended.line.result == Phase.SUCCEEDED
+
+
+def _record_test_result(status: AlertStatus, request: str | None, error: str | None) -> None:
+    """Stores in `status.test` whether the test message for `request` has arrived. Does nothing without a request."""
     if request is not None:
-        status.test = TestResult(request=request, delivered=not fault, message=fault or "the test message has arrived")
+        status.test = TestResult(request=request, delivered=not error, message=error or "the test message has arrived")
 
 
-def _deliver_when_due(ledger: Runs) -> None:
-    """News does not wait for a retry, so that one dead URL delays nothing for the others."""
-    status = ledger.status
-    recent = [time for time in status.delivery_times if time > ledger.now - _PACE_WINDOW_SECONDS]
-    times = [status.retry_time or ledger.now] if status.sending else []
+def _fail_unsent_tests(status: AlertStatus, error: str) -> None:
+    """Records a failure for each requested test message that has no delivery job, as no such job can be created."""
+    for request in (*(run.request for run in status.active if not run.created), status.test_request):
+        _record_test_result(status, request, error)
+
+
+def _start_delivery_if_due(tracker: AlertTracker) -> None:
+    """Starts one delivery for all undelivered events if a retry or a new event is due, or else wakes when one will be.
+
+    New events do not wait for a retry, so that one dead URL delays nothing for the other URLs. A test message does not
+    wait for the rate limit either.
+    """
+    status = tracker.status
+    recent_starts = [time for time in status.delivery_times if time > tracker.now - _RATE_WINDOW_SECONDS]
+    due_times = [status.retry_time or tracker.now] if status.sending else []
     if status.pending:
-        times.append(_next_in_pace(recent) if status.test_request is None else ledger.now)
-    if not times or ledger.now < min(times):
-        ledger.wake_at(min(times, default=None))
+        due_times.append(_earliest_next_start(recent_starts) if status.test_request is None else tracker.now)
+    if not due_times or tracker.now < min(due_times):
+        tracker.wake_at(min(due_times, default=None))
         return
     if status.pending and status.test_request is None:
-        status.delivery_times = [*recent, ledger.now]
-    ledger.give_turn(Run(trigger="Alert", scheduled_time=ledger.now, request=status.test_request))
-    status.sending, status.pending = folded([*status.sending, *status.pending]), []
+        status.delivery_times = [*recent_starts, tracker.now]
+    tracker.activate(Run(trigger="Alert", scheduled_time=tracker.now, request=status.test_request))
+    status.sending, status.pending = condense([*status.sending, *status.pending]), []
     status.test_request = status.retry_time = None
 
 
-def _next_in_pace(recent: Sequence[float]) -> float:
-    if len(recent) < _PROMPT_DELIVERIES:
+def _earliest_next_start(recent_starts: Sequence[float]) -> float:
+    """Returns the time from which the rate limit allows another delivery, given when the recent deliveries started."""
+    if len(recent_starts) < _IMMEDIATE_DELIVERIES:
         return 0
-    pause: float = _FIRST_PAUSE_SECONDS * 2 ** (len(recent) - _PROMPT_DELIVERIES)
-    return min(recent[-1] + pause, recent[0] + _PACE_WINDOW_SECONDS)
+    pause: float = _FIRST_PAUSE_SECONDS * 2 ** (len(recent_starts) - _IMMEDIATE_DELIVERIES)
+    return min(recent_starts[-1] + pause, recent_starts[0] + _RATE_WINDOW_SECONDS)
 
 
-def _present(ledger: Runs, invalid: str | None, refusal: str | None) -> None:
-    status = ledger.status
-    status.undelivered = sum(event.count for event in (*status.pending, *status.sending))
-    if obstacle := invalid or refusal:
-        for request in (*(run.request for run in status.active if not run.created), status.test_request):
-            _answer_test(status, request, obstacle)
-    if invalid:
-        reason, message = AlertReason.INVALID, invalid
-    elif fault := refusal or status.fault:
-        retry = f". The next try is at {time_text(status.retry_time, 'seconds')}" if status.retry_time else ""
-        reason, message = AlertReason.NOT_DELIVERED, fault[:900] + retry
-    else:
-        reason, message = AlertReason.DELIVERING if status.undelivered else AlertReason.IDLE, ""
-    ledger.note_stall(reason if obstacle else None, message)
-    status.reason, status.message = reason, message[:1000] or None
-    # There is no Ready, and a refusal is no stall: deploys wait for those, and must not hang on a chat service.
-    status.conditions = [
-        condition(status.conditions, ledger.now, kind, holds, reason, status.message)
-        for kind, holds in (("Delivered", not (obstacle or status.fault)), ("Stalled", bool(invalid)))
-    ]
+def _state_of(status: AlertStatus) -> ParentState:
+    """Returns the reason and message that an alert shows: NotDelivered after a failure, or else Delivering or Idle."""
+    if status.fault:
+        return ParentState(AlertReason.NOT_DELIVERED, _with_retry_time(status, status.fault))
+    return ParentState(AlertReason.DELIVERING if status.undelivered else AlertReason.IDLE, is_ready=True)
+
+
+def _with_retry_time(status: AlertStatus, error: str) -> str:
+    """Returns the error of a delivery as a status message, followed by the time of the next try if one is set."""
+    retry = f". The next try is at {time_text(status.retry_time, 'seconds')}" if status.retry_time else ""
+    return error[:_CAUSE_LENGTH] + retry

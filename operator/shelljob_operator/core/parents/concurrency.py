@@ -1,4 +1,4 @@
-"""A schedule's concurrency policy: which runs may wait, and whose turn it is."""
+"""Applies a schedule's `concurrencyPolicy`: which ticks wait or are dropped, and which waiting runs may start."""
 
 from ...api import history, names
 from ...api.base import duration_text, time_text
@@ -6,169 +6,220 @@ from ...api.parent import Run
 from ...api.schedule import ScheduleStatus
 from ...api.schedule_spec import ScheduleSpec
 from ..job.deadlines import LONGEST_QUIET_WAIT_SECONDS
-from .children import Ledger
+from .run_tracker import RunTracker
 
-Runs = Ledger[ScheduleStatus]
+ScheduleTracker = RunTracker[ScheduleStatus]
+# Each run is an entry in the schedule's status, and these limits keep that status small.
 MOST_WAITING = 500
-MOST_ACTIVE = 100
-_MOST_UNCREATED = 10
+_MOST_ACTIVE = 100
+_MOST_UNCREATED = 10  # active runs without a job, so that ticks do not pile up while jobs are refused
 
 
 def is_tick(run: Run) -> bool:
-    """A tick gets its job only with its turn. All other runs are jobs from the start."""
+    """Returns whether the run comes from a tick or from `runAtStartup`, and not from a request or a followed job.
+
+    Such a run gets its job only when it may start. Every other run has a job while it waits.
+    """
     return run.trigger in ("Schedule", "Startup")
 
 
 def due_time(tick: Run, jitter: float) -> float:
-    """With jitter after a blackout too, or all that it has held would start together."""
+    """Returns when a tick's run should start: at the tick, or at the end of the blackout that delays it, plus jitter.
+
+    Jitter applies after a blackout too, or all the runs that the blackout delayed would start together.
+    """
     return (tick.not_before or tick.scheduled_time) + jitter
 
 
-def drop(ledger: Runs, run: Run, why: str) -> None:
-    ledger.status.dropped_ticks += 1
-    ledger.miss(run, "TickDropped", why)
+def report_dropped(tracker: ScheduleTracker, run: Run, why: str) -> None:
+    """Counts a run in `status.droppedTicks`, and reports the run as missed."""
+    tracker.status.dropped_ticks += 1
+    tracker.report_missed(run, "TickDropped", why)
 
 
-def offer_tick(ledger: Runs, spec: ScheduleSpec, run: Run) -> None:
-    status = ledger.status
-    held = next(filter(is_tick, status.waiting), None)
-    if held and (run.not_before or run.scheduled_time <= (held.not_before or 0)):  # a blackout's ticks make one run
-        held.scheduled_time, held.not_before = run.scheduled_time, run.not_before or held.not_before
-    elif run.not_before or not (why := _objection(ledger, spec.concurrency_policy, run)):
-        status.waiting.append(run)
-    elif spec.concurrency_policy == "Queue" and spec.starting_deadline and run.trigger == "Schedule":
-        # The tick that waits may be past its deadline by its turn, so the newest stands by.
-        for older in [one for one in status.waiting if is_tick(one)][1:]:
-            ledger.forget(older)
-            drop(ledger, older, why)
-        status.waiting.append(run)
+def queue_or_drop_tick(tracker: ScheduleTracker, spec: ScheduleSpec, tick: Run) -> None:
+    """Adds a new tick's run to the waiting runs, or drops the tick if the concurrency policy has no room for it.
+
+    All the ticks within one blackout are merged into one waiting run.
+    """
+    status = tracker.status
+    waiting_tick = next(filter(is_tick, status.waiting), None)
+    if waiting_tick and (tick.not_before or tick.scheduled_time <= (waiting_tick.not_before or 0)):
+        waiting_tick.scheduled_time = tick.scheduled_time
+        waiting_tick.not_before = tick.not_before or waiting_tick.not_before
+    elif tick.not_before or not (why := _why_drop_tick(tracker, spec.concurrency_policy, tick)):
+        status.waiting.append(tick)
+    elif spec.concurrency_policy == "Queue" and spec.starting_deadline and tick.trigger == "Schedule":
+        # The first waiting tick may pass its deadline before it can start, so the newest tick waits behind it.
+        for older in list(filter(is_tick, status.waiting))[1:]:
+            tracker.discard(older)
+            report_dropped(tracker, older, why)
+        status.waiting.append(tick)
     else:
-        drop(ledger, run, why)
+        report_dropped(tracker, tick, why)
 
 
-def _objection(ledger: Runs, policy: str, tick: Run) -> str | None:
-    """A tick makes way only for an earlier tick's run. Behind any other it waits."""
-    status = ledger.status
-    if policy == "Forbid" and tick.trigger == "Startup" and (ledger.busy or status.waiting):
-        return f"{ledger.busy or 'another run'} is active"
-    ahead = [run for run in status.waiting if run.trigger in ("Schedule", tick.trigger)]
-    active = [run.name for run in status.active if run.trigger == "Schedule"]
-    active += [name for name in ledger.strangers if ledger.trigger_of(name) == "Schedule"]
-    if policy == "Forbid" and (active or ahead):
-        return f"{active[0]} is active" if active else "an earlier tick is waiting"
-    if policy == "Queue" and len(ahead) >= (1 if ledger.busy else 2):
+def _why_drop_tick(tracker: ScheduleTracker, policy: str, tick: Run) -> str | None:
+    """Returns why the concurrency policy has no room for a new tick, or None if the tick may wait or start.
+
+    Forbid drops a tick only for an earlier tick's run. Behind any other run, such as a manual run, the tick waits.
+    """
+    status = tracker.status
+    if policy == "Forbid" and tick.trigger == "Startup" and (tracker.blocking_job or status.waiting):
+        return f"{tracker.blocking_job or 'another run'} is active"
+    waiting_ticks = [run for run in status.waiting if run.trigger in ("Schedule", tick.trigger)]
+    active_ticks = [run.name for run in status.active if run.trigger == "Schedule"]
+    active_ticks += [
+        name for name in tracker.untracked_jobs if (job := tracker.find_job(name)) and job.trigger == "Schedule"
+    ]
+    if policy == "Forbid" and (active_ticks or waiting_ticks):
+        return f"{active_ticks[0]} is active" if active_ticks else "an earlier tick is waiting"
+    # With no job in its way, the first waiting tick is about to start, and leaves room for one more.
+    if policy == "Queue" and len(waiting_ticks) >= (1 if tracker.blocking_job else 2):
         return "an earlier tick is waiting"
-    if policy == "Allow" and len(status.active) >= MOST_ACTIVE:
-        return f"{MOST_ACTIVE} runs are active"
+    if policy == "Allow" and len(status.active) >= _MOST_ACTIVE:
+        return f"{_MOST_ACTIVE} runs are active"
     if policy == "Allow" and sum(not run.created for run in status.active) >= _MOST_UNCREATED:
         return "the jobs of earlier ticks cannot be created"
     return None
 
 
-def adopt_requested(ledger: Runs) -> None:
-    """Takes up the jobs that people have made for this schedule."""
-    known = {run.name for run in ledger.runs}
-    new = [job for name, job in ledger.jobs.items() if name not in known and job.requested]
-    counted = {history.Line.parse(line).job for line in ledger.status.history} if new else set()
-    counted.update(ledger.status.counted or ())
-    for job in sorted(new, key=lambda job: (job.metadata.creation_timestamp, job.scheduled_time or 0)):
+def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
+    """Adds a waiting run for each new job that a person has created for this schedule, as a manual run or backfill."""
+    listed = {run.name for run in tracker.runs}
+    unlisted = [job for name, job in tracker.jobs.items() if name not in listed and job.requested]
+    counted = {history.Line.parse(line).job for line in tracker.status.history} if unlisted else set()
+    counted.update(tracker.status.counted or ())
+    for job in sorted(unlisted, key=lambda job: (job.metadata.creation_timestamp, job.scheduled_time or 0)):
         if job.metadata.name not in counted:
             trigger: names.Trigger = "Backfill" if job.trigger == "Backfill" else "Manual"
             time = job.scheduled_time or job.metadata.creation_timestamp
-            ledger.queue(Run(trigger=trigger, scheduled_time=time, name=job.metadata.name, created=True), MOST_WAITING)
+            run = Run(trigger=trigger, scheduled_time=time, name=job.metadata.name, created=True)
+            tracker.enqueue(run, MOST_WAITING)
 
 
-def give_turns(ledger: Runs, spec: ScheduleSpec, blackout_end: float | None, jitter: float, created: float) -> None:
-    status = ledger.status
+def start_waiting_runs(
+    tracker: ScheduleTracker, spec: ScheduleSpec, blackout_end: float | None, jitter: float, creation_time: float
+) -> None:
+    """Activates the schedule's waiting runs that the concurrency policy and the blackouts allow to start now.
+
+    Backfills go after the other runs, one at a time and oldest first. `creation_time` is the schedule's own.
+    """
+    status = tracker.status
     for run in list(status.waiting):
         if is_tick(run):
-            _keep_tick_waiting(ledger, spec, run, blackout_end, jitter)
+            _update_waiting_tick(tracker, spec, run, blackout_end, jitter)
         else:
-            ledger.record(run)
+            tracker.assign_job_name(run)
     ready = []
     for run in status.waiting:
-        if _is_blacked_out(ledger, run, blackout_end):
-            ledger.wake_at(blackout_end)
-        elif is_tick(run) and run.not_before and ledger.now < due_time(run, jitter):
-            ledger.wake_at(due_time(run, jitter))
-        elif _is_cancelled(ledger, run):  # it must not replace a run that is wanted
-            ledger.cancel(run.name or "")
+        if _is_blacked_out(tracker, run, blackout_end):
+            tracker.wake_at(blackout_end)
+        elif is_tick(run) and run.not_before and tracker.now < due_time(run, jitter):
+            tracker.wake_at(due_time(run, jitter))
+        elif _is_cancelled(tracker, run):  # a cancelled run must not replace a run that is wanted
+            tracker.cancel_job(run.name or "")
         else:
             ready.append(run)
     backfills = sorted((run for run in ready if run.trigger == "Backfill"), key=lambda run: run.scheduled_time)
     others = [run for run in ready if run.trigger != "Backfill"]
     if spec.concurrency_policy == "Replace" and others:
-        _replace(ledger, others[-1], others[:-1])
+        _replace_older_runs(tracker, others[-1], others[:-1])
         del others[:-1]
     for run in (*others, *backfills[:1]):
-        if _may_start(ledger, spec.concurrency_policy, run):
+        if _may_start(tracker, spec.concurrency_policy, run):
             status.waiting.remove(run)
-            _note_time(status, spec, run, created)
-            ledger.give_turn(run)
+            _note_scheduled_time(status, spec, run, creation_time)
+            tracker.activate(run)
 
 
-def _note_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, created: float) -> None:
-    """A backfill for the latest tick or later counts as any run does. A job's scheduled time is in whole seconds."""
+def _note_scheduled_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, creation_time: float) -> None:
+    """Marks a starting backfill if it is for the latest tick or later, or advances `lastScheduleTime` for another run.
+
+    A marked backfill counts towards the schedule's last success and failures in a row, as any run does. The time
+    advances here only in a schedule that has neither a cron line nor `runAfter` to advance it.
+    """
     if run.trigger == "Backfill":
-        run.heals = run.scheduled_time >= int(status.last_schedule_time or created) or None
+        latest_tick = int(status.last_schedule_time or creation_time)  # a job's scheduled time is in whole seconds
+        run.heals = run.scheduled_time >= latest_tick or None
     elif not (spec.schedule or spec.run_after):
         status.last_schedule_time = max(run.scheduled_time, status.last_schedule_time or 0)
 
 
-def _keep_tick_waiting(ledger: Runs, spec: ScheduleSpec, run: Run, blackout_end: float | None, jitter: float) -> None:
-    due = due_time(run, jitter)
-    if spec.starting_deadline and ledger.now > due + spec.starting_deadline:
-        ledger.forget(run)
-        drop(ledger, run, f"it is {duration_text(ledger.now - due)} late")
+def _update_waiting_tick(
+    tracker: ScheduleTracker, spec: ScheduleSpec, tick: Run, blackout_end: float | None, jitter: float
+) -> None:
+    """Drops a waiting tick that is past `startingDeadline`, delays it during a blackout, or reports it if late."""
+    due = due_time(tick, jitter)
+    if spec.starting_deadline and tracker.now > due + spec.starting_deadline:
+        tracker.discard(tick)
+        report_dropped(tracker, tick, f"it is {duration_text(tracker.now - due)} late")
     elif blackout_end:
-        run.not_before = blackout_end
+        tick.not_before = blackout_end
     else:
-        ledger.wake_at(due + spec.starting_deadline + 0.001 if spec.starting_deadline else None)
-        _report_if_late(ledger, run, due, spec.job_template.spec.warn_after or LONGEST_QUIET_WAIT_SECONDS)
+        # A millisecond more, as a tick is dropped only after its deadline.
+        tracker.wake_at(due + spec.starting_deadline + 0.001 if spec.starting_deadline else None)
+        _report_if_late(tracker, tick, due, spec.job_template.spec.warn_after or LONGEST_QUIET_WAIT_SECONDS)
 
 
-def _report_if_late(ledger: Runs, tick: Run, due: float, patience: float) -> None:
-    """A tick that waits has no job, which would tell of that itself."""
-    if tick.late or not ledger.busy:
+def _report_if_late(tracker: ScheduleTracker, tick: Run, due: float, warn_after: float) -> None:
+    """Adds a "Late" incident, once, for a tick that has waited `warn_after` seconds behind another job.
+
+    A job reports its own lateness, but a waiting tick has no job yet.
+    """
+    if tick.late or not tracker.blocking_job:
         return
-    if ledger.now < due + patience:
-        ledger.wake_at(due + patience)
+    if tracker.now < due + warn_after:
+        tracker.wake_at(due + warn_after)
         return
     tick.late = True
-    message = f"the run for {time_text(tick.scheduled_time, 'seconds')} has waited {duration_text(patience)}"
-    ledger.report("Late", "NotBegun", f"{message} for {ledger.busy}")
+    message = f"the run for {time_text(tick.scheduled_time, 'seconds')} has waited {duration_text(warn_after)}"
+    tracker.add_incident("Late", "NotBegun", f"{message} for {tracker.blocking_job}")
 
 
-def _is_blacked_out(ledger: Runs, run: Run, blackout_end: float | None) -> bool:
-    """Such a run leaves its turn to one that ignores the blackouts."""
-    job = ledger.jobs.get(run.name or "")
+def _is_blacked_out(tracker: ScheduleTracker, run: Run, blackout_end: float | None) -> bool:
+    """Returns whether a blackout keeps a waiting run from starting now.
+
+    A job that was created without blackouts is exempt, and may start ahead of the runs that the blackout delays.
+    """
+    job = tracker.job_of(run)
     return blackout_end is not None and (not job or bool(job.spec.blackouts))
 
 
-def _is_cancelled(ledger: Runs, run: Run) -> bool:
-    job = ledger.jobs.get(run.name or "")
+def _is_cancelled(tracker: ScheduleTracker, run: Run) -> bool:
+    """Returns whether the run's job was cancelled, or a later run has replaced the run."""
+    job = tracker.job_of(run)
     return bool(run.replaced or (job and job.spec.cancel))
 
 
-def _may_start(ledger: Runs, policy: str, run: Run) -> bool:
-    active = ledger.status.active
+def _may_start(tracker: ScheduleTracker, policy: str, run: Run) -> bool:
+    """Returns whether the concurrency policy lets a waiting run start now.
+
+    Only Allow lets runs overlap, and even then no two backfills.
+    """
+    active = tracker.status.active
     if policy != "Allow":
-        return not ledger.busy
-    one_backfill = run.trigger != "Backfill" or all(one.trigger != "Backfill" for one in active)
-    return one_backfill and len(active) < MOST_ACTIVE
+        return not tracker.blocking_job
+    is_second_backfill = run.trigger == "Backfill" and any(other.trigger == "Backfill" for other in active)
+    return not is_second_backfill and len(active) < _MOST_ACTIVE
 
 
-def _replace(ledger: Runs, newest: Run, waiting: list[Run]) -> None:
-    """A backfill is of another day, so no run stands in for it."""
-    for run in (*waiting, *(one for one in ledger.status.active if one.trigger != "Backfill")):
-        job = ledger.jobs.get(run.name or "")
+def _replace_older_runs(tracker: ScheduleTracker, newest: Run, older_waiting: list[Run]) -> None:
+    """Cancels or drops the older runs and cancels the untracked jobs, to make way for `newest` under Replace.
+
+    `newest` inherits the earliest place that those runs had in the queues for locks. An active backfill goes on, as it
+    is for another time and no later run does its work.
+    """
+    active = [run for run in tracker.status.active if run.trigger != "Backfill"]
+    for run in (*older_waiting, *active):
+        job = tracker.job_of(run)
         places = (newest.in_line_since, run.in_line_since, job.status.in_line_since if job else None)
         newest.in_line_since = min(filter(None, places), default=None)
         if not job:
-            ledger.forget(run)
-            drop(ledger, run, "a later run replaced it")
+            tracker.discard(run)
+            report_dropped(tracker, run, "a later run replaced it")
             continue
-        ledger.cancel(job.metadata.name)
+        tracker.cancel_job(job.metadata.name)
         run.replaced = True
-    for name in ledger.strangers:
-        ledger.cancel(name)
+    for name in tracker.untracked_jobs:
+        tracker.cancel_job(name)

@@ -1,245 +1,284 @@
-"""The one decision function for schedules. It does no I/O and is given the time."""
+"""Decides what a schedule (a ShellCronJob) does next: which runs it starts, drops or cancels. Start at `decide`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ...api import history, marks, names
-from ...api.base import condition, duration_text
+from ...api.base import duration_text
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Run
-from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob, Success
+from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob, SuccessfulRun
 from ...api.schedule_spec import ScheduleSpec
 from .. import blackouts
 from ..ticks import BadSchedule
-from . import clock, concurrency, following, switch
-from .children import Children, Ledger, ParentDecision
+from . import concurrency, disabling, due_ticks, run_after
+from .concurrency import ScheduleTracker
+from .conditions import ConditionRules, ParentState, write_state
+from .decision import ObservedJobs, ParentDecision
+from .run_tracker import RunTracker
 
-Runs = Ledger[ScheduleStatus]
-_TEMPLATE_RETRY_SECONDS = 15
-_CATCH_UP_SECONDS = 15  # for a new leader to learn which runs have ended while nobody looked
+_TEMPLATE_RETRY_SECONDS = 15  # no watch says when a refused template or a missing object has been mended
+_CATCH_UP_SECONDS = 15  # for a new leader to learn which jobs ended while no operator was running
+_CONDITIONS = ConditionRules(("Ready", "Stalled"), ScheduleReason.INVALID, ScheduleReason.JOB_REFUSED)
 
 
 @dataclass(frozen=True)
-class Facts:
-    term: str  # changes whenever an operator takes the lead
-    leading_since: float = 0
-    template_refusal: str | None = None  # why a dry run of its job or pod fails; see `wants_template_check`
-    followed: Mapping[str, ShellJob] = field(default_factory=dict)  # the ended, unsettled runs that `runAfter` names
-    cycle: Sequence[str] = ()  # schedules that follow each other, starting with this one
-    template_lacks: str | None = None  # what that dry run found to be absent
-    missing: str | None = None  # a schedule or task that it names, and that does not exist
-    followed_success: Success | None = None  # the latest of the schedule that it follows
+class ScheduleFacts:
+    """The inputs of a schedule's decision besides the schedule and its jobs, as the controller has gathered them."""
+
+    term: str  # changes whenever an operator becomes the leader
+    leading_since: float = 0  # when this operator became the leader
+    template_refusal: str | None = None  # why a dry run of the template's job or pod failed
+    missing_in_dry_run: str | None = None  # a message about an object that the dry run found to be missing
+    missing_parent: str | None = None  # a message about a schedule or task that the spec names and that is missing
+    cycle: Sequence[str] = ()  # schedules that follow each other in a circle, starting with this schedule
+    followed_jobs: Mapping[str, ShellJob] = field(default_factory=dict)  # of `runAfter`: finished and not yet settled
+    followed_success: SuccessfulRun | None = None  # the latest success of the schedule in `runAfter`
 
 
-def wants_template_check(schedule: ShellCronJob) -> bool:
+def needs_template_dry_run(schedule: ShellCronJob) -> bool:
+    """Returns whether the schedule's current job template has yet to pass a dry run on the API server."""
     return schedule.spec is not None and schedule.status.accepted_generation != schedule.metadata.generation
 
 
-def decide(schedule: ShellCronJob, children: Children, facts: Facts, now: float) -> ParentDecision[ScheduleStatus]:
-    ledger, spec, fault = Ledger(schedule, children, now), schedule.spec, schedule.fault
-    status = ledger.status
+def decide(
+    schedule: ShellCronJob, jobs: ObservedJobs, facts: ScheduleFacts, now: float
+) -> ParentDecision[ScheduleStatus]:
+    """Returns a schedule's new status, the jobs to create or cancel, and the time at which to decide again."""
+    tracker, spec, spec_error = RunTracker(schedule, jobs, now), schedule.spec, schedule.fault
+    status = tracker.status
     if schedule.spec_changed and status.disabled_by == "Failures":
-        switch.enable(ledger, "its spec changed")
-    concurrency.adopt_requested(ledger)
-    triggered_by = _carry_out_callbacks(ledger)
-    _count_ended(ledger, spec.disable_after_failures if spec else 0)
-    switch.take_in_requests(ledger)
+        disabling.enable(tracker, "its spec changed")
+    concurrency.adopt_requested_jobs(tracker)
+    triggering_jobs = _apply_callbacks(tracker)
+    _count_ended_runs(tracker, spec.disable_after_failures if spec else 0)
+    disabling.apply_requests(tracker)
+
     if facts.cycle:
-        fault = f"spec.runAfter: these schedules follow each other: {', '.join(facts.cycle)}"
-    off = _why_off(status, spec, fault)
-    for job in triggered_by:
-        _take_in_hooks_trigger(ledger, _manual_run(ledger, facts), job, off)
-    _take_in_run_request(ledger, schedule, facts)
-    following.follow(ledger, schedule, facts.followed, off)
+        spec_error = f"spec.runAfter: these schedules follow each other: {', '.join(facts.cycle)}"
+    off_reason = _off_reason(status, spec, spec_error)
+    for job_name in triggering_jobs:
+        _queue_run_for_hook(tracker, _new_manual_run(tracker, facts), job_name, off_reason)
+    _queue_requested_run(tracker, schedule, facts)
+    run_after.follow_finished_jobs(tracker, schedule, facts.followed_jobs, off_reason)
     if spec and not schedule.metadata.deleting:
-        fault = _run_what_is_due(ledger, schedule, spec, facts) or fault
-    if facts.template_refusal or facts.template_lacks or facts.missing:
-        ledger.wake_at(ledger.now + _TEMPLATE_RETRY_SECONDS)
-    if spec and not (facts.template_refusal or facts.template_lacks):
+        spec_error = _start_due_runs(tracker, schedule, spec, facts) or spec_error
+
+    has_dry_run_failed = facts.template_refusal or facts.missing_in_dry_run
+    if has_dry_run_failed or facts.missing_parent:
+        tracker.wake_at(tracker.now + _TEMPLATE_RETRY_SECONDS)
+    if spec and not has_dry_run_failed:
         status.accepted_generation = schedule.metadata.generation
-    missing = None if off else facts.missing or facts.template_lacks
-    _present(ledger, spec, fault, ledger.refusal() or facts.template_refusal, missing)
-    decision = ledger.close(is_disabled=status.disabled_by == "Failures")
-    if names.RUN_NOW_ANNOTATION in status.requests:
-        decision.marks = {names.UID_ANNOTATION: schedule.metadata.uid}
+    if spec:
+        status.timing = _timing_text(spec)
+    missing = None if off_reason else facts.missing_parent or facts.missing_in_dry_run
+    refusal = tracker.update_refusal() or facts.template_refusal
+    write_state(tracker, _CONDITIONS, _state_of(status, spec, missing), spec_error=spec_error, refusal=refusal)
+    decision = tracker.finish(is_disabled=status.disabled_by == "Failures")
+    if names.RUN_NOW_ANNOTATION in status.requests:  # a restored copy must know not to obey that request again
+        decision.annotations = {names.UID_ANNOTATION: schedule.metadata.uid}
     return decision
 
 
-def _why_off(status: ScheduleStatus, spec: ScheduleSpec | None, fault: str | None) -> ScheduleReason | None:
-    """Returns the reason for which it starts no run but those that people ask for, if there is one."""
-    if fault or not spec:
+def _off_reason(status: ScheduleStatus, spec: ScheduleSpec | None, spec_error: str | None) -> ScheduleReason | None:
+    """Returns Invalid, Disabled or Suspended if the schedule starts no runs of its own, and otherwise None."""
+    if spec_error or not spec:
         return ScheduleReason.INVALID
-    return ScheduleReason.DISABLED if status.disabled else ScheduleReason.SUSPENDED if spec.suspend else None
+    if status.disabled:
+        return ScheduleReason.DISABLED
+    return ScheduleReason.SUSPENDED if spec.suspend else None
 
 
-def _manual_run(ledger: Runs, facts: Facts) -> Run:
-    run = Run(trigger="Manual", scheduled_time=ledger.now)
-    if success := facts.followed_success:
-        run.inputs, run.lost_inputs = success.outputs, success.lost_outputs
-    return run
+def _apply_callbacks(tracker: ScheduleTracker) -> list[str]:
+    """Obeys the new callbacks by which the hooks of active jobs disable, enable or trigger their schedule.
 
-
-def _take_in_hooks_trigger(ledger: Runs, run: Run, job: str, off: ScheduleReason | None) -> None:
-    """Or nothing could stop a schedule whose every run asks for another."""
-    if off:
-        ledger.leave_out(run, off, f"it was {off.lower()} when a hook of {job} asked for a run")
-    else:
-        ledger.queue(run, concurrency.MOST_WAITING)
-
-
-def _carry_out_callbacks(ledger: Runs) -> list[str]:
-    """Disables and enables. Returns the jobs whose hooks have asked for a run."""
-    triggered_by = []
-    for run in ledger.status.active:
-        job, why = ledger.jobs.get(run.name or ""), f"a hook of {run.name} asked for it"
+    Returns a job's name for each "trigger" callback. The caller queues those runs.
+    """
+    triggering_jobs = []
+    for run in tracker.status.active:
+        job, why = tracker.job_of(run), f"a hook of {run.name} asked for it"
         for callback in (job and job.status.callbacks) or ():
             if callback.number <= (run.callbacks or 0):
                 continue
             run.callbacks = callback.number
             if callback.action == "trigger":
-                triggered_by.append(run.name or "")
+                triggering_jobs.append(run.name or "")
             elif callback.action == "disable":
-                switch.disable(ledger, "Hook", why)
+                disabling.disable(tracker, "Hook", why)
             else:
-                switch.enable(ledger, why)
-    return triggered_by
+                disabling.enable(tracker, why)
+    return triggering_jobs
 
 
-def _count_ended(ledger: Runs, most_failures: int) -> None:
-    status = ledger.status
-    for ended in ledger.take_out_ended():
+def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> None:
+    """Counts the results of the runs that have ended, and disables the schedule after too many failures in a row."""
+    status = tracker.status
+    for ended in tracker.pop_ended_runs():
         earlier_failures = status.failures_in_a_row
-        ledger.count(ended)
-        following.keep_outputs(status, ended)
+        tracker.count_result(ended)
+        run_after.keep_outputs_for_followers(status, ended)
         if ended.run.replaced and ended.line.result == Phase.CANCELLED:
             how = "replaced it before it began" if ended.job and ended.job.status.called_off else "cut it off"
-            ledger.miss(ended.run, "RunReplaced", f"a later run {how}")
+            tracker.report_missed(ended.run, "RunReplaced", f"a later run {how}")
         has_failed = status.failures_in_a_row > earlier_failures
-        if has_failed and 0 < most_failures <= status.failures_in_a_row and not status.disabled:
+        if has_failed and 0 < disable_after_failures <= status.failures_in_a_row and not status.disabled:
             why = f"{status.failures_in_a_row} runs in a row failed"
-            switch.disable(ledger, "Failures", why)
-            ledger.report("Missed", ScheduleReason.DISABLED, f"it is disabled: {why}")
+            disabling.disable(tracker, "Failures", why)
+            tracker.add_incident("Missed", ScheduleReason.DISABLED, f"it is disabled: {why}")
 
 
-def _take_in_run_request(ledger: Runs, schedule: ShellCronJob, facts: Facts) -> None:
-    request = ledger.new_run_request()
-    # A backup of format 1 has no stamp. Nobody creates a suspended schedule in order to run it.
-    if request is not None and not (schedule.is_new and schedule.spec and schedule.spec.suspend):
-        run = _manual_run(ledger, facts)
+def _new_manual_run(tracker: ScheduleTracker, facts: ScheduleFacts) -> Run:
+    """Returns a manual run for the present time. In a follower, its inputs come from the latest followed success."""
+    run = Run(trigger="Manual", scheduled_time=tracker.now)
+    if success := facts.followed_success:
+        run.inputs, run.lost_inputs = success.outputs, success.lost_outputs
+    return run
+
+
+def _queue_run_for_hook(tracker: ScheduleTracker, run: Run, job_name: str, off_reason: ScheduleReason | None) -> None:
+    """Queues a run that a job's hook has asked for, or skips it if the schedule is suspended, disabled or invalid.
+
+    Without that exception, nothing could stop a schedule whose every run asks for another run.
+    """
+    if off_reason:
+        why = f"it was {off_reason.lower()} when a hook of {job_name} asked for a run"
+        tracker.record_skipped(run, off_reason, why)
+    else:
+        tracker.enqueue(run, concurrency.MOST_WAITING)
+
+
+def _queue_requested_run(tracker: ScheduleTracker, schedule: ShellCronJob, facts: ScheduleFacts) -> None:
+    """Queues a manual run if the schedule's run-now annotation has a new value."""
+    request = tracker.take_run_request()
+    # A backup of format 1 lacks the UID annotation that shows a restored copy. But nobody creates a suspended schedule
+    # in order to run it, so such a schedule is taken for a copy.
+    is_created_suspended = schedule.is_new and schedule.spec and schedule.spec.suspend
+    if request is not None and not is_created_suspended:
+        run = _new_manual_run(tracker, facts)
         run.run_type, run.request = marks.run_type(request), request
-        ledger.queue(run, concurrency.MOST_WAITING)
+        tracker.enqueue(run, concurrency.MOST_WAITING)
 
 
-def _run_what_is_due(ledger: Runs, schedule: ShellCronJob, spec: ScheduleSpec, facts: Facts) -> str | None:
-    """Returns what is wrong with its cron lines, if anything. Runs that were asked for go on regardless."""
-    status, fault, blackout_end = ledger.status, None, None
+def _start_due_runs(
+    tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, facts: ScheduleFacts
+) -> str | None:
+    """Queues the run of any due tick, and starts the waiting runs that may start.
+
+    Returns the error in the cron line of the schedule or of a blackout, if any. Requested runs start regardless.
+    """
+    status, cron_error, blackout_end = tracker.status, None, None
     try:
-        clock.ticks(schedule, spec)
-        blackout_end = blackouts.closes(spec.job_template.spec.blackouts, ledger.now)
+        due_ticks.parse_cron_line(schedule, spec)  # a suspended schedule shows a bad line too
+        blackout_end = blackouts.closes(spec.job_template.spec.blackouts, tracker.now)
         if spec.suspend or status.disabled:
-            _stand_still(ledger, facts.term)
+            _stop_ticking(tracker, facts.term)
         else:
-            _run_at_startup(ledger, schedule, spec, facts.term)
-            _keep_time(ledger, schedule, spec, facts.leading_since + _CATCH_UP_SECONDS)
+            _queue_startup_run(tracker, schedule, spec, facts.term)
+            _advance_ticks(tracker, schedule, spec, facts.leading_since + _CATCH_UP_SECONDS)
     except BadSchedule as error:
-        fault = str(error)
+        cron_error = str(error)
         status.next_schedule_time = status.next_run_time = None
-    concurrency.give_turns(ledger, spec, blackout_end, clock.jitter_of(schedule), schedule.metadata.creation_timestamp)
-    return fault
+    jitter = due_ticks.jitter_of(schedule)
+    concurrency.start_waiting_runs(tracker, spec, blackout_end, jitter, schedule.metadata.creation_timestamp)
+    return cron_error
 
 
-def _stand_still(ledger: Runs, term: str) -> None:
-    status = ledger.status
-    for run in ledger.runs:
-        is_for_later = (run.not_before or 0) > ledger.now  # it may be enabled again before that blackout ends
-        if concurrency.is_tick(run) and not run.created and not is_for_later:
-            ledger.forget(run)
+def _stop_ticking(tracker: ScheduleTracker, term: str) -> None:
+    """Clears the next tick of a suspended or disabled schedule, and discards its ticks that have no job yet.
+
+    A tick that a blackout delays is kept, as the schedule may be enabled again before that blackout ends.
+    """
+    status = tracker.status
+    for run in tracker.runs:
+        is_delayed_by_blackout = (run.not_before or 0) > tracker.now
+        if concurrency.is_tick(run) and not run.created and not is_delayed_by_blackout:
+            tracker.discard(run)
     status.next_schedule_time = status.next_run_time = None
-    status.startup, status.was_off = status.startup and term, True
-
-
-def _run_at_startup(ledger: Runs, schedule: ShellCronJob, spec: ScheduleSpec, term: str) -> None:
-    status, each_term = ledger.status, spec.run_at_startup == "OnOperatorStart"
-    if status.startup == term:
-        return
-    if (each_term and not schedule.spec_changed) or (spec.run_at_startup != "Never" and not status.startup):
-        run = Run(trigger="Startup", scheduled_time=ledger.now)
-        run.not_before = blackouts.closes(spec.job_template.spec.blackouts, ledger.now)
-        concurrency.offer_tick(ledger, spec, run)
-    if each_term or not status.startup:  # only where it matters, or each new leader would write to every schedule
+    status.was_off = True
+    if status.startup:  # a change of leader in the meantime starts no run afterwards
         status.startup = term
 
 
-def _keep_time(ledger: Runs, schedule: ShellCronJob, spec: ScheduleSpec, caught_up: float) -> None:
-    status, jitter = ledger.status, clock.jitter_of(schedule)
-    reading = clock.read(schedule, spec, status, ledger.now)
-    if reading.due and spec.concurrency_policy == "Forbid" and status.active and ledger.now < caught_up:
-        ledger.wake_at(caught_up)
+def _queue_startup_run(tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, term: str) -> None:
+    """Queues the run that `spec.runAtStartup` asks for: once for a new schedule, or once for each new leader."""
+    status, runs_each_term = tracker.status, spec.run_at_startup == "OnOperatorStart"
+    if status.startup == term:
         return
-    if reading.due is not None:
-        if spec.schedule or not status.was_off:  # a delay that ran out while it was off is not made up
-            _tick(ledger, spec, reading, jitter)
+    is_first_time = not status.startup
+    if (runs_each_term and not schedule.spec_changed) or (is_first_time and spec.run_at_startup != "Never"):
+        run = Run(trigger="Startup", scheduled_time=tracker.now)
+        run.not_before = blackouts.closes(spec.job_template.spec.blackouts, tracker.now)
+        concurrency.queue_or_drop_tick(tracker, spec, run)
+    if runs_each_term or is_first_time:  # only where the term matters, or each new leader would write to every schedule
+        status.startup = term
+
+
+def _advance_ticks(tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, caught_up_time: float) -> None:
+    """Handles the schedule's due tick, if any, then stores the time of the next tick and asks to wake for it.
+
+    Under Forbid, a new leader leaves a tick alone until `caught_up_time` if a run is listed as active. That run's job
+    may have ended while no operator was running, and must not cause the tick to be dropped.
+    """
+    status, jitter = tracker.status, due_ticks.jitter_of(schedule)
+    ticks = due_ticks.find(schedule, spec, status, tracker.now)
+    if ticks.due and spec.concurrency_policy == "Forbid" and status.active and tracker.now < caught_up_time:
+        tracker.wake_at(caught_up_time)
+        return
+    if ticks.due is not None:
+        if spec.schedule or not status.was_off:  # a delay that ran out while the schedule was off is not made up
+            _handle_due_tick(tracker, spec, ticks, jitter)
         if spec.delay_after_run:
-            status.delay_time = ledger.now
-            reading = clock.read(schedule, spec, status, ledger.now)
-    status.next_schedule_time, status.was_off = reading.following, None
-    status.next_run_time = reading.following and round(reading.following + jitter, 3)
-    ledger.wake_at(status.next_run_time)
+            status.delay_time = tracker.now
+            ticks = due_ticks.find(schedule, spec, status, tracker.now)
+    status.next_schedule_time, status.was_off = ticks.upcoming, None
+    status.next_run_time = ticks.upcoming and round(ticks.upcoming + jitter, 3)
+    tracker.wake_at(status.next_run_time)
 
 
-def _tick(ledger: Runs, spec: ScheduleSpec, reading: clock.Reading, jitter: float) -> None:
-    assert reading.due
-    status, windows, due = ledger.status, spec.job_template.spec.blackouts, reading.due + jitter
-    run = Run(trigger="Schedule", scheduled_time=reading.due, not_before=blackouts.closes(windows, due))
-    status.last_schedule_time = reading.due
-    if reading.overtaken and not blackouts.closes(windows, reading.overtaken + jitter):
-        earlier = Run(trigger="Schedule", scheduled_time=reading.overtaken)
-        concurrency.drop(ledger, earlier, "no operator was there for it, or for any earlier one since the last run")
-    lateness = ledger.now - concurrency.due_time(run, jitter)
+def _handle_due_tick(tracker: ScheduleTracker, spec: ScheduleSpec, ticks: due_ticks.TickTimes, jitter: float) -> None:
+    """Queues a run for the due tick, or drops that tick if it is too late or blocked. Also reports any missed tick."""
+    assert ticks.due
+    status, blackout_specs, due_time = tracker.status, spec.job_template.spec.blackouts, ticks.due + jitter
+    run = Run(trigger="Schedule", scheduled_time=ticks.due, not_before=blackouts.closes(blackout_specs, due_time))
+    status.last_schedule_time = ticks.due
+    if ticks.missed and not blackouts.closes(blackout_specs, ticks.missed + jitter):
+        why = "no operator was there for it, or for any earlier one since the last run"
+        concurrency.report_dropped(tracker, Run(trigger="Schedule", scheduled_time=ticks.missed), why)
+    lateness = tracker.now - concurrency.due_time(run, jitter)
     if spec.starting_deadline and lateness > spec.starting_deadline:
-        concurrency.drop(ledger, run, f"it is {duration_text(lateness)} late")
-    elif spec.concurrency_policy == "Forbid" and not run.not_before and _was_a_tick_running(status, due):
-        concurrency.drop(ledger, run, "a run was active then")
+        concurrency.report_dropped(tracker, run, f"it is {duration_text(lateness)} late")
+    elif spec.concurrency_policy == "Forbid" and not run.not_before and _was_a_tick_running(status, due_time):
+        concurrency.report_dropped(tracker, run, "a run was active then")
     else:
-        concurrency.offer_tick(ledger, spec, run)
+        concurrency.queue_or_drop_tick(tracker, spec, run)
 
 
 def _was_a_tick_running(status: ScheduleStatus, time: float) -> bool:
+    """Returns whether the schedule's history shows an earlier tick's job that ended only after this time."""
     lines = map(history.Line.parse, status.history) if (status.last_finish_time or 0) > time else ()
     return any(line.job and line.trigger == "Schedule" and line.time > time for line in lines)
 
 
-def _present(
-    ledger: Runs, spec: ScheduleSpec | None, fault: str | None, refusal: str | None, missing: str | None
-) -> None:
-    status = ledger.status
-    if fault:
-        reason, message = ScheduleReason.INVALID, fault
-    elif refusal:
-        reason, message = ScheduleReason.JOB_REFUSED, refusal
-    elif missing:
-        reason, message = ScheduleReason.NOT_FOUND, missing
-    elif status.disabled:
+def _state_of(status: ScheduleStatus, spec: ScheduleSpec | None, missing: str | None) -> ParentState:
+    """Returns the reason and message that a schedule shows, given any message about a missing object.
+
+    A schedule is Ready in each of these states, as deploys wait for Ready and must not hang on a pause.
+    """
+    if spec and missing:
+        timeout = spec.job_template.spec.start_timeout
+        return ParentState(ScheduleReason.NOT_FOUND, missing, is_ready=True, missing_timeout=timeout)
+    if status.disabled:
         remedy = "`shelljob enable` or a new spec" if status.disabled_by == "Failures" else "`shelljob enable`"
-        reason, message = ScheduleReason.DISABLED, f"{status.disabled}; {remedy} ends this"
-    elif spec and spec.suspend:
-        reason, message = ScheduleReason.SUSPENDED, "only manual runs start until spec.suspend is unset"
-    else:
-        reason, message = ScheduleReason.RUNNING if status.active else ScheduleReason.SCHEDULED, ""
-    is_overdue = ledger.has_waited_too_long(missing, spec.job_template.spec.start_timeout if spec else 0)
-    stalled = bool(fault or refusal or is_overdue)
-    ledger.note_stall(reason if stalled else None, message)
-    status.reason, status.message = reason, message[:1000] or None
-    status.timing = _timing(spec) if spec else status.timing
-    # Deploys wait for Ready, and must not hang on a pause.
-    status.conditions = [
-        condition(status.conditions, ledger.now, kind, holds, reason, status.message)
-        for kind, holds in (("Ready", not stalled), ("Stalled", stalled))
-    ]
+        return ParentState(ScheduleReason.DISABLED, f"{status.disabled}; {remedy} ends this", is_ready=True)
+    if spec and spec.suspend:
+        message = "only manual runs start until spec.suspend is unset"
+        return ParentState(ScheduleReason.SUSPENDED, message, is_ready=True)
+    return ParentState(ScheduleReason.RUNNING if status.active else ScheduleReason.SCHEDULED, is_ready=True)
 
 
-def _timing(spec: ScheduleSpec) -> str:
+def _timing_text(spec: ScheduleSpec) -> str:
+    """Returns the text for the Schedule column of `kubectl get`: the cron line, or what else starts the runs."""
     if spec.delay_after_run:
         return f"{duration_text(spec.delay_after_run)} after a run"
     return spec.schedule or (f"after {spec.run_after.cron_job_name}" if spec.run_after else "by hand")

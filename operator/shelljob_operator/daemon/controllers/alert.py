@@ -1,46 +1,59 @@
-"""The controller of ShellAlerts."""
+"""The controller of alerts (ShellAlerts): gives each alert its namespace's events, and creates its delivery jobs."""
 
 from functools import partial
 
 from ...api.alert import ShellAlert
 from ...api.base import Json
-from ...core.parents.alert import Facts, decide
-from ...core.parents.children import Children
+from ...core.parents.alert import AlertFacts, decide
+from ...core.parents.decision import ObservedJobs
+from ...core.parents.history_limits import HistoryLimits
 from ...kube import deliveries
-from .alert_news import News
-from .alert_readers import KEY_NAME, AlertReaders
+from .alert_backlog import ALL_ALERTS, AlertBacklog
+from .alert_events import EventFinder
 from .context import Context
-from .parent import Decided, ParentController
+from .parent import DecisionWithTemplate, ParentController
 
 
 class AlertController(ParentController[ShellAlert]):
+    """Reconciles alerts, whose jobs deliver messages about other jobs, schedules and tasks."""
+
     kind = ShellAlert.kind
     model = ShellAlert
-    # Or a quota that is full of other parents' jobs would keep anyone from being told of it.
-    takes_room_from_others = True
+    # Otherwise a quota that is full of other parents' jobs would block the very delivery that reports the problem.
+    may_delete_jobs_of_others = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._news = News(context)
-        self._readers = AlertReaders(context, self._news)
+        self._events = EventFinder(context)
+        self._backlog = AlertBacklog(context, self._events)
 
-    async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
-        if name == KEY_NAME:
-            return self.context.clock() if self._readers.wake_alerts(namespace) else None
+    async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
+        """Reconciles one alert and then wakes the finished jobs that waited for it. Returns when to run again.
+
+        For the name `ALL_ALERTS` it instead wakes each of the namespace's alerts that has something new to record.
+        """
+        if name == ALL_ALERTS:
+            has_more_work = self._backlog.wake_affected_alerts(namespace)
+            return self.context.clock() if has_more_work else None
         try:
-            return await super().reconcile(namespace, name, doubtful)
+            return await super().reconcile(namespace, name, after_failure)
         finally:
-            self._readers.let_jobs_go(namespace, name)
+            self._backlog.wake_jobs_done_waiting(namespace, name)
 
-    async def decide(self, parent: ShellAlert, body: Json, jobs: Children) -> Decided:
-        namespace, news = parent.metadata.namespace, self._news
-        facts = Facts(news.of_jobs(namespace), news.sources(namespace), partial(news.followers_of, namespace))
+    async def decide(self, parent: ShellAlert, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
+        """Gathers the events of the alert's namespace, and returns its decision with any delivery's template."""
+        namespace = parent.metadata.namespace
+        facts = AlertFacts(
+            job_events=self._events.in_namespace(namespace),
+            parent_incidents=self._events.parent_incidents(namespace),
+            followers_of=partial(self._events.followers_of, namespace),
+        )
         decision = decide(parent, jobs, facts, self.context.clock())
         if parent.spec and decision.create:
             image = self.context.pod_maker.sidecar.operator_image
             template = deliveries.template(body, parent.spec, decision.status.sending, image)
             body = body | {"spec": {"jobTemplate": template}}
-        return Decided(decision, body)
+        return DecisionWithTemplate(decision, body)
 
-    def history_limits(self, parent: ShellAlert) -> tuple[int, int]:
-        return 1, 3
+    def history_limits(self, parent: ShellAlert) -> HistoryLimits:
+        return HistoryLimits(succeeded=1, failed=3)

@@ -1,4 +1,4 @@
-"""Finds the schedules, or the tasks, that wait for each other, and wakes them all when that begins or ends."""
+"""Finds schedules that follow each other, or tasks that wait for each other, in a cycle."""
 
 from collections.abc import Callable, Sequence
 
@@ -7,27 +7,36 @@ from ...core.job.dependencies import cycle_through
 from ..runtime.cache import Name, Store, name_of
 
 
-class Cycles:
+class CycleFinder:
+    """Finds cycles among the objects of one store, and wakes all members of a cycle when it forms or may have broken.
+
+    `waits_for` is given an object's body, and returns the names of the objects that this object waits for.
+    """
+
     def __init__(self, store: Store, waits_for: Callable[[Json], Sequence[str]], wake: Callable[[Name], None]) -> None:
         self._store = store
         self._waits_for = waits_for
         self._wake = wake
-        self._found: dict[Name, list[str]] = {}
+        self._cycles: dict[Name, list[str]] = {}  # the last cycle that each object was found in
         store.listen(self._on_change)
 
-    def through(self, namespace: str, name: str) -> list[str]:
-        """Returns the names along a cycle that begins with this one, or none."""
-        cycle = cycle_through(name, lambda one: self._waits_for(self._store.get(namespace, one) or {}))
-        self._found.pop((namespace, name), None)
+    def find(self, namespace: str, name: str) -> list[str]:
+        """Returns the names along a cycle that starts at this object, or an empty list if the object is in no cycle.
+
+        Also wakes the members that were not known to be in a cycle, so that their statuses show the cycle too.
+        """
+        cycle = cycle_through(name, lambda member: self._waits_for(self._store.get(namespace, member) or {}))
+        self._cycles.pop((namespace, name), None)
         if cycle:
-            self._found[namespace, name] = cycle
-        for other in cycle:
-            if (namespace, other) not in self._found:
-                self._found[namespace, other] = cycle
-                self._wake((namespace, other))
+            self._cycles[namespace, name] = cycle
+        for member in cycle:
+            if (namespace, member) not in self._cycles:
+                self._cycles[namespace, member] = cycle
+                self._wake((namespace, member))
         return cycle
 
     def _on_change(self, old: Json | None, new: Json | None) -> None:
+        """Wakes all members of an object's cycle when that object is edited, recreated or deleted."""
         if old and (not new or any(old["metadata"][key] != new["metadata"][key] for key in ("uid", "generation"))):
-            for other in self._found.pop(name_of(old), ()):
-                self._wake((name_of(old)[0], other))
+            for member in self._cycles.pop(name_of(old), ()):
+                self._wake((name_of(old)[0], member))

@@ -1,4 +1,8 @@
-"""Every kind that the operator serves. The CRDs and the field reference are generated from this list too."""
+"""Lists the controller of every kind that the operator serves.
+
+The CRDs and the field reference are generated from this list too. It has a file of its own because it imports every
+controller.
+"""
 
 from .alert import AlertController
 from .context import Controller

@@ -1,222 +1,302 @@
-"""What the controllers of all kinds that make jobs share: they apply a ledger's decisions."""
+"""The base of the controllers for schedules, tasks and alerts: finds a parent's jobs, and applies its decision.
+
+Start at `ParentController.reconcile`. The decisions themselves are made in `core.parents`.
+"""
 
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ...api import inputs, names
 from ...api.base import Json
+from ...api.facts import is_finished, is_restored_copy
 from ...api.job import ShellJob
 from ...api.kind import Kind
 from ...api.parent import Parent, Run
-from ...core.parents.children import Children, ParentDecision, surplus
+from ...core.parents.decision import ObservedJobs, ParentDecision
+from ...core.parents.history_limits import HistoryLimits, jobs_to_prune
 from ...kube import children, refusals
 from ...kube.resources import JOBS, ApiError
 from ..runtime.cache import Name, confirm, name_of
 from ..runtime.queue import Key
 from .context import Context
 
-Model = TypeVar("Model", bound=Parent[Any, Any])
-_REFUSAL_RETRY_SECONDS = 5
-_QUOTA_SECONDS = 2  # for a quota to learn of a deletion
+ParentModel = TypeVar("ParentModel", bound=Parent[Any, Any])
+_REFUSAL_RETRY_SECONDS = 5  # no watch says when the API server would accept a job that it has refused
+_QUOTA_SECONDS = 2  # for a ResourceQuota to learn that a job was deleted
 
 
-class Decided(NamedTuple):
+class DecisionWithTemplate(NamedTuple):
+    """A parent's decision, with the parent's body whose `spec.jobTemplate` the new jobs are to be built from."""
+
     decision: ParentDecision[Any]
-    source: Json  # the parent, with the template that its jobs are to be made from
+    template_body: Json
 
 
-def _jobs_among(runs: str, parent: Json | None) -> set[str]:
-    return {run["name"] for run in (parent or {}).get("status", {}).get(runs, []) if "name" in run}
+class ParentController(ABC, Generic[ParentModel]):
+    """Reconciles one kind of parent: stores its status, and creates, cancels and deletes its jobs.
 
+    A subclass gathers what its own kind's decision needs, in `decide`.
+    """
 
-def _what_a_parent_heeds(job: Json | None) -> object:
-    if not job:
-        return None
-    metadata, status = job["metadata"], job.get("status", {})
-    marks = [metadata.get(part) for part in ("uid", "deletionTimestamp", "finalizers", "ownerReferences")]
-    return marks, status.get("finishTime"), status.get("callbacks")
-
-
-class ParentController(ABC, Generic[Model]):
     kind: ClassVar[Kind]
-    model: type[Model]
-    takes_room_from_others: ClassVar[bool] = False  # under a full quota, once it has no finished job of its own
+    model: type[ParentModel]
+    # Whether a parent with no finished job of its own may delete another parent's, to make room under a full quota.
+    may_delete_jobs_of_others: ClassVar[bool] = False
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.client = context.client
         self.resource = self.kind.resource
         self.store = context.cache.store(self.resource)
-        self._held = context.jobs.index(self._holder_of)
-        self._unfinished = context.jobs.index(self._unfinished_run_of)
-        self._refusals: dict[Name, str] = {}  # for the next turn
+        self._jobs_with_finalizer = context.jobs.index(self._parent_with_finalizer_on)
+        self._unfinished_jobs = context.jobs.index(self._parent_of_unfinished_job)
+        self._refusals: dict[Name, str] = {}  # why a parent's job was refused, kept for the parent's next reconcile
         self.store.listen(lambda old, new: self.wake(name_of(new or old or {})), unless_by=self)
-        self.store.listen(self._wake_jobs_whose_turn_it_is)
-        context.jobs.listen(self._on_job)
-        context.readers.append(lambda job: bool(self._holder_of(job)))
-        context.metrics.show_parents(self.model.mark, self.store.all)
+        self.store.listen(self._wake_newly_listed_jobs)
+        context.jobs.listen(self._on_job_change)
+        context.readers.append(lambda job: bool(self._parent_with_finalizer_on(job)))
+        context.metrics.show_parents(self.model.job_label, self.store.all)
 
     @abstractmethod
-    async def decide(self, parent: Model, body: Json, jobs: Children) -> Decided:
-        """Gathers the kind's own facts, and asks the core."""
+    async def decide(self, parent: ParentModel, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
+        """Gathers the facts that this kind of parent needs, and returns the decision that `core.parents` makes."""
 
     @abstractmethod
-    def history_limits(self, parent: Model) -> tuple[int, int] | None:
-        """How many succeeded and how many other jobs to keep."""
-
-    def job_for(self, source: Json, run: Run) -> Json:
-        job = children.build(self.resource, self.model.mark, source, run.trigger, run.scheduled_time)
-        marks = {
-            names.RUN_NOW_ANNOTATION: run.request,
-            names.REVISION_ANNOTATION: run.revision,
-            **inputs.annotation(inputs.of(run.inputs, run.lost_inputs)),
-        }
-        job["metadata"]["name"] = run.name
-        job["metadata"]["annotations"] |= {name: value for name, value in marks.items() if value is not None}
-        if run.run_type is not None:
-            job["spec"]["runType"] = run.run_type
-        return job
+    def history_limits(self, parent: ParentModel) -> HistoryLimits | None:
+        """Returns how many of the parent's finished jobs to keep, or None to delete none of them."""
 
     def wake(self, name: Name) -> None:
+        """Adds the parent with this namespace and name to the work queue."""
         self.context.queue.add(Key(self.resource.kind, *name))
 
-    def _holder_of(self, job: Json) -> list[str]:
-        mark = self.model.mark
-        return [names.parent_name(job, mark)] if mark in job["metadata"].get("finalizers", []) else []
+    # Indexes and listeners
 
-    def _unfinished_run_of(self, job: Json) -> list[str]:
-        """By name, so that a parent which is made anew counts the runs of the old one. A restored copy is no run."""
+    def _parent_with_finalizer_on(self, job: Json) -> list[str]:
+        """Returns the name of the job's parent, as an index key, if the job has this kind of parent's finalizer."""
+        label = self.model.job_label
+        return [names.parent_name(job, label)] if label in job["metadata"].get("finalizers", []) else []
+
+    def _parent_of_unfinished_job(self, job: Json) -> list[str]:
+        """Returns the name of the job's parent, as an index key, if this kind of parent made the unfinished job.
+
+        The key is a name and not a UID, so that a recreated parent finds the jobs of the deleted parent. A restored
+        copy of a job is not a run.
+        """
         metadata, annotations = job["metadata"], job["metadata"].get("annotations", {})
-        is_run = self.model.mark in annotations and names.TRIGGER_LABEL in metadata.get("labels", {})
-        is_copy = annotations.get(names.UID_ANNOTATION, metadata.get("uid")) != metadata.get("uid")
-        counts = is_run and not is_copy and "finishTime" not in job.get("status", {})
-        return [names.parent_name(job, self.model.mark)] if counts else []
+        is_run = self.model.job_label in annotations and names.TRIGGER_LABEL in metadata.get("labels", {})
+        if not is_run or is_restored_copy(metadata.get("uid"), annotations) or is_finished(job):
+            return []
+        return [names.parent_name(job, self.model.job_label)]
 
-    def _on_job(self, old: Json | None, new: Json | None) -> None:
-        held = self._held.keys_of(new or old) if _what_a_parent_heeds(old) != _what_a_parent_heeds(new) else set()
-        for name in held | (self._unfinished.keys_of(old) - self._unfinished.keys_of(new)):
+    def _on_job_change(self, old: Json | None, new: Json | None) -> None:
+        """Wakes a job's parent if the job has finished, has gone, or has changed in another way that parents act on."""
+        has_changed = _fields_that_wake_the_parent(old) != _fields_that_wake_the_parent(new)
+        of_changed_job = self._jobs_with_finalizer.keys_of(new or old) if has_changed else set()
+        of_ended_job = self._unfinished_jobs.keys_of(old) - self._unfinished_jobs.keys_of(new)
+        for name in of_changed_job | of_ended_job:
             self.wake(name)
 
-    def _wake_jobs_whose_turn_it_is(self, old: Json | None, new: Json | None) -> None:
-        """Also those that have to wait for it, so that they say so."""
-        for job in (one for runs in ("active", "waiting") for one in _jobs_among(runs, new) - _jobs_among(runs, old)):
-            if self.context.jobs.get(*(name := (name_of(new or {})[0], job))):
-                self.context.wake_job(name)
+    def _wake_newly_listed_jobs(self, old: Json | None, new: Json | None) -> None:
+        """Wakes the jobs that a parent has just listed as active, to start, or as waiting, to show that they wait."""
+        for run_list in ("active", "waiting"):
+            for job_name in _job_names_in(new, run_list) - _job_names_in(old, run_list):
+                namespace = name_of(new or {})[0]
+                if self.context.jobs.get(namespace, job_name):
+                    self.context.wake_job((namespace, job_name))
 
-    async def reconcile(self, namespace: str, name: str, doubtful: bool) -> float | None:
-        body, held = self.store.get(namespace, name), self._held.get(namespace, name)
+    # The reconcile
+
+    async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
+        """Brings one parent and its jobs up to date, and returns when to reconcile that parent again, if ever.
+
+        A job loses the parent's finalizer if the parent has gone or does not own the job. Only a live read of the
+        parent can show that.
+        """
+        body, jobs = self.store.get(namespace, name), self._jobs_with_finalizer.get(namespace, name)
         refusal = self._refusals.pop((namespace, name), None)
-        fresh = doubtful or body is None or not all(_owns(body, job) for job in held.values())
-        if fresh and (body := await self.client.get(self.resource, namespace, name)):
+        read_live = after_failure or body is None or not all(_owns(body, job) for job in jobs.values())
+        if read_live and (body := await self.client.get(self.resource, namespace, name)):
             self.store.refresh(body, self)
-        for job in held.values():
+        for job in jobs.values():
             if not (body and _owns(body, job)):
-                await self._release(job)
+                await self._remove_finalizer(job)
         if body is None:
             return None
-        return await self._drive(body, {name: job for name, job in held.items() if _owns(body, job)}, fresh, refusal)
+        own_jobs = {job_name: job for job_name, job in jobs.items() if _owns(body, job)}
+        return await self._decide_and_apply(body, own_jobs, refusal, was_read_live=read_live)
 
-    async def _drive(self, body: Json, jobs: dict[str, Json], fresh: bool, refusal: str | None) -> float | None:
+    async def _decide_and_apply(
+        self, body: Json, own_jobs: dict[str, Json], refusal: str | None, *, was_read_live: bool
+    ) -> float | None:
+        """Gets the decision for an existing parent and carries it out. Returns when to reconcile the parent again."""
         parent = self.model.load(body)
-        await self._add_the_unseen(parent, body, jobs)
-        unfinished = self._unfinished.get(*name_of(body))
-        jobs = {name: job for name, job in unfinished.items() if _owns(body, job)} | jobs
-        others = {name: job for name, job in unfinished.items() if name not in jobs}
-        decision, source = await self.decide(parent, body, Children(_loaded(jobs), _loaded(others), refusal))
-        body = await self._store(parent, body, decision, fresh)
-        await self._act(parent, body, decision, jobs | others)
+        await self._fetch_uncached_jobs(parent, body, own_jobs)
+        unfinished = self._unfinished_jobs.get(*name_of(body))
+        own_jobs = {name: job for name, job in unfinished.items() if _owns(body, job)} | own_jobs
+        earlier_jobs = {name: job for name, job in unfinished.items() if name not in own_jobs}
+        observed = ObservedJobs(_load_outlines(own_jobs), _load_outlines(earlier_jobs), refusal)
+        decision, template_body = await self.decide(parent, body, observed)
+        body = await self._write_parent(parent, body, decision, was_read_live=was_read_live)
+        await self._update_jobs(parent, body, decision, own_jobs | earlier_jobs)
         if refusal and decision.create:
-            return min(self.context.clock() + _REFUSAL_RETRY_SECONDS, decision.wake or float("inf"))
-        for run in decision.create:
-            try:
-                self.context.jobs.put(await self.client.create(JOBS, self.job_for(source, run)))
-            except ApiError as error:
-                if refusals.is_for_too_many_jobs(error) and await self._make_room(body):
-                    return min(self.context.clock() + _QUOTA_SECONDS, decision.wake or float("inf"))
-                self._refusals[name_of(body)] = await self._refusal(error, source, run)
-                return self.context.clock()
-        return decision.wake
+            return self._retry_time(decision, _REFUSAL_RETRY_SECONDS)
+        return await self._create_jobs(body, template_body, decision)
 
-    async def _add_the_unseen(self, parent: Model, body: Json, jobs: dict[str, Json]) -> None:
-        """Only the API server can say that a job is absent."""
+    async def _fetch_uncached_jobs(self, parent: ParentModel, body: Json, jobs: dict[str, Json]) -> None:
+        """Adds to `jobs` each job that the parent's status lists and the cache lacks, by reading that job live.
+
+        The cache may lag, so only the API server can say that a job is absent.
+        """
         for run in (*parent.status.active, *parent.status.waiting):
             if run.name and run.name not in jobs:
                 job = await self.client.get(JOBS, parent.metadata.namespace, run.name)
                 if job and _owns(body, job):
                     jobs[run.name] = job
 
-    async def _store(self, parent: Model, body: Json, decision: ParentDecision[Any], fresh: bool) -> Json:
+    async def _write_parent(
+        self, parent: ParentModel, body: Json, decision: ParentDecision[Any], *, was_read_live: bool
+    ) -> Json:
+        """Writes the parent's status and annotations where they have changed, and returns the parent's new body.
+
+        No job may be changed because of a stale parent. A status write fails on a stale parent, and without such a
+        write a live read makes the same check.
+        """
+        changes_jobs = decision.create or decision.cancel or decision.supersede or decision.remove_finalizer
         if decision.status != parent.status:
             body = self.store.refresh(await self.client.put_status(self.resource, body, decision.status.stored()), self)
             self.context.recorder.record(self.resource, body, decision.notices)
-        elif not fresh and (decision.create or decision.cancel or decision.supersede or decision.release):
+        elif changes_jobs and not was_read_live:
             await confirm(self.client, self.resource, body)
-        if any(parent.metadata.annotations.get(name) != value for name, value in decision.marks.items()):
-            patch = {"resourceVersion": body["metadata"]["resourceVersion"], "annotations": decision.marks}
+        if any(parent.metadata.annotations.get(name) != value for name, value in decision.annotations.items()):
+            patch = {"resourceVersion": body["metadata"]["resourceVersion"], "annotations": decision.annotations}
             body = self.store.refresh(await self.client.patch(self.resource, body, {"metadata": patch}), self)
         return body
 
-    async def _act(self, parent: Model, body: Json, decision: ParentDecision[Any], jobs: dict[str, Json]) -> None:
+    def _retry_time(self, decision: ParentDecision[Any], delay: float) -> float:
+        """Returns the time `delay` seconds from now, or the decision's own wake time if that is earlier."""
+        return min(self.context.clock() + delay, decision.wake or float("inf"))
+
+    # Existing jobs
+
+    async def _update_jobs(
+        self, parent: ParentModel, body: Json, decision: ParentDecision[Any], jobs: dict[str, Json]
+    ) -> None:
+        """Cancels, supersedes and prunes the parent's jobs and removes their finalizers, as the decision says."""
         for name in decision.cancel:
-            jobs[name] = await self._patch(jobs[name], {}, spec={"cancel": True})
+            jobs[name] = await self._patch_job(jobs[name], {}, spec={"cancel": True})
         for name in decision.supersede:
-            jobs[name] = await self._patch(jobs[name], {"annotations": {names.SUPERSEDED_ANNOTATION: "true"}})
-        for name in decision.release:
-            await self._release(jobs[name])
+            jobs[name] = await self._patch_job(jobs[name], {"annotations": {names.SUPERSEDED_ANNOTATION: "true"}})
+        for name in decision.remove_finalizer:
+            await self._remove_finalizer(jobs[name])
         if decision.prune:
-            await self._prune(parent, body)
+            await self._prune_finished_jobs(parent, body)
 
-    async def _refusal(self, error: ApiError, source: Json, run: Run) -> str:
-        """Returns the API server's refusal of a job in words, or raises the error if it is none."""
-        obstacle = refusals.of(error)
-        if not obstacle or (error.reason == "AlreadyExists" and await self._is_ours(source, run)):
-            raise error  # an earlier try may have landed late
-        return f"its job was refused: {obstacle.message}"
+    async def _patch_job(self, job: Json, metadata: Json, **other_parts: Json) -> Json:
+        """Patches a job and returns its new body. The patch fails if the job has changed since it was read."""
+        patch = {"metadata": {"resourceVersion": job["metadata"]["resourceVersion"], **metadata}, **other_parts}
+        return self.context.jobs.refresh(await self.client.patch(JOBS, job, patch))
 
-    async def _make_room(self, parent: Json) -> bool:
-        """Deletes the oldest finished run, whose line stays in its parent's history. Returns whether there was one."""
-        selector = f"{names.SETTLED_LABEL},{names.TRIGGER_LABEL}"
-        found = await self.client.items(JOBS, name_of(parent)[0], metadata_only=True, labelSelector=selector)
-        runs = [
-            job for job in found if job["metadata"].get("ownerReferences") and not job["metadata"].get("finalizers")
+    async def _remove_finalizer(self, job: Json) -> None:
+        """Removes the parent's finalizer from a job, if the job has that finalizer."""
+        if self._parent_with_finalizer_on(job):
+            others = [finalizer for finalizer in job["metadata"]["finalizers"] if finalizer != self.model.job_label]
+            await self._patch_job(job, {"finalizers": others})
+
+    async def _prune_finished_jobs(self, parent: ParentModel, body: Json) -> None:
+        """Deletes the parent's finished jobs beyond its history limits. It lists them live, as few are cached."""
+        if not (limits := self.history_limits(parent)):
+            return
+        namespace, name = name_of(body)
+        selector = f"{self.model.job_label}={names.label_value(name)}"
+        own_jobs = [
+            ShellJob.load_outline(job)
+            for job in await self.client.items(JOBS, namespace, labelSelector=selector)
+            if _owns(body, job) and "deletionTimestamp" not in job["metadata"]
         ]
-        candidates = [job for job in runs if _owns(parent, job)] or (runs if self.takes_room_from_others else [])
+        for job in jobs_to_prune(own_jobs, limits):
+            await self.client.delete(JOBS, namespace, job.metadata.name, uid=job.metadata.uid)
+
+    # New jobs
+
+    async def _create_jobs(self, body: Json, template_body: Json, decision: ParentDecision[Any]) -> float | None:
+        """Creates the jobs of the decision's new runs, and returns when to reconcile the parent again.
+
+        After a refusal the parent is reconciled at once, so that its status shows the refusal.
+        """
+        for run in decision.create:
+            try:
+                self.context.jobs.put(await self.client.create(JOBS, self._build_job(template_body, run)))
+            except ApiError as error:
+                if refusals.is_for_too_many_jobs(error) and await self._delete_oldest_finished_job(body):
+                    return self._retry_time(decision, _QUOTA_SECONDS)
+                self._refusals[name_of(body)] = await self._refusal_message(error, template_body, run)
+                return self.context.clock()
+        return decision.wake
+
+    def _build_job(self, template_body: Json, run: Run) -> Json:
+        """Returns the body of a run's job: the parent's job template, with the run's name, inputs and annotations."""
+        job = children.build(self.resource, self.model.job_label, template_body, run.trigger, run.scheduled_time)
+        annotations = {
+            names.RUN_NOW_ANNOTATION: run.request,
+            names.REVISION_ANNOTATION: run.revision,
+            **inputs.annotation(inputs.of(run.inputs, run.lost_inputs)),
+        }
+        job["metadata"]["name"] = run.name
+        job["metadata"]["annotations"] |= {name: value for name, value in annotations.items() if value is not None}
+        if run.run_type is not None:
+            job["spec"]["runType"] = run.run_type
+        return job
+
+    async def _refusal_message(self, error: ApiError, parent: Json, run: Run) -> str:
+        """Returns a status message for the API server's refusal to create a job, or raises an error that is no refusal.
+
+        "AlreadyExists" is no refusal if the job is the parent's own, as an earlier request may have landed late.
+        """
+        problem = refusals.of(error)
+        if not problem or (error.reason == "AlreadyExists" and not await self._is_name_taken(parent, run)):
+            raise error
+        return f"its job was refused: {problem.message}"
+
+    async def _is_name_taken(self, parent: Json, run: Run) -> bool:
+        """Returns whether a job that this parent does not own has the name that the run's job needs."""
+        job = await self.client.get(JOBS, parent["metadata"]["namespace"], run.name or "")
+        return job is not None and not _owns(parent, job)
+
+    async def _delete_oldest_finished_job(self, parent: Json) -> bool:
+        """Deletes the parent's oldest finished job to make room under a quota, and returns whether there was one.
+
+        The job's line stays in the history. Some kinds may fall back on a job of another parent.
+        """
+        selector = f"{names.SETTLED_LABEL},{names.TRIGGER_LABEL}"
+        settled = await self.client.items(JOBS, name_of(parent)[0], metadata_only=True, labelSelector=selector)
+        deletable = [
+            job for job in settled if job["metadata"].get("ownerReferences") and not job["metadata"].get("finalizers")
+        ]
+        own_jobs = [job for job in deletable if _owns(parent, job)]
+        candidates = own_jobs or (deletable if self.may_delete_jobs_of_others else [])
         if oldest := min(candidates, key=lambda job: job["metadata"]["creationTimestamp"], default=None):
             await self.client.delete(JOBS, *name_of(oldest), uid=oldest["metadata"]["uid"])
         return oldest is not None
 
-    async def _is_ours(self, parent: Json, run: Run) -> bool:
-        job = await self.client.get(JOBS, parent["metadata"]["namespace"], run.name or "")
-        return job is None or _owns(parent, job)
 
-    async def _patch(self, job: Json, metadata: Json, **rest: Json) -> Json:
-        patch = {"metadata": {"resourceVersion": job["metadata"]["resourceVersion"], **metadata}, **rest}
-        return self.context.jobs.refresh(await self.client.patch(JOBS, job, patch))
-
-    async def _prune(self, parent: Model, body: Json) -> None:
-        if not (limits := self.history_limits(parent)):
-            return
-        namespace, name = name_of(body)
-        found = await self.client.items(JOBS, namespace, labelSelector=f"{self.model.mark}={names.label_value(name)}")
-        own = [
-            ShellJob.load_outline(job)
-            for job in found
-            if _owns(body, job) and "deletionTimestamp" not in job["metadata"]
-        ]
-        for job in surplus(own, *limits):
-            await self.client.delete(JOBS, namespace, job.metadata.name, uid=job.metadata.uid)
-
-    async def _release(self, job: Json) -> None:
-        if self._holder_of(job):
-            await self._patch(
-                job, {"finalizers": [one for one in job["metadata"]["finalizers"] if one != self.model.mark]}
-            )
+def _job_names_in(parent: Json | None, run_list: str) -> set[str]:
+    """Returns the names of the jobs in a parent's `status.active` or `status.waiting`."""
+    return {run["name"] for run in (parent or {}).get("status", {}).get(run_list, []) if "name" in run}
 
 
-def _loaded(jobs: dict[str, Json]) -> dict[str, ShellJob]:
+def _fields_that_wake_the_parent(job: Json | None) -> object:
+    """Returns the parts of a job that its parent acts on, so that two versions of the job can be compared."""
+    if not job:
+        return None
+    metadata = [job["metadata"].get(name) for name in ("uid", "deletionTimestamp", "finalizers", "ownerReferences")]
+    return metadata, is_finished(job), job.get("status", {}).get("callbacks")
+
+
+def _load_outlines(jobs: dict[str, Json]) -> dict[str, ShellJob]:
+    """Parses the bodies of jobs into models, without the scripts and pod settings that a parent does not need."""
     return {name: ShellJob.load_outline(job) for name, job in jobs.items()}
 
 
 def _owns(parent: Json, job: Json) -> bool:
-    """A label can be copied onto any job, so only the owner reference counts."""
+    """Returns whether the job has an owner reference to this parent. A label would not do, as anyone can copy it."""
     return any(owner["uid"] == parent["metadata"]["uid"] for owner in job["metadata"].get("ownerReferences", []))

@@ -1,4 +1,4 @@
-"""The controller of ShellCronJobs."""
+"""The controller of schedules (ShellCronJobs): dry-runs their templates, and finds the jobs for `runAfter`."""
 
 from dataclasses import replace
 
@@ -6,127 +6,153 @@ from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import inputs, names
 from ...api.base import Json
+from ...api.facts import is_finished
 from ...api.job import ShellJob
 from ...api.job_size import too_big
-from ...api.schedule import ShellCronJob, Success
+from ...api.schedule import ShellCronJob, SuccessfulRun
 from ...core import sources
 from ...core.job import plans
 from ...core.job.attempt import Obstacle
-from ...core.parents.children import Children
-from ...core.parents.schedule import Facts, decide, wants_template_check
+from ...core.parents.decision import ObservedJobs
+from ...core.parents.history_limits import HistoryLimits
+from ...core.parents.schedule import ScheduleFacts, decide, needs_template_dry_run
 from ...kube import children, refusals
 from ...kube.resources import JOBS, TASKS, ApiError
 from ..runtime.cache import name_of
 from .context import Context
-from .cycles import Cycles
-from .parent import Decided, ParentController
-from .task import missing_task
+from .cycles import CycleFinder
+from .parent import DecisionWithTemplate, ParentController
+from .task import missing_task_message
 
 
-def followed_by(schedule: Json) -> list[str]:
+def followed_schedules(schedule: Json) -> list[str]:
+    """Returns the name in the schedule's `spec.runAfter` as a list of one, or an empty list if it follows nothing."""
     run_after = schedule.get("spec", {}).get("runAfter")
     return [run_after["cronJobName"]] if run_after else []
 
 
-def _ended_run_of(job: Json) -> list[str]:
-    """The job's schedule, from the job's end until it is settled."""
+def _schedule_of_finished_job(job: Json) -> list[str]:
+    """Returns the name of the job's schedule, as an index key, if the job is finished and not labelled as settled."""
     labels = job["metadata"].get("labels", {})
     is_run = names.TRIGGER_LABEL in labels and names.SCHEDULE_LABEL in labels
-    is_news = "finishTime" in job.get("status", {}) and names.SETTLED_LABEL not in labels
-    return [names.parent_name(job, names.SCHEDULE_ANNOTATION)] if is_run and is_news else []
+    if is_run and is_finished(job) and names.SETTLED_LABEL not in labels:
+        return [names.parent_name(job, names.SCHEDULE_ANNOTATION)]
+    return []
 
 
-def _taken_in_by(schedule: Json | None) -> dict[str, str]:
-    followed: dict[str, str] = (schedule or {}).get("status", {}).get("followed", {})
+def _jobs_handled_by(follower: Json) -> dict[str, str]:
+    """Returns the followed schedule's jobs that a follower has already handled, as UIDs by job name."""
+    followed: dict[str, str] = follower.get("status", {}).get("followed", {})
     return followed
 
 
 class ScheduleController(ParentController[ShellCronJob]):
+    """Reconciles schedules, and keeps a schedule's finished job until each follower has handled that job."""
+
     kind = ShellCronJob.kind
     model = ShellCronJob
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._cycles = Cycles(self.store, followed_by, self.wake)
+        self._cycles = CycleFinder(self.store, followed_schedules, self.wake)
         self._tasks = context.cache.store(TASKS)
-        self._followers = self.store.index(followed_by)
-        self._ended_runs = context.jobs.index(_ended_run_of)
-        self.store.listen(self._on_schedule)
-        context.jobs.listen(self._on_ended_run)
-        context.readers.append(self._is_yet_to_be_followed)
+        self._followers = self.store.index(followed_schedules)
+        self._finished_jobs = context.jobs.index(_schedule_of_finished_job)
+        self.store.listen(self._on_schedule_change)
+        context.jobs.listen(self._wake_followers_of_job)
+        context.readers.append(self._is_needed_by_a_follower)
 
-    def _is_yet_to_be_followed(self, job: Json) -> bool:
+    def _is_needed_by_a_follower(self, job: Json) -> bool:
+        """Returns whether a follower of the job's schedule has yet to handle this finished job.
+
+        The job keeps its finalizer until then. Otherwise a short TTL could delete the job before a follower saw it.
+        """
         name, uid = job["metadata"]["name"], job["metadata"]["uid"]
-        followers = [one for key in self._ended_runs.keys_of(job) for one in self._followers.get(*key).values()]
-        return any(_taken_in_by(follower).get(name) != uid for follower in followers)
+        return any(
+            _jobs_handled_by(follower).get(name) != uid
+            for schedule in self._finished_jobs.keys_of(job)
+            for follower in self._followers.get(*schedule).values()
+        )
 
-    def _on_ended_run(self, old: Json | None, new: Json | None) -> None:
-        for namespace, schedule in self._ended_runs.keys_of(old) ^ self._ended_runs.keys_of(new):
-            for follower in self._followers.get(namespace, schedule):
-                self.wake((namespace, follower))
+    def _wake_followers_of_job(self, old: Json | None, new: Json | None) -> None:
+        """Wakes the followers of a job's schedule when the job finishes, and again when it leaves the cache."""
+        for namespace, schedule in self._finished_jobs.keys_of(old) ^ self._finished_jobs.keys_of(new):
+            self._wake_followers(namespace, schedule)
 
-    def _on_schedule(self, old: Json | None, new: Json | None) -> None:
+    def _on_schedule_change(self, old: Json | None, new: Json | None) -> None:
+        """Wakes the finished jobs that wait for a changed follower, and the followers of a new or deleted schedule."""
         for namespace, schedule in self._followers.keys_of(old, new):
-            for job in self._ended_runs.get(namespace, schedule):
+            for job in self._finished_jobs.get(namespace, schedule):
                 self.context.wake_job((namespace, job))
         if not (old and new):
-            namespace, schedule = name_of(new or old or {})
-            for follower in self._followers.get(namespace, schedule):
-                self.wake((namespace, follower))
+            self._wake_followers(*name_of(new or old or {}))
 
-    async def decide(self, parent: ShellCronJob, body: Json, jobs: Children) -> Decided:
+    def _wake_followers(self, namespace: str, schedule: str) -> None:
+        for follower in self._followers.get(namespace, schedule):
+            self.wake((namespace, follower))
+
+    async def decide(self, parent: ShellCronJob, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
+        """Dry-runs a new template, looks up the schedule in `runAfter`, and returns the schedule's decision."""
         namespace, name = name_of(body)
-        trouble = await self._try_template(body) if wants_template_check(parent) else None
-        followed = await self._followed_runs(body)
-        other = next(iter(followed_by(body)), "")
-        upstream = self.store.get(namespace, other)
-        missing = f"spec.runAfter: schedule {other} does not exist" if other and not upstream else None
-        success = upstream and inputs.last_success(upstream)
-        facts = Facts(
+        problem = await self._dry_run_template(body) if needs_template_dry_run(parent) else None
+        followed_jobs = await self._find_followed_jobs(body)
+        followed_name = next(iter(followed_schedules(body)), "")
+        followed = self.store.get(namespace, followed_name)
+        missing = f"spec.runAfter: schedule {followed_name} does not exist" if followed_name and not followed else None
+        success = followed and inputs.last_success(followed)
+        facts = ScheduleFacts(
             term=self.context.term,
             leading_since=self.context.leading_since(),
-            template_refusal=trouble.message if trouble and not trouble.missing else None,
-            template_lacks=trouble.message if trouble and trouble.missing else None,
-            followed=followed,
-            followed_success=Success.model_validate(success) if success else None,
-            cycle=self._cycles.through(namespace, name),
-            missing=missing or missing_task(body, self._tasks),
+            template_refusal=problem.message if problem and not problem.missing else None,
+            missing_in_dry_run=problem.message if problem and problem.missing else None,
+            followed_jobs=followed_jobs,
+            followed_success=SuccessfulRun.model_validate(success) if success else None,
+            cycle=self._cycles.find(namespace, name),
+            missing_parent=missing or missing_task_message(body, self._tasks),
         )
-        return Decided(decide(parent, jobs, facts, self.context.clock()), body)
+        return DecisionWithTemplate(decide(parent, jobs, facts, self.context.clock()), body)
 
-    async def _followed_runs(self, body: Json) -> dict[str, ShellJob]:
-        """Only the API server can say that a run is news, or that it may be forgotten."""
-        namespace, taken_in, found = body["metadata"]["namespace"], _taken_in_by(body), {}
+    async def _find_followed_jobs(self, follower: Json) -> dict[str, ShellJob]:
+        """Returns the finished jobs of the schedule that `follower` follows, except those labelled as settled.
+
+        A job on which the cache and the follower's status disagree is read live. A stale cache could otherwise make
+        the follower handle a job twice, or forget a job too soon.
+        """
+        namespace, handled, found = follower["metadata"]["namespace"], _jobs_handled_by(follower), {}
         cached = {
-            name: job for key in self._followers.keys_of(body) for name, job in self._ended_runs.get(*key).items()
+            name: job
+            for schedule in self._followers.keys_of(follower)
+            for name, job in self._finished_jobs.get(*schedule).items()
         }
-        for name in sorted(cached.keys() | taken_in.keys()):
-            agreed = name in cached and cached[name]["metadata"]["uid"] == taken_in.get(name)
-            job = cached[name] if agreed else await self.client.get(JOBS, namespace, name)
-            if job and _ended_run_of(job) and _ended_run_of(job) == followed_by(body):
+        for name in sorted(cached.keys() | handled.keys()):
+            cache_agrees = name in cached and cached[name]["metadata"]["uid"] == handled.get(name)
+            job = cached[name] if cache_agrees else await self.client.get(JOBS, namespace, name)
+            if job and (schedule := _schedule_of_finished_job(job)) and schedule == followed_schedules(follower):
                 found[name] = ShellJob.load_outline(job)
         return found
 
-    async def _try_template(self, body: Json) -> Obstacle | None:
-        """Returns what a dry run of a job and its pod shows to be wrong or absent. A full quota is neither."""
-        now, what = self.context.clock(), "job"
+    async def _dry_run_template(self, body: Json) -> Obstacle | None:
+        """Dry-runs a job and a pod from the schedule's template, and returns what is refused or missing, if anything.
+
+        A full quota does not count, as it says nothing about the template.
+        """
+        now, creating = self.context.clock(), "job"
         try:
             job = ShellJob.load(await self.client.create(JOBS, children.requested(body, "Manual", now), dryRun="All"))
-            if fault := job.fault or job.unknown or too_big(job.spec):
-                return Obstacle(Reason.INVALID, f"its job cannot run: {fault}")
-            what = "pod"
+            if spec_error := job.fault or job.unknown or too_big(job.spec):
+                return Obstacle(Reason.INVALID, f"its job cannot run: {spec_error}")
+            creating = "pod"
             await self.context.pod_maker.create(job, plans.next_attempt(job, job.status, now), dry_run=True)
         except ApiError as error:
-            obstacle = refusals.of_pod(error) if what == "pod" else refusals.of(error)
-            if error.about_our_rights or not obstacle:
+            problem = refusals.of_pod(error) if creating == "pod" else refusals.of(error)
+            if error.about_our_rights or not problem:
                 raise
-            return (
-                None if obstacle.needs_room else replace(obstacle, message=f"its {what} is refused: {obstacle.message}")
-            )
-        read = await sources.read(job.spec, self.context.config_maps_in(job.metadata.namespace), hooks=True)
-        pinned = sources.pin(job, read)
+            if problem.needs_room:
+                return None
+            return replace(problem, message=f"its {creating} is refused: {problem.message}")
+        config_maps = await sources.read(job.spec, self.context.config_maps_in(job.metadata.namespace), hooks=True)
+        pinned = sources.pin(job, config_maps)
         return replace(pinned, missing=True) if isinstance(pinned, Obstacle) and not pinned.invalid else None
 
-    def history_limits(self, parent: ShellCronJob) -> tuple[int, int] | None:
-        spec = parent.spec
-        return (spec.successful_jobs_history_limit, spec.failed_jobs_history_limit) if spec else None
+    def history_limits(self, parent: ShellCronJob) -> HistoryLimits | None:
+        return HistoryLimits.from_spec(parent.spec) if parent.spec else None

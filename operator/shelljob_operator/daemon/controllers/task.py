@@ -1,44 +1,51 @@
-"""The controller of ShellTasks."""
+"""The controller of tasks (ShellTasks): reads their ConfigMaps, and checks the other tasks that they wait for."""
 
 from ...api.base import Json
 from ...api.task import ShellTask
 from ...core import revision
 from ...core.job.attempt import Obstacle
-from ...core.parents.children import Children
-from ...core.parents.task import Facts, decide
+from ...core.parents.decision import ObservedJobs
+from ...core.parents.history_limits import HistoryLimits
+from ...core.parents.task import TaskFacts, decide
 from ..runtime.cache import Store, name_of
 from .context import Context
-from .cycles import Cycles
-from .parent import Decided, ParentController
+from .cycles import CycleFinder
+from .parent import DecisionWithTemplate, ParentController
 
 
 def _awaited_tasks(parent: Json) -> list[str]:
-    after = parent.get("spec", {}).get("jobTemplate", {}).get("spec", {}).get("after", ())
-    return [one["taskName"] for one in after if "taskName" in one]
+    """Returns the names of the tasks that a schedule's or task's job template lists in `after`."""
+    dependencies = parent.get("spec", {}).get("jobTemplate", {}).get("spec", {}).get("after", ())
+    return [dependency["taskName"] for dependency in dependencies if "taskName" in dependency]
 
 
-def missing_task(parent: Json, tasks: Store) -> str | None:
-    """Names a task that a schedule's or task's template waits for, and that does not exist."""
-    absent = [name for name in _awaited_tasks(parent) if not tasks.get(name_of(parent)[0], name)]
-    return f"spec.jobTemplate.spec.after: task {absent[0]} does not exist" if absent else None
+def missing_task_message(parent: Json, tasks: Store) -> str | None:
+    """Returns a status message if a schedule's or task's job template waits for a task that does not exist."""
+    missing = [name for name in _awaited_tasks(parent) if not tasks.get(name_of(parent)[0], name)]
+    return f"spec.jobTemplate.spec.after: task {missing[0]} does not exist" if missing else None
 
 
 class TaskController(ParentController[ShellTask]):
+    """Reconciles tasks, which make one job for each revision of their job template."""
+
     kind = ShellTask.kind
     model = ShellTask
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._cycles = Cycles(self.store, _awaited_tasks, self.wake)
+        self._cycles = CycleFinder(self.store, _awaited_tasks, self.wake)
 
-    async def decide(self, parent: ShellTask, body: Json, jobs: Children) -> Decided:
-        read = await revision.read_config_maps(body, self.context.config_maps_in(parent.metadata.namespace))
-        template = revision.template_with_texts(body, read)
-        facts = Facts(self._cycles.through(*name_of(body)), missing_task(body, self.store))
+    async def decide(self, parent: ShellTask, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
+        """Reads the task's ConfigMaps, and returns the task's decision with a template that carries their texts.
+
+        So a job runs the very texts that its revision was computed from, even if a ConfigMap changes meanwhile.
+        """
+        template = await revision.fetch_template(parent, body, self.context.config_maps_in(parent.metadata.namespace))
+        facts = TaskFacts(self._cycles.find(*name_of(body)), missing_task_message(body, self.store))
         decision = decide(parent, jobs, template, self.context.clock(), facts)
-        # The job carries the very texts that were hashed.
-        return Decided(decision, body if isinstance(template, Obstacle) else body | {"spec": {"jobTemplate": template}})
+        if not isinstance(template, Obstacle):
+            body = body | {"spec": {"jobTemplate": template}}
+        return DecisionWithTemplate(decision, body)
 
-    def history_limits(self, parent: ShellTask) -> tuple[int, int] | None:
-        spec = parent.spec
-        return (spec.successful_jobs_history_limit, spec.failed_jobs_history_limit) if spec else None
+    def history_limits(self, parent: ShellTask) -> HistoryLimits | None:
+        return HistoryLimits.from_spec(parent.spec) if parent.spec else None

@@ -1,0 +1,110 @@
+"""Keeps an alert's messages few and short: holds back repeats for `minInterval`, and only counts surplus events."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ...api.alert import AlertStatus, Event, ThrottleWindow
+from ...api.delivery import MOST_EVENTS
+from .events import with_log_lines
+
+_MOST_PARENTS = 500  # the events of any further parent are not throttled, which keeps the alert's status small
+_MOST_WINDOWS = 10  # for one parent; past this, its events are told apart by their type and reason alone
+
+
+def condense(events: Iterable[Event]) -> list[Event]:
+    """Returns the first `MOST_EVENTS` events in full, followed by one entry for each type that only counts the rest.
+
+    Events that some URL has already received have an allowance of their own, so that retries for a dead URL cost the
+    other URLs no detail.
+    """
+    in_full: list[Event] = []
+    counters: dict[tuple[str, ...], Event] = {}
+    used_allowance: Counter[bool] = Counter()
+    for event in events:
+        is_partly_delivered = bool(event.reached)
+        if event.reason and used_allowance[is_partly_delivered] < MOST_EVENTS:
+            used_allowance[is_partly_delivered] += 1
+            in_full.append(event)
+            continue
+        new_counter = Event(event=event.event, time=event.time, count=0, reached=event.reached)
+        counter = counters.setdefault((event.event, *(event.reached or ())), new_counter)
+        counter.count, counter.time = counter.count + event.count, max(counter.time, event.time)
+    return [*in_full, *counters.values()]
+
+
+class RepeatThrottle:
+    """Adds events to an alert's `status.pending`, but holds back repeats of an event until `minInterval` has passed.
+
+    Queuing a parent's event opens a window in `status.holds`, which collects the repeats. A recovery closes the windows
+    of that parent's failures, so that the next failure is reported at once. The recovery opens a window itself, so a
+    schedule that flaps makes few messages, and the last message is never a stale "Recovered".
+    """
+
+    def __init__(self, status: AlertStatus, min_interval: float, now: float) -> None:
+        self._status = status
+        self._min_interval = min_interval
+        self._now = now
+
+    @property
+    def next_release_time(self) -> float | None:
+        """Returns when the next held-back repeat is due for delivery, or None if no repeat is held back."""
+        with_repeats = (window for windows in self._status.holds.values() for window in windows if window.held)
+        return min((window.since + self._min_interval for window in with_repeats), default=None)
+
+    def release_due_repeats(self) -> None:
+        """Queues the held-back repeats whose `minInterval` has passed, and forgets the windows that have expired."""
+        holds = self._status.holds
+        for parent, windows in list(holds.items()):
+            if any(window.held and self._has_expired(window) for window in windows):
+                self._release_repeats_of(parent)
+            holds[parent] = [window for window in holds[parent] if not self._has_expired(window)]
+            if not holds[parent]:
+                del holds[parent]
+
+    def queue_or_hold(self, event: Event) -> None:
+        """Queues a new event for delivery, or holds it back if it repeats an event within `minInterval`."""
+        windows = self._windows_of(event.parent)
+        if window := next((window for window in windows if window.news == self._repeat_key(event)), None):
+            event.count += window.held.count if window.held else 0
+            has_many_parents = len(self._status.holds) > MOST_EVENTS  # their logs would make the status too big
+            window.held = with_log_lines(event, 0) if has_many_parents else event
+            windows.remove(window)
+            windows.append(window)  # the windows stay in the order of their latest events
+            return
+        is_recovery_held = any(window.held and window.held.event == "Recovered" for window in windows)
+        if event.event == "Recovered" or is_recovery_held:  # the held events came earlier, and must be read earlier
+            self._release_repeats_of(event.parent)
+        self._queue(event)
+
+    def _windows_of(self, parent: str | None) -> list[ThrottleWindow]:
+        """Returns the stored list of the open throttle windows of one schedule or task."""
+        return self._status.holds.get(parent or "", [])
+
+    def _has_expired(self, window: ThrottleWindow) -> bool:
+        return self._now >= window.since + self._min_interval
+
+    def _release_repeats_of(self, parent: str | None) -> None:
+        """Queues all the held-back repeats of one schedule or task together, so that they are read in order."""
+        for event in [window.held for window in self._windows_of(parent) if window.held]:
+            self._queue(event)
+
+    def _queue(self, event: Event) -> None:
+        """Adds an event to `status.pending`, and opens a window that holds back the event's repeats.
+
+        A success, and an event that belongs to no schedule or task, get no window.
+        """
+        holds, parent = self._status.holds, event.parent
+        self._status.pending.append(event)
+        has_room = parent in holds or len(holds) < _MOST_PARENTS
+        if not (parent and self._min_interval and event.event != "Succeeded" and has_room):
+            return
+        key = self._repeat_key(event)
+        still_open = [window for window in self._windows_of(parent) if window.held or event.event != "Recovered"]
+        others = [window for window in still_open if window.news != key]
+        holds[parent] = [*others, ThrottleWindow(news=key, since=self._now)]
+
+    def _repeat_key(self, event: Event) -> str:
+        """Returns the text that an event shares with its repeats: its type, reason, exit code and failed line."""
+        exact = " ".join(str(part) for part in (event.event, event.reason, event.exit_code, event.failed_line) if part)
+        known = [window.news for window in self._windows_of(event.parent)]
+        return exact if exact in known or len(known) < _MOST_WINDOWS else f"{event.event} {event.reason}"
