@@ -3,7 +3,7 @@
 from functools import partial
 
 from benchmarks.figures import at_most, in_turn, timed, within
-from shelljob_operator.cli.convert.writing import as_yaml
+from shelljob_operator.cli.convert.yaml_writer import as_yaml
 from tests.cluster.harness import command
 from tests.originals import cron_job, job
 from tests.support import SHELLJOB

@@ -2,7 +2,7 @@
 
 import yaml
 
-from shelljob_operator.cli.convert.context import Choices
+from shelljob_operator.cli.convert.conversion import Choices
 from shelljob_operator.cli.convert.stream import convert_all
 
 

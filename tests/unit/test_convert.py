@@ -8,10 +8,10 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from shelljob_operator.cli.convert.context import Choices
+from shelljob_operator.cli.convert.conversion import Choices
 from shelljob_operator.cli.convert.stream import convert_all
-from shelljob_operator.cli.convert.writing import as_yaml
-from shelljob_operator.cli.terminal import Failure
+from shelljob_operator.cli.convert.yaml_writer import as_yaml
+from shelljob_operator.cli.output.terminal import CommandError
 from tests.originals import as_stream, converted, cron_job, job
 from tests.support import SHELLJOB
 
@@ -126,14 +126,14 @@ def test_what_a_script_would_change_stays_a_command(command, container, pod):
     ],
 )
 def test_an_entrypoint_goes_before_the_args(options, args, program):
-    choices = Choices.of(task=False, entrypoints=options, containers=(), operator_image=None)
+    choices = Choices.from_options(task=False, entrypoints=options, containers=(), operator_image=None)
     spec = spec_of(job(container={"command": None, "args": args}), entrypoints=choices.entrypoints)
     assert {key: spec[key] for key in ("script", "command", "args") if key in spec} == program
 
 
 def test_one_entrypoint_is_not_taken_for_two_images():
     jobs = [job(name, container={"command": None, "image": name}) for name in "ab"]
-    with pytest.raises(Failure, match="JOB=COMMAND"):
+    with pytest.raises(CommandError, match="JOB=COMMAND"):
         converted(*jobs, entrypoints={None: ["run"]})
     assert len(converted(*jobs, entrypoints={None: ["run"], "b": ["other"]})) == 2
 
@@ -320,7 +320,7 @@ def test_a_hooks_rights_come_first_under_argo_cd_too():
     ],
 )
 def test_what_cannot_keep_its_meaning_is_refused(original, remedy):
-    with pytest.raises(Failure, match=f"Job work: .*{remedy}"):
+    with pytest.raises(CommandError, match=f"Job work: .*{remedy}"):
         converted(original)
 
 
@@ -389,9 +389,9 @@ def test_the_empty_output_of_a_command_that_failed_is_not_passed_on():
 
 def test_namesakes_with_two_images_each_need_their_own_entrypoint():
     jobs = [job(container={"command": None, "image": one}, metadata={"name": "x", "namespace": one}) for one in "ab"]
-    with pytest.raises(Failure, match="NAMESPACE/JOB"):
+    with pytest.raises(CommandError, match="NAMESPACE/JOB"):
         converted(*jobs, entrypoints={"x": ["run"]})
-    given = Choices.of(False, ("x=one", "b/x=two"), (), None).entrypoints
+    given = Choices.from_options(False, ("x=one", "b/x=two"), (), None).entrypoints
     assert [one["spec"]["command"] for one in converted(*jobs, entrypoints=given)] == [["one"], ["two"]]
 
 
@@ -425,7 +425,7 @@ def test_a_schedule_that_never_comes_is_left_out():
 def test_a_starting_deadline_of_nothing_is_refused_with_advice():
     original = cron_job(job())
     original["spec"]["startingDeadlineSeconds"] = 0
-    with pytest.raises(Failure, match="Remove it, or set it"):
+    with pytest.raises(CommandError, match="Remove it, or set it"):
         converted(original)
 
 

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from shelljob_operator.api.base import seconds_of, time_of, time_text
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import JobStatus
-from shelljob_operator.cli.log_position import LogPosition
+from shelljob_operator.cli.watching.log_position import LogPosition
 from shelljob_operator.core import sources
 from shelljob_operator.core.job.attempt import Exit
 from shelljob_sidecar.protocol import outputs
@@ -181,9 +181,9 @@ def test_a_log_is_neither_lost_nor_repeated_wherever_its_stream_breaks(lines, br
         log.append((time_text(second + 0.5).encode(), text.replace(b"\n", b"") + b"\n"))
     position, seen = LogPosition(), b""
     for limit in [*breaks, None]:
-        since = position.restart()
+        since = position.start_stream()
         stream = b"".join(b"%s %s" % line for line in log if not since or time_of(line[0].decode()) >= time_of(since))[
             :limit
         ]
-        seen += b"".join(position.take(stream[start : start + chunk]) for start in range(0, len(stream), chunk))
+        seen += b"".join(position.new_text(stream[start : start + chunk]) for start in range(0, len(stream), chunk))
     assert seen == b"".join(text for _, text in log)

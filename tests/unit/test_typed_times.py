@@ -3,8 +3,8 @@ import time
 import pytest
 
 from shelljob_operator.api.values import time_of, time_text
-from shelljob_operator.cli.terminal import Failure
-from shelljob_operator.cli.times import relative_to
+from shelljob_operator.cli.output.terminal import CommandError
+from shelljob_operator.cli.parsing.times import parse_relative_time
 
 EVE_OF_SUMMER_TIME = time_of("2027-03-27T20:00:00+01:00")
 
@@ -31,10 +31,10 @@ def in_berlin():
     ],
 )
 def test_a_time_as_people_type_it(text, direction, expected):
-    assert time_text(relative_to(EVE_OF_SUMMER_TIME, "--until", text, direction), "seconds") == expected
+    assert time_text(parse_relative_time(EVE_OF_SUMMER_TIME, "--until", text, direction), "seconds") == expected
 
 
 @pytest.mark.parametrize("text", ["", "25:00", "tomorrow", "-1h", "01/02/2027", "0001-01-01"])
 def test_anything_else_is_refused_with_examples(text):
-    with pytest.raises(Failure, match="such as"):
-        relative_to(EVE_OF_SUMMER_TIME, "--until", text)
+    with pytest.raises(CommandError, match="such as"):
+        parse_relative_time(EVE_OF_SUMMER_TIME, "--until", text)

@@ -1,4 +1,4 @@
-"""The program. Each command imports its work only when it runs, so that `--help` is instant."""
+"""The entry point of `shelljob`, which gathers all commands into one click group."""
 
 import atexit
 import gc
@@ -9,11 +9,15 @@ from typing import Any
 import click
 
 from . import options
-from .commands import jobs, parents, run
 from .convert.command import convert
+from .jobs import commands as job_commands
+from .parents import commands as parent_commands
+from .run.command import run
 
 
-class _Program(click.Group):
+class _RootGroup(click.Group):
+    """The click group of all commands, which accepts a bare --dry-run and turns an OSError into one line."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         return super().parse_args(ctx, options.with_dry_run_spelled_out(args))
 
@@ -21,14 +25,14 @@ class _Program(click.Group):
         try:
             return super().main(*args, **settings)
         except OSError as error:  # such as a full disk under standard output
-            from .terminal import Failure
+            from .output.terminal import CommandError
 
             os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try the same write on its way out
-            Failure(f"{error.filename or 'cannot read or write'}: {error.strerror or error}").show()
-            sys.exit(Failure.exit_code)
+            CommandError(f"{error.filename or 'cannot read or write'}: {error.strerror or error}").show()
+            sys.exit(CommandError.exit_code)
 
 
-@click.group(cls=_Program, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(cls=_RootGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(package_name="shelljob")
 @options.cluster
 def main() -> None:
@@ -39,7 +43,7 @@ def main() -> None:
       shelljob run backup.sh --image postgres:17 on the cluster
       kubectl get shelljobs                      to list them
     """
-    # Looking for garbage among the imports, as they load and on the way out, would be a sixth of a short command.
+    # Collecting garbage among the imported modules, as they load and at exit, would take a sixth of a short command.
     gc.set_threshold(250_000)
     atexit.register(gc.freeze)
 
@@ -53,5 +57,5 @@ def completion(shell: str) -> None:
     shell_complete(main, {}, "shelljob", "_SHELLJOB_COMPLETE", f"{shell}_source")
 
 
-for _command in (run.run, *jobs.COMMANDS, *parents.COMMANDS, options.cluster(convert)):
+for _command in (run, *job_commands.COMMANDS, *parent_commands.COMMANDS, options.cluster(convert)):
     main.add_command(_command)

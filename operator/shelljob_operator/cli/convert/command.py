@@ -1,4 +1,4 @@
-"""`shelljob convert` and its options."""
+"""Defines the command `shelljob convert`, with its options and help text."""
 
 from typing import Any
 
@@ -34,9 +34,9 @@ def convert(sources: tuple[str, ...], **choices: Any) -> None:
       shelljob convert cronjob/backup
       helm template app ./chart | shelljob convert --task -
     """
-    from .context import Choices
-    from .sources import read
+    from .conversion import Choices
+    from .sources import read_sources
     from .stream import print_converted
 
-    chosen = Choices.of(**choices)
-    read(sources, lambda documents: print_converted(documents, chosen))
+    chosen = Choices.from_options(**choices)
+    read_sources(sources, lambda documents: print_converted(documents, chosen))

@@ -1,38 +1,46 @@
-"""A CronJob's line and zone, in the form that a ShellCronJob accepts."""
+"""Converts a CronJob's cron line and time zone into the form that a ShellCronJob accepts."""
 
 import re
 
 from ...api.cron_spec import NO_SUCH_DAY
 from ...core.ticks import BadSchedule, ticks_of
-from .context import Conversion, Refusal
+from .conversion import CannotConvert, Conversion
 from .originals import CronJobSpec
 
 _ZONE_IN_LINE = re.compile(r"\s*(?:CRON_)?TZ=(\S+)\s+(.*)", re.DOTALL)
 _STEPPED = re.compile(r"(\*|\?|\w+)(?:-\w+)?/([0-9]{1,9})")
-_FIELDS = (range(60), range(24), range(1, 32), range(1, 13), range(7))
+# The values of each field of a cron line: minute, hour, day of the month, month, and day of the week.
+_FIELD_VALUES = (range(60), range(24), range(1, 32), range(1, 13), range(7))
 
 
-def line_and_zone(given: CronJobSpec, conversion: Conversion) -> tuple[str | None, str | None]:
+def convert_line_and_zone(given: CronJobSpec, conversion: Conversion) -> tuple[str | None, str | None]:
+    """Returns the cron line and the time zone for a ShellCronJob. The line is None if it matches no date."""
     line, zone = given.schedule, given.time_zone
     if match := _ZONE_IN_LINE.fullmatch(line):
         zone, line = match.groups()
     if not zone:
         conversion.note("it has no timeZone, so it runs by UTC; set one if your control plane's clock has another")
-    if len(fields := line.split()) == len(_FIELDS) and (plain := list(map(_plain, fields, _FIELDS))) != fields:
-        conversion.note(f"the schedule {line!r} is now written as it was read: {' '.join(plain)!r}")
-        line = " ".join(plain)
+    if (
+        len(fields := line.split()) == len(_FIELD_VALUES)
+        and (normalised := list(map(_normalised_field, fields, _FIELD_VALUES))) != fields
+    ):
+        conversion.note(f"the schedule {line!r} is now written as it was read: {' '.join(normalised)!r}")
+        line = " ".join(normalised)
     try:
         ticks_of(line, zone or "UTC")
     except BadSchedule as error:
         if NO_SUCH_DAY not in str(error):
-            raise Refusal(str(error)) from error
+            raise CannotConvert(str(error)) from error
         conversion.note(f"{line!r} never comes, so `schedule` is left out: it runs only by `shelljob trigger`")
         return None, zone
     return line, zone
 
 
-def _plain(field: str, values: range) -> str:
-    """Without what a CronJob overlooks and a ShellCronJob takes for a typo: a stray comma, or a step like `*/90`."""
+def _normalised_field(field: str, values: range) -> str:
+    """Returns a field of a cron line without stray commas, and without a step like `*/90` that exceeds its range.
+
+    A CronJob overlooks these, but a ShellCronJob takes them for typos.
+    """
     items = []
     for item in filter(None, field.split(",")):
         if (match := _STEPPED.fullmatch(item)) and int(match[2]) > len(values):

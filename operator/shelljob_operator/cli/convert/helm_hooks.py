@@ -1,107 +1,144 @@
-"""Helm waits for a hook that is a Job, and for no custom resource. So a hook stays a Job, around `shelljob run`."""
+"""Wraps a converted Helm hook in a Job that runs `shelljob run`.
+
+Helm waits for a hook that is a Job, but not for a custom resource, so the hook has to stay a Job.
+"""
 
 from ...api import names
 from ...api.base import Json, seconds_of
-from .context import Conversion, Refusal, present
-from .writing import as_yaml
+from .conversion import CannotConvert, Conversion, without_empty
+from .yaml_writer import as_yaml
 
 HOOK = "helm.sh/hook"
 _WEIGHT = f"{HOOK}-weight"
 ARGO_HOOK = "argocd.argoproj.io/hook"
 _WAVE = "argocd.argoproj.io/sync-wave"
 _RBAC = "rbac.authorization.k8s.io"
-_FOLDER, _FILE = "/job", "job.yaml"
-_PLACEMENT = ("imagePullSecrets", "nodeSelector", "tolerations", "priorityClassName")
-_TO_CANCEL_SECONDS = 10
-_TO_FOLLOW = ["get", "list", "watch", "patch"]
-_LOGS = {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}
-_RIGHTS = {
-    "ShellJob": [{"apiGroups": [names.GROUP], "resources": ["shelljobs"], "verbs": ["create", *_TO_FOLLOW]}, _LOGS],
+_FOLDER, _FILE = "/job", "job.yaml"  # where the runner's pod finds the manifest
+# The fields of the job's pod that the runner's pod needs too, to be scheduled and to pull its image.
+_PLACEMENT_FIELDS = ("imagePullSecrets", "nodeSelector", "tolerations", "priorityClassName")
+_TO_CANCEL_SECONDS = 10  # the runner's time to cancel the job and see it end, on top of the job's grace period
+_VERBS_TO_FOLLOW = ["get", "list", "watch", "patch"]
+_LOGS_RULE = {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}
+# The RBAC rules with which `shelljob run` can create and follow each kind.
+_RULES_BY_KIND = {
+    "ShellJob": [
+        {"apiGroups": [names.GROUP], "resources": ["shelljobs"], "verbs": ["create", *_VERBS_TO_FOLLOW]},
+        _LOGS_RULE,
+    ],
     "ShellTask": [
-        {"apiGroups": [names.GROUP], "resources": ["shelltasks"], "verbs": ["create", *_TO_FOLLOW]},
-        {"apiGroups": [names.GROUP], "resources": ["shelljobs"], "verbs": _TO_FOLLOW},
-        _LOGS,
+        {"apiGroups": [names.GROUP], "resources": ["shelltasks"], "verbs": ["create", *_VERBS_TO_FOLLOW]},
+        {"apiGroups": [names.GROUP], "resources": ["shelljobs"], "verbs": _VERBS_TO_FOLLOW},
+        _LOGS_RULE,
     ],
 }
 
 
-def suits_a_task(annotations: dict[str, str]) -> bool:
-    """A task that has succeeded does not run again, and a test, a deletion or a rollback must run each time."""
+def can_be_task(annotations: dict[str, str]) -> bool:
+    """Returns whether a Job with these annotations may become a task.
+
+    That is so unless it is a Helm hook for anything but an install or an upgrade. A task that has succeeded does not
+    run again, but the hook of a test, a deletion or a rollback must run each time.
+    """
     events = annotations[HOOK].lower().split(",") if HOOK in annotations else []
     return all(event.strip().endswith(("-install", "-upgrade")) for event in events)
 
 
-def wrap(work: Json, conversion: Conversion) -> list[Json]:
-    """The hook Job that runs this ShellJob or ShellTask, after the hooks that hold its manifest and its rights."""
+def wrap_in_hook_job(converted: Json, conversion: Conversion) -> list[Json]:
+    """Returns the manifests of a Helm hook that runs a ShellJob or ShellTask.
+
+    These are a ConfigMap with that object's manifest, a ServiceAccount with its Role and RoleBinding, and the runner: a
+    Job that runs `shelljob run`.
+    """
     if not (image := conversion.choices.operator_image):
-        raise Refusal(
+        raise CannotConvert(
             "it is a Helm hook, which becomes a Job that runs `shelljob run`. Pass --operator-image with the image of "
             "your ShellJob operator, which has that command: `kubectl get deployments -A -o wide -l "
             "app.kubernetes.io/name=shelljob` shows it"
         )
-    metadata, name = work["metadata"], names.child_name(conversion.name, "runner")
-    inner = _without_helm(work, conversion)
-    earlier = present(
-        name=name, namespace=metadata.get("namespace"), labels=metadata.get("labels"), annotations=_earlier(metadata)
+    metadata, name = converted["metadata"], names.child_name(conversion.name, "runner")
+    inner = _inner_manifest(converted, conversion)
+    prerequisite_metadata = without_empty(
+        name=name,
+        namespace=metadata.get("namespace"),
+        labels=metadata.get("labels"),
+        annotations=_earlier_hook_annotations(metadata),
     )
 
     def prerequisite(api_version: str, kind: str, **fields: object) -> Json:
-        return {"apiVersion": api_version, "kind": kind, "metadata": earlier, **fields}
+        return {"apiVersion": api_version, "kind": kind, "metadata": prerequisite_metadata, **fields}
 
-    conversion.note(f"the hook is now a Job that runs a {work['kind']}, with a Role that may create one")
+    conversion.note(f"the hook is now a Job that runs a {converted['kind']}, with a Role that may create one")
     return [
         prerequisite("v1", "ConfigMap", data={_FILE: as_yaml(inner)}),
         prerequisite("v1", "ServiceAccount"),
-        prerequisite(f"{_RBAC}/v1", "Role", rules=_RIGHTS[work["kind"]]),
+        prerequisite(f"{_RBAC}/v1", "Role", rules=_RULES_BY_KIND[converted["kind"]]),
         prerequisite(
             f"{_RBAC}/v1",
             "RoleBinding",
             roleRef={"apiGroup": _RBAC, "kind": "Role", "name": name},
-            subjects=[present(kind="ServiceAccount", name=name, namespace=metadata.get("namespace"))],
+            subjects=[without_empty(kind="ServiceAccount", name=name, namespace=metadata.get("namespace"))],
         ),
-        {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": _runner(name, image, _job_spec(work))},
+        {
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": metadata,
+            "spec": _runner_job_spec(name, image, _job_spec(converted)),
+        },
     ]
 
 
-def _job_spec(work: Json) -> Json:
-    spec: Json = work["spec"]["jobTemplate"]["spec"] if work["kind"] == "ShellTask" else work["spec"]
+def _job_spec(converted: Json) -> Json:
+    """Returns the spec of a ShellJob, or the job spec in a ShellTask's template."""
+    spec: Json = converted["spec"]["jobTemplate"]["spec"] if converted["kind"] == "ShellTask" else converted["spec"]
     return spec
 
 
-def _without_helm(work: Json, conversion: Conversion) -> Json:
-    given = work["metadata"]
+def _inner_manifest(converted: Json, conversion: Conversion) -> Json:
+    """Returns the ShellJob or ShellTask that the runner creates, without the annotations that make a Helm hook.
+
+    A ShellJob also gets a generated name, a lock and an expiry, since each deploy creates another.
+    """
+    given = converted["metadata"]
     # A deploy tool would take an object with its instance label for one of its own, and prune it.
     labels = {key: value for key, value in given.get("labels", {}).items() if key != "app.kubernetes.io/instance"}
-    rest = present(namespace=given.get("namespace"), labels=labels)
-    if work["kind"] == "ShellTask":
-        spec = work["spec"] | {"jobTemplate": present(metadata=present(labels=labels), spec=_job_spec(work))}
-        return work | {"metadata": {"name": conversion.name, **rest}, "spec": spec}
-    # Helm ends a hook that has timed out by deleting it at the next deploy, and by then its rights have been replaced.
-    spec = work["spec"] | {"locks": [{"name": conversion.name}]}
+    rest = without_empty(namespace=given.get("namespace"), labels=labels)
+    if converted["kind"] == "ShellTask":
+        spec = converted["spec"] | {
+            "jobTemplate": without_empty(metadata=without_empty(labels=labels), spec=_job_spec(converted))
+        }
+        return converted | {"metadata": {"name": conversion.name, **rest}, "spec": spec}
+    # The lock keeps this job from overlapping with that of an earlier deploy. Helm deletes a runner that has timed out
+    # only at the next deploy, when the runner's rights have been replaced and it cannot cancel its job.
+    spec = converted["spec"] | {"locks": [{"name": conversion.name}]}
     if "ttlAfterFinished" not in spec:
         spec["ttlAfterFinished"] = "1d"
         conversion.note("Helm does not delete the hook's ShellJobs, so each expires a day after its end")
-    return work | {"metadata": {"generateName": f"{conversion.name}-", **rest}, "spec": spec}
+    return converted | {"metadata": {"generateName": f"{conversion.name}-", **rest}, "spec": spec}
 
 
-def _earlier(metadata: Json) -> dict[str, str]:
-    """The same hook, one step sooner. Argo CD goes by its own annotations where there are both."""
+def _earlier_hook_annotations(metadata: Json) -> dict[str, str]:
+    """Returns the annotations of a hook for the same events as the given hook, which is applied one step sooner.
+
+    Argo CD's annotations are set too, as Argo CD goes by its own where an object has both.
+    """
     given = {_WEIGHT: "0"} | metadata["annotations"]
     return {
         **{key: given[key] for key in (HOOK, ARGO_HOOK) if key in given},
-        **{key: str(_order(given[key]) - 1) for key in (_WEIGHT, _WAVE) if key in given},
+        **{key: str(_parse_weight(given[key]) - 1) for key in (_WEIGHT, _WAVE) if key in given},
         f"{HOOK}-delete-policy": "before-hook-creation,hook-succeeded",
     }
 
 
-def _order(text: str) -> int:
+def _parse_weight(text: str) -> int:
+    """Returns the number in a hook weight or a sync wave, or 0 if it has none, which is how Helm reads it."""
     try:
         return int(text)
     except ValueError:
-        return 0  # as Helm reads it
+        return 0
 
 
-def _runner(name: str, image: str, job: Json) -> Json:
+def _runner_job_spec(name: str, image: str, job: Json) -> Json:
+    """Returns the spec of the Job that runs `shelljob run` on the manifest in the ConfigMap `name`."""
     container = {
         "name": "run",
         "image": image,
@@ -120,14 +157,14 @@ def _runner(name: str, image: str, job: Json) -> Json:
         "restartPolicy": "Never",
         "serviceAccountName": name,
         "terminationGracePeriodSeconds": int(seconds_of(job.get("graceTimeout", "30s"))) + _TO_CANCEL_SECONDS,
-        **{field: value for field, value in job.get("pod", {}).get("spec", {}).items() if field in _PLACEMENT},
+        **{field: value for field, value in job.get("pod", {}).get("spec", {}).items() if field in _PLACEMENT_FIELDS},
         "containers": [container],
         "volumes": [{"name": "job", "configMap": {"name": name}}],
     }
     # A mesh's proxy would keep the Job from ending.
     no_proxy = {"labels": {"sidecar.istio.io/inject": "false"}, "annotations": {"linkerd.io/inject": "disabled"}}
     ttl = job.get("ttlAfterFinished")
-    return present(
+    return without_empty(
         backoffLimit=0,
         ttlSecondsAfterFinished=ttl and int(seconds_of(ttl)),
         template={"metadata": no_proxy, "spec": pod},

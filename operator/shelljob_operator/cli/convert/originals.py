@@ -1,4 +1,7 @@
-"""A Job and a CronJob, as far as a conversion looks into them. A field that is not named here is refused."""
+"""Models Kubernetes' Job and CronJob, as far as a conversion looks into them.
+
+A field that is not named here is refused, unless its model says otherwise.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -11,13 +14,15 @@ Natural = Annotated[StrictInt, Field(ge=0)]
 Positive = Annotated[StrictInt, Field(gt=0)]
 
 
-class Open(Written):
-    """Its other fields are carried over unread."""
+class OpenModel(Written):
+    """The base of the models whose unknown fields are accepted, and carried over unread."""
 
     model_config = ConfigDict(extra="allow")
 
 
 class Metadata(Labelling):
+    """The fields of an object's metadata that a conversion reads. Other fields are dropped."""
+
     model_config = ConfigDict(extra="ignore")
 
     name: str | None = None
@@ -26,45 +31,61 @@ class Metadata(Labelling):
     owner_references: list[Json] = Field(default_factory=list)
 
 
-class Named(Open):
+class NamedEntry(OpenModel):
+    """An entry of a list, such as a container or a volume, of which only the name is read."""
+
     name: str
 
 
-class Variable(Named):
+class Variable(NamedEntry):
+    """An entry of a container's `env`."""
+
     value: str = ""
 
 
-class Import(Open):
+class EnvSource(OpenModel):
+    """An entry of a container's `envFrom`."""
+
     prefix: str = ""
 
 
-class Mount(Named):
+class Mount(NamedEntry):
+    """An entry of a container's `volumeMounts`."""
+
     mount_path: str
 
 
-class Exec(Written):
+class ExecAction(Written):
+    """The command of a lifecycle handler."""
+
     command: list[str]
 
 
-class Action(Open):
-    exec: Exec | None = None
+class LifecycleHandler(OpenModel):
+    """A container's `preStop` handler."""
+
+    exec: ExecAction | None = None
     sleep: Json | None = None
 
 
 class Lifecycle(Written):
+    """A container's `lifecycle`: its handlers and its stop signal."""
+
     post_start: Json | None = None
-    pre_stop: Action | None = None
+    pre_stop: LifecycleHandler | None = None
     stop_signal: str | None = None
 
 
 class Container(Written):
+    """The container that does a Job's work, with every field that a conversion keeps, drops or refuses."""
+
     name: str
     image: str
     command: list[str] = Field(default_factory=list)
     args: list[str] = Field(default_factory=list)
     image_pull_policy: str | None = None
     env: list[Variable] = Field(default_factory=list)
-    env_from: list[Import] = Field(default_factory=list)
+    env_from: list[EnvSource] = Field(default_factory=list)
     resources: Json | None = None
     volume_mounts: list[Mount] = Field(default_factory=list)
     working_dir: str | None = None
@@ -85,10 +106,12 @@ class Container(Written):
     restart_policy_rules: list[Json] = Field(default_factory=list)
 
 
-class PodSpec(Open):
-    containers: list[Named] = Field(min_length=1)
-    init_containers: list[Named] = Field(default_factory=list)
-    volumes: list[Named] = Field(default_factory=list)
+class PodSpec(OpenModel):
+    """The spec of a Job's pods. The fields that are not named here pass into the ShellJob's `pod.spec`."""
+
+    containers: list[NamedEntry] = Field(min_length=1)
+    init_containers: list[NamedEntry] = Field(default_factory=list)
+    volumes: list[NamedEntry] = Field(default_factory=list)
     restart_policy: Literal["Never", "OnFailure"] = "Never"
     active_deadline_seconds: Positive | None = None
     termination_grace_period_seconds: Natural = 30
@@ -99,32 +122,44 @@ class PodSpec(Open):
 
 
 class PodTemplate(Written):
+    """The template of a Job's pods."""
+
     metadata: Metadata = Field(default_factory=Metadata)
     spec: PodSpec
 
 
 class ExitCodes(Written):
+    """The `onExitCodes` of a rule in a Job's `podFailurePolicy`."""
+
     container_name: str | None = None
     operator: Literal["In", "NotIn"]
     values: list[StrictInt]
 
 
 class PodCondition(Written):
+    """An entry of `onPodConditions` in a rule of a Job's `podFailurePolicy`."""
+
     type: str
     status: str = "True"
 
 
 class FailureRule(Written):
+    """A rule of a Job's `podFailurePolicy`."""
+
     action: Literal["FailJob", "Ignore", "Count"]
     on_exit_codes: ExitCodes | None = None
     on_pod_conditions: list[PodCondition] = Field(default_factory=list)
 
 
 class FailurePolicy(Written):
+    """A Job's `podFailurePolicy`."""
+
     rules: list[FailureRule] = Field(default_factory=list, max_length=20)
 
 
 class JobSpec(Written):
+    """The spec of a Kubernetes Job, with Kubernetes' defaults."""
+
     template: PodTemplate
     backoff_limit: Natural = 6
     pod_failure_policy: FailurePolicy = Field(default_factory=FailurePolicy)
@@ -139,18 +174,22 @@ class JobSpec(Written):
     backoff_limit_per_index: Any = None
     max_failed_indexes: Any = None
     success_policy: Any = None
-    # These have no bearing on one pod at a time.
+    # These fields make no difference to a Job that runs one pod at a time.
     selector: Any = None
     manual_selector: Any = None
     pod_replacement_policy: Any = None
 
 
 class JobTemplate(Written):
+    """The template of a CronJob's Jobs."""
+
     metadata: Metadata = Field(default_factory=Metadata)
     spec: JobSpec
 
 
 class CronJobSpec(Written):
+    """The spec of a Kubernetes CronJob, with Kubernetes' defaults."""
+
     schedule: str
     job_template: JobTemplate
     time_zone: str | None = None
@@ -162,6 +201,8 @@ class CronJobSpec(Written):
 
 
 class Original(Written):
+    """The fields that a Job and a CronJob have in common."""
+
     api_version: str
     kind: str
     metadata: Metadata
@@ -169,8 +210,12 @@ class Original(Written):
 
 
 class Job(Original):
+    """A Kubernetes Job that is to be converted."""
+
     spec: JobSpec
 
 
 class CronJob(Original):
+    """A Kubernetes CronJob that is to be converted."""
+
     spec: CronJobSpec

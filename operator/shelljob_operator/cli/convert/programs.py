@@ -1,19 +1,19 @@
-"""What a container runs, as a `script` where that is the same thing and as a `command` where it is not."""
+"""Converts what a container runs into a ShellJob's `script` where that means the same, or else its `command`."""
 
 import re
 import shlex
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ...actions.variables import escape_dollars
 from ...api.base import Json
 from ...local.references import REWRITTEN
-from ..variables import literal
-from .context import Conversion, Refusal, present
+from .conversion import CannotConvert, Conversion, without_empty
 from .originals import Container, PodSpec
 
 _SHELLS = ("sh", "bash", "dash", "ash")
 _PLAIN_PATH = re.compile(r"(/[-\w.]+)+|\w+")
-# The options that do the same on a `set` line as on the command line, with `c` and `l`.
+# The shell options that do the same on a `set` line as on the command line, and besides them `c` and `l`.
 _OPTIONS = re.compile(r"-[aCcEeflTuxo]+|\+[aCEefTuxo]+")
 _NAMED_OPTIONS = (
     "allexport",
@@ -26,65 +26,74 @@ _NAMED_OPTIONS = (
     "pipefail",
     "xtrace",
 )
-_IMPORTABLE = re.compile(r"[-._a-zA-Z0-9]+")
-_OF_A_SERVICE = re.compile(r"[A-Z0-9_]+_(SERVICE_HOST|PORT(_[A-Z0-9_]+)?)")
-_OWN_NAME = re.compile(r"\$\{?[#!]?[-0]|\bBASH_(SOURCE|ARGV0|EXECUTION_STRING|LINENO)\b|\bLINENO\b|/cmdline\b")
+# A key of a ConfigMap or Secret, which `envFrom` may turn into a variable.
+_IMPORTABLE_NAME = re.compile(r"[-._a-zA-Z0-9]+")
+# A variable that the kubelet sets for a Service in the namespace.
+_SERVICE_VARIABLE = re.compile(r"[A-Z0-9_]+_(SERVICE_HOST|PORT(_[A-Z0-9_]+)?)")
+# Shell code that looks at its own name, options, line numbers or command line, which differ in a file.
+_SELF_REFERENCE = re.compile(r"\$\{?[#!]?[-0]|\bBASH_(SOURCE|ARGV0|EXECUTION_STRING|LINENO)\b|\bLINENO\b|/cmdline\b")
 _TERM_TRAP = re.compile(r"\btrap\s+(?:--\s+)?(?:'[^']*'|\"[^\"]*\"|[^\s'\"]+)(?: +\w+){,8} +(?:SIGTERM|TERM|15)\b")
-_NEXT_LINE = re.compile(r"[^\\&|]\n")
+# A line break that is not escaped and does not follow `&` or `|`, so that another command comes after it.
+_SECOND_COMMAND_LINE = re.compile(r"[^\\&|]\n")
 _STOPS_ON_FAILURE = re.compile(r"\bset\b.{,40}( -[a-zA-Z]*e|errexit)")
 
 
 class ShellCall(NamedTuple):
-    """`SHELL OPTIONS -c TEXT ARG0 ARGS`."""
+    """The parts of a command of the form `SHELL OPTIONS -c TEXT ARG0 ARGS`."""
 
     shell: str
     login: bool
-    options: list[str]
+    options: list[str]  # as words for `set`, without -c and -l
     text: str
-    operands: list[str]
+    operands: list[str]  # ARG0 and ARGS
 
 
-def program(container: Container, pod: PodSpec, conversion: Conversion) -> Json:
-    command = container.command or _entrypoint(container, conversion)
-    as_it_was = present(command=command, args=container.args) if command else {"command": container.args}
-    call = _shell_call([*command, *container.args])
+def convert_program(container: Container, pod: PodSpec, conversion: Conversion) -> Json:
+    """Returns the `script` or `command`, and the `args`, with which a ShellJob runs what the container ran."""
+    command = container.command or _given_entrypoint(container, conversion)
+    as_command = without_empty(command=command, args=container.args) if command else {"command": container.args}
+    call = _parse_shell_call([*command, *container.args])
     if call is None:
-        return as_it_was
+        return as_command
     if why := _why_no_script(call, container, pod):
         conversion.note(f"it stays a command, not a script, because {why}")
-        return as_it_was
-    text, *operands = map(_expanded, (call.text, *call.operands))
+        return as_command
+    text, *operands = map(_as_kubelet_expands, (call.text, *call.operands))
     if text != call.text:
         conversion.note("`$$` is now written `$`, which is what Kubernetes gave the shell")
     if operands:
         conversion.note(f"the word after the script, {operands[0]!r:.40}, was its unused `$0`, and is dropped")
-    return present(script=_script(call, text, conversion), args=operands[1:])
+    return without_empty(script=_script_text(call, text, conversion), args=operands[1:])
 
 
-def traps_the_stop(container: Container, conversion: Conversion) -> bool:
-    call = _shell_call([*(container.command or _entrypoint(container, conversion)), *container.args])
+def traps_sigterm(container: Container, conversion: Conversion) -> bool:
+    """Returns whether the container runs a shell whose `-c` text sets a trap on SIGTERM."""
+    call = _parse_shell_call([*(container.command or _given_entrypoint(container, conversion)), *container.args])
     return bool(call and _TERM_TRAP.search(call.text))
 
 
 def script_that_runs(words: list[str]) -> str:
+    """Returns a shell script that executes the given command."""
     return f"#!/usr/bin/env sh\nexec {shlex.join(words)}\n"
 
 
-def _entrypoint(container: Container, conversion: Conversion) -> list[str]:
+def _given_entrypoint(container: Container, conversion: Conversion) -> list[str]:
+    """Returns the --entrypoint for a container that has no command, or raises CannotConvert if none was given."""
     given = conversion.choices.entrypoints
     key = next((key for key in conversion.entrypoint_keys() if key in given), None)
     words = given.get(key)
     if words is None or not (words or container.args):
         wanted = "Entrypoint ('' if it has none)" if container.args else "Entrypoint and then its Cmd"
-        raise Refusal(
+        raise CannotConvert(
             "it has no command, and a ShellJob does not run the image's entrypoint. Pass --entrypoint with the image's "
             f"{wanted}, which `docker inspect {container.image}` shows"
         )
     conversion.entrypoint_images[key] = container.image
-    return list(map(literal, words))  # the kubelet expands nothing in an image's entrypoint
+    return list(map(escape_dollars, words))  # the kubelet expands nothing in an image's entrypoint
 
 
-def _shell_call(words: list[str]) -> ShellCall | None:
+def _parse_shell_call(words: list[str]) -> ShellCall | None:
+    """Returns the parts of a command like `sh -c TEXT`, or None for any other command or unknown option."""
     if words[0] in ("env", "/usr/bin/env", "/bin/env"):
         words = words[1:]
     if not words or not _PLAIN_PATH.fullmatch(words[0]) or PurePosixPath(words[0]).name not in _SHELLS:
@@ -106,11 +115,12 @@ def _shell_call(words: list[str]) -> ShellCall | None:
 
 
 def _why_no_script(call: ShellCall, container: Container, pod: PodSpec) -> str | None:
+    """Returns why a shell's `-c` text might behave differently as a script, or None if it would not."""
     for word in (call.text, *call.operands):
-        for match in _rewritten(word):
+        for match in _kubelet_substitutions(word):
             if match[1] is not None and _may_be_set(match[1], container):
                 return f"Kubernetes puts a variable of that name, if there is one, in place of {match[0]}"
-    if found := _OWN_NAME.search(_expanded(call.text)):
+    if found := _SELF_REFERENCE.search(_as_kubelet_expands(call.text)):
         return f"`{found[0]}` can differ in a file"
     if "$${" in call.text:
         return "`$${` may be meant for a tool that fills in variables first, such as Flux"
@@ -121,35 +131,42 @@ def _why_no_script(call: ShellCall, container: Container, pod: PodSpec) -> str |
     return None
 
 
-def _rewritten(word: str) -> list[re.Match[str]]:
+def _kubelet_substitutions(word: str) -> list[re.Match[str]]:
+    """Returns the matches for each `$$` and `$(NAME)` that the kubelet looks at, up to the word's last `)`."""
     # Past the last `)` no `$(` is closed, and trying each would take quadratic time.
     return list(REWRITTEN.finditer(word, 0, word.rfind(")") + 1))
 
 
-def _expanded(word: str) -> str:
-    """As the kubelet passes it on, if it names no variable."""
-    closed, bracket, rest = word.rpartition(")")
-    return REWRITTEN.sub(lambda match: "$" if match[1] is None else match[0], closed + bracket) + rest.replace(
-        "$$", "$"
-    )
+def _as_kubelet_expands(word: str) -> str:
+    """Returns a word as the kubelet passes it to the container, provided that it names no variable that is set."""
+    head, bracket, tail = word.rpartition(")")
+    expanded_head = REWRITTEN.sub(lambda match: "$" if match[1] is None else match[0], head + bracket)
+    return expanded_head + tail.replace("$$", "$")
 
 
 def _may_be_set(name: str, container: Container) -> bool:
+    """Returns whether the container may have a variable of this name, from `env`, `envFrom` or a Service."""
     imported = any(
-        name.startswith(source.prefix) and _IMPORTABLE.fullmatch(name, len(source.prefix))
+        name.startswith(source.prefix) and _IMPORTABLE_NAME.fullmatch(name, len(source.prefix))
         for source in container.env_from
     )
-    return imported or bool(_OF_A_SERVICE.fullmatch(name)) or any(name == one.name for one in container.env)
+    return (
+        imported or bool(_SERVICE_VARIABLE.fullmatch(name)) or any(name == variable.name for variable in container.env)
+    )
 
 
-def _script(call: ShellCall, text: str, conversion: Conversion) -> str:
-    """The `#!` line keeps ShellJob from adding `-eo pipefail`."""
-    search = "" if call.shell.startswith("/") else "/usr/bin/env -S " if call.login else "/usr/bin/env "
-    first = f"#!{search}{call.shell}{' -l' if call.login else ''}\n"
-    text = text.removeprefix(first)
+def _script_text(call: ShellCall, text: str, conversion: Conversion) -> str:
+    """Returns a shell's `-c` text as a script, with a `#!` line for that shell and a `set` line for its options.
+
+    The `#!` line also keeps ShellJob from adding `-eo pipefail`.
+    """
+    env = "/usr/bin/env -S " if call.login else "/usr/bin/env "
+    search = "" if call.shell.startswith("/") else env
+    shebang = f"#!{search}{call.shell}{' -l' if call.login else ''}\n"
+    text = text.removeprefix(shebang)
     if text.startswith("#!"):
         conversion.note(f"the text's own #! line was only a comment to {call.shell}, and still is")
     settings = f"set {' '.join(call.options)}\n" if call.options else ""
-    if _NEXT_LINE.search(text.strip()) and not _STOPS_ON_FAILURE.search(settings + text):
+    if _SECOND_COMMAND_LINE.search(text.strip()) and not _STOPS_ON_FAILURE.search(settings + text):
         conversion.note("advice: as before, the script goes on after a command fails; `set -e` would stop it")
-    return first + settings + text + ("" if text.endswith(("\n", "\\")) else "\n")
+    return shebang + settings + text + ("" if text.endswith(("\n", "\\")) else "\n")

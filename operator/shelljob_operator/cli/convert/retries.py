@@ -1,18 +1,19 @@
-"""`backoffLimit`, `restartPolicy` and `podFailurePolicy` as `retry`."""
+"""Converts a Job's `backoffLimit`, `restartPolicy` and `podFailurePolicy` into a ShellJob's `retry`."""
 
 from ...api.base import Json
-from .context import Conversion, Refusal, present
+from .conversion import CannotConvert, Conversion, without_empty
 from .originals import FailureRule, JobSpec
 
-_WITHOUT_END = 1_000_000  # the most that a count may be
-_FAILURES = range(1, 256)
-_BY_SIGNAL = (137, 143)  # how a container usually ends when its pod is taken away
-# The Job controller waits between pods, and the kubelet between restarts in one pod.
+_UNLIMITED = 1_000_000  # the most that a count in `retry` may be
+_FAILURE_CODES = range(1, 256)
+_EVICTION_CODES = (137, 143)  # how a container usually ends when its pod is taken away
+# The longest back-off, by restart policy: the Job controller's between pods, or the kubelet's between restarts.
 _LONGEST_DELAY = {"Never": "10m", "OnFailure": "5m"}
 
 
-def retry(job: JobSpec, container: str, conversion: Conversion) -> Json:
-    limit, restart_policy = min(job.backoff_limit, _WITHOUT_END), job.template.spec.restart_policy
+def convert_retry(job: JobSpec, container: str, conversion: Conversion) -> Json:
+    """Returns the `retry` with which a ShellJob repeats failures as the Job did, or {} if the Job never did."""
+    limit, restart_policy = min(job.backoff_limit, _UNLIMITED), job.template.spec.restart_policy
     if restart_policy == "OnFailure":
         conversion.note(
             "restartPolicy OnFailure: each attempt is now a new pod, so an emptyDir starts empty and init containers "
@@ -20,19 +21,20 @@ def retry(job: JobSpec, container: str, conversion: Conversion) -> Json:
         )
     policy = {"limit": limit}
     if job.pod_failure_policy.rules:
-        policy = _by_rules(job, limit, container, conversion)
+        policy = _retry_from_rules(job, limit, container, conversion)
     if not any(policy.values()):
         return {}
     return {"limit": limit, "delay": "10s", "factor": 2, "maxDelay": _LONGEST_DELAY[restart_policy]} | policy
 
 
-def _by_rules(job: JobSpec, limit: int, container: str, conversion: Conversion) -> Json:
+def _retry_from_rules(job: JobSpec, limit: int, container: str, conversion: Conversion) -> Json:
+    """Returns the limits and the fatal and transient exit codes that have the effect of a `podFailurePolicy`."""
     rules = job.pod_failure_policy.rules
     for rule in rules:
-        _check(rule, limit, container)
-    actions = {code: _action(rules, code, disrupted=False) for code in _FAILURES}
-    on_reclaim = {_action(rules, code, disrupted=True) for code in _BY_SIGNAL}
-    fatal = [code for code in _FAILURES if actions[code] == "FailJob"]
+        _refuse_unsupported_rule(rule, limit, container)
+    actions = {code: _action_for(rules, code, disrupted=False) for code in _FAILURE_CODES}
+    on_reclaim = {_action_for(rules, code, disrupted=True) for code in _EVICTION_CODES}
+    fatal = [code for code in _FAILURE_CODES if actions[code] == "FailJob"]
     if "Count" not in {*actions.values(), *on_reclaim}:
         limit, fatal = 0, []
     if limit and "FailJob" in on_reclaim:
@@ -44,34 +46,39 @@ def _by_rules(job: JobSpec, limit: int, container: str, conversion: Conversion) 
             "podFailurePolicy: exit codes now match only the script's own; a failed init container, an OOM kill and "
             "a timeout are counted failures"
         )
-    return present(
+    return without_empty(
         limit=limit,
         fatalExitCodes=fatal,
-        transientExitCodes=[code for code in _FAILURES if actions[code] == "Ignore"],
-        reclaims=_WITHOUT_END if "Ignore" in on_reclaim else None,
+        transientExitCodes=[code for code in _FAILURE_CODES if actions[code] == "Ignore"],
+        reclaims=_UNLIMITED if "Ignore" in on_reclaim else None,
     )
 
 
-def _check(rule: FailureRule, limit: int, container: str) -> None:
+def _refuse_unsupported_rule(rule: FailureRule, limit: int, container: str) -> None:
+    """Raises CannotConvert if `retry` cannot express this rule of a `podFailurePolicy`."""
     if rule.on_exit_codes and (other := rule.on_exit_codes.container_name) not in (None, container):
-        raise Refusal(
+        raise CannotConvert(
             f"podFailurePolicy has a rule for the container {other}, and `retry` sees only the exit code of "
             f"{container}. Remove the rule, or move that step into {container}"
         )
     for condition in rule.on_pod_conditions:
         if (condition.type, condition.status) != ("DisruptionTarget", "True"):
-            raise Refusal(f"podFailurePolicy: `retry` cannot go by the pod condition {condition.type}. Remove the rule")
+            raise CannotConvert(
+                f"podFailurePolicy: `retry` cannot go by the pod condition {condition.type}. Remove the rule"
+            )
         if rule.action == "FailJob" and limit:
-            raise Refusal(
+            raise CannotConvert(
                 "podFailurePolicy: `retry` cannot retry a failure but not a disruption. Remove the rule, or set "
                 "backoffLimit to 0"
             )
 
 
-def _action(rules: list[FailureRule], code: int, *, disrupted: bool) -> str:
-    """The first rule that matches decides."""
+def _action_for(rules: list[FailureRule], code: int, *, disrupted: bool) -> str:
+    """Returns the action of the first rule that matches a failed pod, or "Count" if no rule matches."""
     for rule in rules:
         codes = rule.on_exit_codes
-        if (code in codes.values) == (codes.operator == "In") if codes else disrupted:
+        # A rule without exit codes is on the condition DisruptionTarget.
+        matches = (code in codes.values) == (codes.operator == "In") if codes else disrupted
+        if matches:
             return rule.action
     return "Count"

@@ -1,4 +1,4 @@
-"""A Job as a ShellJob or a ShellTask, and a CronJob as a ShellCronJob."""
+"""Converts a Job into a ShellJob or a ShellTask, and a CronJob into a ShellCronJob."""
 
 from pydantic import ValidationError
 
@@ -7,36 +7,42 @@ from ...api.base import Json, Written, explain
 from ...api.job_spec import JobSpec
 from ...api.schedule_spec import ScheduleSpec
 from . import helm_hooks, originals, pods, references
-from .context import Conversion, Refusal, present
-from .cron_lines import line_and_zone
-from .programs import program
-from .retries import retry
+from .conversion import CannotConvert, Conversion, without_empty
+from .cron_lines import convert_line_and_zone
+from .programs import convert_program
+from .retries import convert_retry
 
-_QUEUE_PREFIX = "kueue.x-k8s.io/"
-_DEFAULT_GRACE = 30
-# A CronJob does not drop a tick that Forbid blocks: it starts it late.
+_KUEUE_PREFIX = "kueue.x-k8s.io/"
+_DEFAULT_GRACE = 30  # seconds, for a pod and for a ShellJob alike
+# Our concurrency policy for each of a CronJob's. A CronJob does not drop a tick that Forbid blocks, but starts it late.
 _POLICIES = {"Allow": "Allow", "Forbid": "Queue", "Replace": "Replace"}
-_BOOKKEEPING = ("kubectl.kubernetes.io/last-applied-configuration", "batch.kubernetes.io/", "cronjob.kubernetes.io/")
+# The prefixes of the annotations that kubectl and the controllers keep for themselves.
+_DROPPED_ANNOTATIONS = (
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "batch.kubernetes.io/",
+    "cronjob.kubernetes.io/",
+)
 
 
 def convert_job(job: originals.Job, conversion: Conversion) -> list[Json]:
-    spec, metadata = _job_spec(job.spec, job.metadata, conversion), _metadata(job.metadata, conversion)
+    """Returns the manifests that replace a Job: a ShellJob or a ShellTask, or for a Helm hook a Job that runs one."""
+    spec, metadata = _convert_job_spec(job.spec, job.metadata, conversion), _convert_metadata(job.metadata, conversion)
     if job.status and job.status.get("startTime"):
         conversion.note("this Job has already started; applying the result runs it again")
-    as_task = conversion.choices.task and helm_hooks.suits_a_task(job.metadata.annotations)
+    as_task = conversion.choices.task and helm_hooks.can_be_task(job.metadata.annotations)
     if conversion.choices.task and not as_task:
         conversion.note("it is not made a task, as this kind of Helm hook must run every time")
     if as_task:
-        converted = _task(metadata, spec, conversion)
+        converted = _task_manifest(metadata, spec, conversion)
     elif spec.get("suspend") and "totalTimeout" in spec:
-        raise Refusal(
+        raise CannotConvert(
             "it is suspended, and totalTimeout would run out meanwhile. Remove activeDeadlineSeconds and set "
             "totalTimeout when you resume it, or use --task"
         )
     else:
-        converted = _object("ShellJob", metadata, spec)
+        converted = _manifest("ShellJob", metadata, spec)
     if helm_hooks.HOOK in job.metadata.annotations:
-        return helm_hooks.wrap(converted, conversion)
+        return helm_hooks.wrap_in_hook_job(converted, conversion)
     if any(key.startswith("argocd.argoproj.io/") for key in job.metadata.annotations):
         conversion.note("Argo CD waits for it only once it has ShellJob's health checks")
     if as_task and helm_hooks.ARGO_HOOK in job.metadata.annotations:
@@ -45,89 +51,97 @@ def convert_job(job: originals.Job, conversion: Conversion) -> list[Json]:
 
 
 def convert_cron_job(cron_job: originals.CronJob, conversion: Conversion) -> list[Json]:
+    """Returns a list with the one ShellCronJob that replaces a CronJob."""
     given, template = cron_job.spec, cron_job.spec.job_template
     if helm_hooks.HOOK in cron_job.metadata.annotations:
-        raise Refusal(f"a ShellCronJob cannot be a Helm hook. Remove the annotation {helm_hooks.HOOK}")
+        raise CannotConvert(f"a ShellCronJob cannot be a Helm hook. Remove the annotation {helm_hooks.HOOK}")
     if given.starting_deadline_seconds == 0:
-        raise Refusal(
+        raise CannotConvert(
             "with a startingDeadlineSeconds of 0 every tick is too late. Remove it, or set it to how late a run may "
             "start; to run nothing, use `suspend: true`"
         )
-    line, zone = line_and_zone(given, conversion)
+    line, zone = convert_line_and_zone(given, conversion)
     if cron_job.status is not None:
         conversion.note("suspend or delete the CronJob when you apply this, or both will run")
     if given.suspend:
         conversion.note("a tick that passes while it is suspended is no longer made up when it is resumed")
     if given.concurrency_policy == "Allow":
         conversion.note("advice: as before, runs may overlap; `concurrencyPolicy: Queue` keeps them apart")
-    spec = present(
+    spec = without_empty(
         schedule=line,
         timeZone=zone,
         concurrencyPolicy=_POLICIES[given.concurrency_policy],
-        startingDeadline=_duration(given.starting_deadline_seconds),
+        startingDeadline=_duration_text(given.starting_deadline_seconds),
         suspend=given.suspend or None,
         successfulJobsHistoryLimit=given.successful_jobs_history_limit,
         failedJobsHistoryLimit=given.failed_jobs_history_limit,
-        jobTemplate=present(
-            metadata=_labelling(template.metadata), spec=_job_spec(template.spec, template.metadata, conversion)
+        jobTemplate=without_empty(
+            metadata=_labels_and_annotations(template.metadata),
+            spec=_convert_job_spec(template.spec, template.metadata, conversion),
         ),
     )
     _validate(ScheduleSpec, spec)
-    return [_object("ShellCronJob", _metadata(cron_job.metadata, conversion), spec)]
+    return [_manifest("ShellCronJob", _convert_metadata(cron_job.metadata, conversion), spec)]
 
 
-def _job_spec(job: originals.JobSpec, metadata: originals.Metadata, conversion: Conversion) -> Json:
+def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conversion: Conversion) -> Json:
+    """Returns the checked spec of a ShellJob that does what a Job with this spec does."""
     _check_one_pod(job)
     pod = job.template.spec
     # Kueue admits a Job by resuming it, and a ShellJob's pod by that pod's labels.
-    if queue := {key: value for key, value in metadata.labels.items() if key.startswith(_QUEUE_PREFIX)}:
-        job.template.metadata.labels |= queue
+    if kueue_labels := {key: value for key, value in metadata.labels.items() if key.startswith(_KUEUE_PREFIX)}:
+        job.template.metadata.labels |= kueue_labels
         conversion.note("Kueue now admits each pod, which needs its `pod` integration; totalTimeout counts that wait")
     container = pods.main_container(pod, conversion)
     grace = pod.termination_grace_period_seconds
-    spec = present(
+    spec = without_empty(
         image=container.image,
-        **program(container, pod, conversion),
-        retry=retry(job, container.name, conversion),
-        timeout=_duration(pod.active_deadline_seconds),
-        totalTimeout=_duration(job.active_deadline_seconds),
-        graceTimeout=None if grace == _DEFAULT_GRACE else _duration(grace),
-        ttlAfterFinished=_duration(job.ttl_seconds_after_finished),
-        suspend=(job.suspend and not queue) or None,
-        **pods.fields(job.template, container, conversion),
+        **convert_program(container, pod, conversion),
+        retry=convert_retry(job, container.name, conversion),
+        timeout=_duration_text(pod.active_deadline_seconds),
+        totalTimeout=_duration_text(job.active_deadline_seconds),
+        graceTimeout=None if grace == _DEFAULT_GRACE else _duration_text(grace),
+        ttlAfterFinished=_duration_text(job.ttl_seconds_after_finished),
+        suspend=(job.suspend and not kueue_labels) or None,
+        **pods.convert_pod_template(job.template, container, conversion),
     )
     _validate(JobSpec, spec)
     return spec
 
 
 def _check_one_pod(job: originals.JobSpec) -> None:
+    """Raises CannotConvert unless the Job runs exactly one pod to completion, under Kubernetes' own controller."""
     if job.parallelism == 0 or job.completions == 0:
-        raise Refusal("with a parallelism or completions of 0 it runs nothing. Set it to 1, and use `suspend: true`")
+        raise CannotConvert(
+            "with a parallelism or completions of 0 it runs nothing. Set it to 1, and use `suspend: true`"
+        )
     if (job.completions or job.parallelism) > 1 or job.completion_mode == "Indexed":
-        raise Refusal(
+        raise CannotConvert(
             "it has parallelism, completions or indexes, and a ShellJob is one run. Use "
             "`shelljob run SCRIPT --each ITEMS --parallel N`, which makes a job for each line of a file"
         )
     if job.managed_by != originals.JobSpec.model_fields["managed_by"].default:
-        raise Refusal(f"it is managed by {job.managed_by}, not by Kubernetes' own controller. Keep it as it is")
+        raise CannotConvert(f"it is managed by {job.managed_by}, not by Kubernetes' own controller. Keep it as it is")
 
 
-def _task(metadata: Json, spec: Json, conversion: Conversion) -> Json:
+def _task_manifest(metadata: Json, spec: Json, conversion: Conversion) -> Json:
+    """Returns a ShellTask whose template has the given job spec, and notes which changes will not run it again."""
     metadata = {"name": conversion.name} | {key: value for key, value in metadata.items() if key != "generateName"}
     suspend = spec.pop("suspend", None)
     if any("configMap" in volume for volume in spec.get("pod", {}).get("spec", {}).get("volumes", [])):
         conversion.note("an edit inside a mounted ConfigMap does not run the task again; with `filesFrom` it would")
     if spec["image"].endswith(":latest") or ":" not in spec["image"].rpartition("/")[2]:
         conversion.note("a new image under the same tag does not run the task again; give each build its own tag")
-    template = present(metadata=present(labels=metadata.get("labels")), spec=spec)
-    return _object("ShellTask", metadata, present(suspend=suspend, jobTemplate=template))
+    template = without_empty(metadata=without_empty(labels=metadata.get("labels")), spec=spec)
+    return _manifest("ShellTask", metadata, without_empty(suspend=suspend, jobTemplate=template))
 
 
-def _object(kind: str, metadata: Json, spec: Json) -> Json:
+def _manifest(kind: str, metadata: Json, spec: Json) -> Json:
     return {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
 
 
-def _metadata(given: originals.Metadata, conversion: Conversion) -> Json:
+def _convert_metadata(given: originals.Metadata, conversion: Conversion) -> Json:
+    """Returns the metadata of the converted object, and adds a note if a controller owns the original."""
     for owner in given.owner_references:
         if owner.get("controller"):
             conversion.note(
@@ -135,17 +149,23 @@ def _metadata(given: originals.Metadata, conversion: Conversion) -> Json:
                 "nothing of the result; turn it off there, or both will run"
             )
     generate_name = None if given.name else given.generate_name
-    return present(name=given.name, generateName=generate_name, namespace=given.namespace, **_labelling(given))
-
-
-def _labelling(given: originals.Metadata) -> Json:
-    return present(
-        labels={key: value for key, value in given.labels.items() if key not in references.POD_LABELS},
-        annotations={key: value for key, value in given.annotations.items() if not key.startswith(_BOOKKEEPING)},
+    return without_empty(
+        name=given.name, generateName=generate_name, namespace=given.namespace, **_labels_and_annotations(given)
     )
 
 
-def _duration(seconds: int | None) -> str | None:
+def _labels_and_annotations(given: originals.Metadata) -> Json:
+    """Returns an object's labels and annotations, without those that kubectl and the controllers have added."""
+    return without_empty(
+        labels={key: value for key, value in given.labels.items() if key not in references.POD_LABELS},
+        annotations={
+            key: value for key, value in given.annotations.items() if not key.startswith(_DROPPED_ANNOTATIONS)
+        },
+    )
+
+
+def _duration_text(seconds: int | None) -> str | None:
+    """Returns seconds as a duration for a manifest, such as `90s` or `2d30s`."""
     if seconds is None:
         return None
     days, rest = divmod(seconds, 86400)
@@ -153,7 +173,8 @@ def _duration(seconds: int | None) -> str | None:
 
 
 def _validate(model: type[Written], spec: Json) -> None:
+    """Raises CannotConvert if a converted spec does not pass its model."""
     try:
         model.model_validate(spec)
     except ValidationError as error:
-        raise Refusal(f"the result would not be valid: {explain(error, 'spec')}") from error
+        raise CannotConvert(f"the result would not be valid: {explain(error, 'spec')}") from error

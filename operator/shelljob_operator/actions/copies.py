@@ -1,0 +1,62 @@
+"""Builds a new job from a stored job, for a rerun or for a manifest that came from `kubectl get`."""
+
+from ..api import facts, inputs, names
+from ..api.values import Json
+from ..views.jobs import lineage
+
+# The prefixes of the labels and annotations that a copy does not inherit: ShellJob's own, and those of the tools that
+# manage the original, which would prune the copy.
+_NOT_INHERITED = (f"{names.GROUP}/", "kubectl.kubernetes.io/", "argocd.argoproj.io/", "app.kubernetes.io/instance")
+_STEM_LENGTH = 50  # leaves room for the suffix that the API server adds, within a label's 63 characters
+
+
+def copy_of(job: Json) -> Json:
+    """Returns a manifest that runs a stored job's spec again, under a generated name, not cancelled or suspended."""
+    metadata, spec = job["metadata"], job["spec"] | {"cancel": False, "suspend": False}
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    if grace := annotations.get(names.GRACE_ANNOTATION):  # from before a forced cancel set it to 0
+        spec["graceTimeout"] = grace
+    # Hooks are chosen by the name of the job or of its parent, and the copy has neither.
+    source = annotations.get(names.SCHEDULE_ANNOTATION) or annotations.get(names.TASK_ANNOTATION) or metadata["name"]
+    spec["hooks"] = {"source": source} | (spec.get("hooks") or {})
+    return {
+        "apiVersion": names.API_VERSION,
+        "kind": "ShellJob",
+        "metadata": {
+            "namespace": metadata.get("namespace"),
+            "generateName": f"{metadata['name'][:_STEM_LENGTH].rstrip('.-')}-",
+            "labels": _inherited(labels),
+            "annotations": _inherited(annotations),
+        },
+        "spec": spec,
+    }
+
+
+def _inherited(entries: dict[str, str]) -> dict[str, str]:
+    """Returns the labels or annotations that a copy of a job keeps."""
+    return {key: value for key, value in entries.items() if not key.startswith(_NOT_INHERITED)}
+
+
+def mark_as_rerun(new: Json, old: Json) -> None:
+    """Makes the manifest `new` a rerun of the stored job `old`, with that job's batch, scheduled time and inputs.
+
+    The rerun does not wait again for a job whose result the old job has accepted, as that job may be gone by now.
+    """
+    from ..api.job import ShellJob  # loads pydantic
+
+    series, metadata = lineage(old), new["metadata"]
+    metadata["annotations"][names.RERUN_OF_ANNOTATION] = f"{series.original_uid},{series.rerun_number + 1}"
+    for part, key in (("labels", names.BATCH_LABEL), ("annotations", names.SCHEDULED_TIME_ANNOTATION)):
+        if value := old["metadata"].get(part, {}).get(key):
+            metadata[part][key] = value
+    loaded = ShellJob.load_outline(old)
+    metadata["annotations"] |= inputs.annotation(loaded.inputs_with(loaded.status))
+    if dependencies := new["spec"].get("after"):
+        results = facts.dependency_results(old)
+        new["spec"]["after"] = [entry for entry in dependencies if not _is_met_job_dependency(entry, results)]
+
+
+def _is_met_job_dependency(entry: Json, results: dict[str, str]) -> bool:
+    """Returns whether an entry of `after` names a job, not a task, and `results` has the result that it asks for."""
+    result = results.get(facts.dependency_key_of(entry))
+    return "jobName" in entry and facts.is_dependency_met(entry.get("result", "Succeeded"), result)

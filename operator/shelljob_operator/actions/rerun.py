@@ -1,0 +1,75 @@
+"""Runs a finished job again, as a new job."""
+
+import json
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..api import facts, names
+from ..api.values import Json, time_of
+from ..kube import children
+from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS, ApiError
+from ..views.jobs import lineage, owner_name
+from ..views.objects import read_object, short_name
+from . import ActionError
+from .copies import copy_of, mark_as_rerun
+from .trigger import set_variables
+from .writes import create_job, patch_object
+
+if TYPE_CHECKING:
+    from ..kube.client import Client
+
+
+class Rerun(NamedTuple):
+    """The result of running a job again."""
+
+    job: Json  # the new job
+    link_error: ApiError | None  # why the old job could not be made to name the new job, which its waiters then miss
+
+
+async def rerun_job(client: "Client", namespace: str, job: Json, *, dry_run: bool) -> Rerun:
+    """Creates a new job that runs a stored, finished job again.
+
+    A schedule's job is built anew from the schedule's present template, as a backfill. A job of a task or of an alert
+    is refused, and any other job is copied.
+    """
+    if not facts.is_finished(job):
+        raise ActionError(f"{job['metadata']['name']} has not finished; wait for it or cancel it first")
+    manifest = await _new_manifest(client, namespace, job)
+    mark_as_rerun(manifest, job)
+    created = await create_job(client, manifest, dry_run=dry_run)
+    # The jobs that name the old job in `after` follow this annotation, and take the rerun's result in place of its own.
+    link = {"uid": job["metadata"]["uid"], "annotations": {names.RERUN_AS_ANNOTATION: created["metadata"]["name"]}}
+    try:
+        await patch_object(client, namespace, JOBS, job["metadata"]["name"], {"metadata": link}, dry_run=dry_run)
+    except ApiError as error:
+        if error.status != 404:
+            return Rerun(created, error)
+    return Rerun(created, None)
+
+
+async def _new_manifest(client: "Client", namespace: str, job: Json) -> Json:
+    """Returns the manifest that repeats a job's work: a backfill for a schedule's job, and otherwise a copy."""
+    metadata = job["metadata"]
+    for resource in (TASKS, ALERTS):
+        if name := owner_name(job, resource):
+            parent = f"{short_name(resource)}/{name}"
+            raise ActionError(f"{metadata['name']} is a run of {parent}; use `shelljob trigger {parent}`")
+    if name := owner_name(job, SCHEDULES):
+        return _backfill_for(await read_object(client, namespace, SCHEDULES, name), job)
+    copy = copy_of(job)
+    if lineage(job).rerun_number and metadata.get("generateName"):  # or the name would grow with each rerun
+        copy["metadata"]["generateName"] = metadata["generateName"]
+    return copy
+
+
+def _backfill_for(schedule: Json, job: Json) -> Json:
+    """Returns a backfill of the schedule with the scheduled time, run type and given variables of one of its jobs."""
+    metadata = job["metadata"]
+    annotations = metadata.get("annotations", {})
+    try:
+        scheduled_time = time_of(annotations.get(names.SCHEDULED_TIME_ANNOTATION, metadata["creationTimestamp"]))
+        values = {name: str(value) for name, value in json.loads(annotations.get(names.ENV_ANNOTATION, "{}")).items()}
+    except (ValueError, AttributeError) as error:
+        raise ActionError(f"{metadata['name']}: its annotations have been altered: {error}") from error
+    backfill = children.requested(schedule, "Backfill", scheduled_time, job["spec"].get("runType"))
+    set_variables(backfill, values)
+    return backfill

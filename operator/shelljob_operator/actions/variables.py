@@ -1,0 +1,25 @@
+"""Puts values that a person gave into a job's variables and arguments, so that Kubernetes does not expand them.
+
+This module stands apart from `trigger` so that `run --local` and `convert` can use it without loading asyncio.
+"""
+
+from ..api.values import Json
+
+
+def escape_dollars(text: str) -> str:
+    """Returns the text with each `$` doubled, so that the kubelet passes it to a container unchanged.
+
+    The kubelet would expand `$(NAME)` and `$$`, but the person's own shell has done all the expanding that was meant.
+    """
+    return text.replace("$", "$$")
+
+
+def env_with_values(env: list[Json], values: dict[str, str]) -> list[Json]:
+    """Returns a container's `env` list with the given variables set.
+
+    A value replaces the entry of its name in place, since later entries may refer to it. New names go at the end.
+    """
+    given = {name: {"name": name, "value": escape_dollars(value)} for name, value in values.items()}
+    present = {entry.get("name") for entry in env}
+    added = [entry for name, entry in given.items() if name not in present]
+    return [given.get(str(entry.get("name")), entry) for entry in env] + added

@@ -1,0 +1,137 @@
+"""Defines the commands that look at jobs and act on them, with their options and help texts."""
+
+import click
+
+from .. import options
+
+Names = tuple[str, ...]
+
+
+@click.command()
+@options.job_name
+@click.option("-f", "--follow", is_flag=True, help="Go on until the job has finished.")
+@click.option("--attempt", type=click.IntRange(1), help="Only this attempt.")
+@options.cluster
+def logs(name: str, follow: bool, attempt: int | None) -> None:
+    """Print a job's output, attempt after attempt.
+
+    NAME may be schedule/NAME or task/NAME, for its present or latest run.
+    """
+    from ..session import run_in_session
+    from . import logs
+
+    run_in_session(logs.print_logs, name, follow, attempt)
+
+
+@click.command(short_help="Wait until jobs have finished, and exit with their code.")
+@options.job_names_or_selector
+@click.option("--timeout", metavar="DURATION", help="Give up after this long, with exit code 124.")
+@options.output
+@options.cluster
+def wait(names: Names, selector: str | None, timeout: str | None, output: str | None) -> None:
+    """Wait until jobs have finished. Exits with the code of the first that did not succeed.
+
+    schedule/NAME stands for its unfinished runs, or else its last, and task/NAME for its current revision.
+    """
+    from ..session import run_in_session
+    from . import wait
+
+    options.require_names_or_selector(names, selector)
+    run_in_session(wait.wait, names, selector, timeout, output)
+
+
+@click.command()
+@options.job_name
+@options.output
+@options.cluster
+def describe(name: str, output: str | None) -> None:
+    """Show how a job stands, its timeline and its last lines.
+
+    NAME may be schedule/NAME or task/NAME.
+    """
+    from ..session import run_in_session
+    from . import describe
+
+    run_in_session(describe.describe, name, output)
+
+
+@click.command()
+@options.job_names_or_selector
+@click.option("--force", is_flag=True, help="Kill at once, with no grace. The end hook still runs.")
+@options.for_writes
+def cancel(names: Names, selector: str | None, force: bool, output: str | None, dry_run: str) -> None:
+    """Stop jobs for good, keeping the objects and the logs."""
+    from ..session import run_in_session
+    from . import cancel
+
+    options.require_names_or_selector(names, selector)
+    run_in_session(cancel.cancel, names, selector, output, force, dry_run=dry_run)
+
+
+@click.command()
+@options.job_names_or_selector
+@options.for_writes
+def suspend(names: Names, selector: str | None, output: str | None, dry_run: str) -> None:
+    """Stop jobs gracefully until they are resumed."""
+    from ..session import run_in_session
+    from . import cancel
+
+    options.require_names_or_selector(names, selector)
+    run_in_session(cancel.suspend_or_resume, names, selector, output, True, dry_run=dry_run)
+
+
+@click.command()
+@options.job_names_or_selector
+@options.for_writes
+def resume(names: Names, selector: str | None, output: str | None, dry_run: str) -> None:
+    """Start a new attempt of suspended jobs."""
+    from ..session import run_in_session
+    from . import cancel
+
+    options.require_names_or_selector(names, selector)
+    run_in_session(cancel.suspend_or_resume, names, selector, output, False, dry_run=dry_run)
+
+
+@click.command()
+@options.job_names_or_selector
+@click.option("--failed", is_flag=True, help="Only those that have failed or were cancelled.")
+@options.for_writes
+def rerun(names: Names, selector: str | None, failed: bool, output: str | None, dry_run: str) -> None:
+    """Run finished jobs again, each under a new name.
+
+    With -l a job's latest rerun stands for it. A schedule's job is made anew from today's template, as a backfill.
+    """
+    from ..session import run_in_session
+    from . import rerun
+
+    options.require_names_or_selector(names, selector)
+    run_in_session(rerun.rerun, names, selector, failed, output, dry_run=dry_run)
+
+
+@click.command()
+@click.argument("lock", required=False)
+@options.list_output
+@options.cluster
+def locks(lock: str | None, output: str | None) -> None:
+    """Show who holds each lock, and who is in line for it."""
+    from ..session import run_in_session
+    from . import locks
+
+    run_in_session(locks.print_locks, lock, output)
+
+
+@click.command(short_help="Free the locks of a job that you know to be dead.")
+@options.job_name
+@options.for_writes
+def unlock(name: str, output: str | None, dry_run: str) -> None:
+    """Free the locks of a job that you know to be dead, such as one whose node is gone.
+
+    It is cancelled with no further pod, so an end hook that it still owes does not run.
+    """
+    from ..session import run_in_session
+    from . import locks
+
+    run_in_session(locks.unlock, name, output, dry_run=dry_run)
+
+
+COMMANDS = (logs, wait, describe, cancel, suspend, resume, rerun, locks, unlock)

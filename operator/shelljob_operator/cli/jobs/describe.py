@@ -1,0 +1,181 @@
+"""Does the work of `shelljob describe`: finds the job, schedule or task, and lays its description out as text."""
+
+from collections.abc import Iterator
+
+import click
+
+from shelljob_sidecar.protocol.report import printable
+
+from ...api.values import Json, duration_text
+from ...kube.resources import JOBS, SCHEDULES, TASKS
+from ...views.history import HistoryEntry, find_job_in_history
+from ...views.job_description import HookState, JobDescription, describe_job
+from ...views.locks import QueuePlace
+from ...views.objects import bare_name, none_on_api_error, resource_of
+from ...views.parents import ParentDescription, UnfinishedRun, describe_parent
+from ...views.timeline import GraceUse
+from ..output.history_table import COLUMNS, print_history
+from ..output.terminal import RESULT_COLOURS, SEVERITY_COLOURS, coloured, local_time, period_text, print_object
+from ..session import Session
+
+# How many runs of a parent, and how many holders of a lock, are named on one line.
+_SHOWN_RUNS = 5
+_SHOWN_HOLDERS = 3
+_GRACE_BAR_WIDTH = 20
+_FIELDS_WITH_RESULT = ("Phase", "State", "Last run")  # coloured by their first word
+
+
+async def describe(session: Session, name: str, output: str | None) -> None:
+    """Prints the description of a job, schedule or task, or with `output` the object itself.
+
+    A name without a kind is tried as a job, a schedule, a task, and at last as a deleted job in a parent's history.
+    """
+    client, namespace = session.client, session.namespace
+    resource = resource_of(name, JOBS, SCHEDULES, TASKS)
+    bare = bare_name(resource, name)
+    body = await client.get(resource, namespace, bare)
+    if not body and bare == name:
+        for parent_resource in (SCHEDULES, TASKS):
+            if body := await none_on_api_error(client.get(parent_resource, namespace, bare)):
+                resource = parent_resource
+                break
+    if not body and resource is JOBS and not output and (entry := await find_job_in_history(client, namespace, bare)):
+        _print_deleted_job(bare, entry)
+        return
+    body = body or await session.read(resource, name)  # raises the API server's own "not found"
+    if output:
+        print_object(body, output)
+    elif resource is JOBS:
+        click.echo("\n".join(_job_lines(await describe_job(client, namespace, body))))
+    else:
+        _print_parent(describe_parent(resource, body))
+
+
+def _field_lines(name: str, namespace: str, fields: Json) -> Iterator[str]:
+    """Yields an aligned `Title: value` line for the name, the namespace, and each field that has a value."""
+    for title, value in ({"Name": name, "Namespace": namespace} | fields).items():
+        if value not in (None, ""):
+            colour = RESULT_COLOURS.get(str(value).split()[0]) if title in _FIELDS_WITH_RESULT else None
+            yield f"{title + ':':<15}{coloured(printable(str(value)), colour)}"
+
+
+def _time_with_zone(time: float | None) -> str | None:
+    return None if time is None else local_time(time, with_zone=True)
+
+
+def _job_lines(job: JobDescription) -> Iterator[str]:
+    """Yields the lines that describe a job: its fields, its outputs, its timeline, and the end of its log."""
+    fields = {
+        "Image": job.image,
+        "Schedule": job.schedule and f"{job.schedule} ({job.trigger})",
+        "Scheduled for": job.schedule and job.scheduled_time,
+        "Task": job.task and f"{job.task} ({job.trigger})",
+        "Phase": f"{job.phase} ({job.reason})",
+        "Message": job.message,
+        "Warning": job.warning,
+        "Late": job.late_message,
+        "After": ", ".join(f"{dependency.key} ({dependency.result or 'not over'})" for dependency in job.dependencies),
+        "Place in line": "; ".join(map(_queue_place_text, job.queue_places)),
+        "Holds": ", ".join(job.held_locks),
+        "Exit code": job.exit_code,
+        "Attempts": _attempts_text(job),
+        "Start hook": _hook_text(job.start_hook),
+        "End hook": _hook_text(job.end_hook),
+    }
+    yield from _field_lines(job.name, job.namespace, fields)
+    if job.outputs:
+        yield "Outputs:"
+        yield from (printable(f"  {name}={value}") for name, value in job.outputs.items())
+    yield ""
+    yield from _timeline_lines(job)
+    for tail in job.tails:
+        yield from _log_lines(f"Last lines of attempt {tail.attempt}", tail.lines)
+    if job.running_tail:
+        yield from _log_lines("Last lines so far", job.running_tail)
+
+
+def _queue_place_text(place: QueuePlace) -> str:
+    """Returns a waiter's place as text, such as `2 of 5 for db (held by backup)`."""
+    more = ", ..." if len(place.holders) > _SHOWN_HOLDERS else ""
+    held = f"held by {', '.join(place.holders[:_SHOWN_HOLDERS])}{more}" if place.holders else "free"
+    return f"{place.position} of {place.queue_length} for {place.lock} ({held})"
+
+
+def _attempts_text(job: JobDescription) -> str:
+    """Returns the number of a job's attempts, with how many of them failed and how many were requeued."""
+    counts = {"counted as failed": job.failures, "requeued uncounted": job.reclaims}
+    details = ", ".join(f"{count} {meaning}" for meaning, count in counts.items() if count)
+    return f"{job.attempts} ({details})" if details else str(job.attempts)
+
+
+def _hook_text(hook: HookState | None) -> str | None:
+    return None if hook is None else ": ".join(filter(None, [hook.result, hook.message]))
+
+
+def _timeline_lines(job: JobDescription) -> Iterator[str]:
+    """Yields a heading, and for each moment of a job's timeline its time of day, the job's age, and what happened."""
+    day, _, zone = local_time(job.created, with_zone=True).split(" ", 2)
+    yield f"Timeline, from {day} {zone}:"
+    for moment in job.timeline:
+        time_of_day = local_time(moment.time).split()[1]
+        age = f"+{duration_text(max(0, moment.time - job.created))}"
+        text = f"{moment.text} {_grace_bar(moment.grace)}" if moment.grace else moment.text
+        yield f"  {time_of_day} {age:>9}  {coloured(printable(text), SEVERITY_COLOURS.get(moment.severity))}"
+
+
+def _grace_bar(grace: GraceUse) -> str:
+    """Returns a bar and a text that show how much of a grace period was used, such as `[##....] 10s of 30s grace`."""
+    width = _GRACE_BAR_WIDTH
+    filled = min(width, round(width * grace.used_seconds / grace.allowed_seconds)) if grace.allowed_seconds else width
+    share = f"{duration_text(grace.used_seconds)} of {duration_text(grace.allowed_seconds)} grace"
+    return f"[{'#' * filled:.<{width}}] {share}{', then SIGKILL' if grace.was_killed else ''}"
+
+
+def _log_lines(heading: str, lines: list[str]) -> Iterator[str]:
+    """Yields a heading, and under it some lines of a job's log, indented and with control characters spelt out."""
+    yield f"\n{heading}:"
+    yield from (f"  {printable(line.expandtabs())}" for line in lines)
+
+
+def _print_deleted_job(name: str, entry: HistoryEntry) -> None:
+    """Prints what a schedule's or task's history remembers of a job that has been deleted."""
+    line = entry.line
+    fields = {
+        entry.kind.title(): f"{entry.name} ({line.trigger})",
+        "Scheduled for": _time_with_zone(line.scheduled_time),
+        "Phase": f"{line.result} ({line.reason})",
+        "Message": line.message,
+        "Exit code": line.exit_code,
+        "Finished": _time_with_zone(line.time),
+        "Duration": line.duration,
+    }
+    click.echo("\n".join(_field_lines(name, entry.namespace, fields)))
+    click.echo("\nThe job and its log have been deleted. This is its line in the history.")
+
+
+def _print_parent(parent: ParentDescription) -> None:
+    """Prints the fields of a schedule or task, and a table of its recent history."""
+    zone = f" ({parent.time_zone})" if parent.time_zone else ""
+    fields = {
+        "Schedule": parent.timing and parent.timing + zone,
+        "Policy": parent.policy,
+        "Revision": parent.revision,
+        "State": parent.reason,
+        "Message": parent.message,
+        "Disabled": ", ".join(period_text(period.start, period.until) for period in parent.disabled_periods),
+        "Next run": _time_with_zone(parent.next_run_time),
+        "Active": _runs_text(parent.active),
+        "Waiting": _runs_text(parent.waiting),
+        "Last run": parent.last_job and f"{parent.last_result} ({parent.last_job})",
+        "Last success": _time_with_zone(parent.last_success_time),
+    }
+    click.echo("\n".join(_field_lines(parent.name, parent.namespace, fields)))
+    if parent.recent_history:
+        click.echo()
+        print_history([column for column in COLUMNS if column != "name"], parent.recent_history)
+
+
+def _runs_text(runs: list[UnfinishedRun]) -> str:
+    """Returns the jobs and triggers of the first few runs, and the number of the rest."""
+    shown = ", ".join(f"{run.job or 'a run'} ({run.trigger})" for run in runs[:_SHOWN_RUNS])
+    return shown + (f" and {len(runs) - _SHOWN_RUNS} more" if len(runs) > _SHOWN_RUNS else "")

@@ -1,0 +1,55 @@
+"""Does the work of `shelljob logs`: finds the job that is meant, and prints its log."""
+
+import sys
+
+from ...api.job import ShellJob
+from ...api.values import Json
+from ...kube.resources import JOBS, SCHEDULES, TASKS
+from ...views.objects import resource_of
+from ...views.parents import read_present_jobs
+from ..output.terminal import CommandError, say
+from ..session import Session
+from ..watching.job_log import JobLog
+
+
+async def print_logs(session: Session, name: str, follow: bool, attempt: int | None) -> None:
+    """Prints the log of a job, or of a parent's present job: of every attempt, or of the given attempt only."""
+    watch = session.watch(JOBS, await _find_job(session, name, follow))
+    log = JobLog(session, watch, _write_to_stdout, follow=follow)
+    if follow:
+        async with watch:
+            pod_count = await log.print(attempt)
+    else:  # the watch is never started, and only holds the job as it was read
+        pod_count = await log.print(attempt)
+    if not pod_count:
+        status = ShellJob.load(watch.body).status
+        why = f"attempt {attempt} is not on record" if attempt else "nothing has started"
+        raise CommandError(f"no log: {why}; the job is {status.phase} ({status.message or status.reason})")
+
+
+async def _find_job(session: Session, name: str, follow: bool) -> Json:
+    """Returns the named job, or for `schedule/NAME` and `task/NAME` the job whose log is to be printed.
+
+    Of a parent's present jobs this is the newest that has started. To follow a task, it waits for the job of the
+    task's current revision.
+    """
+    resource = resource_of(name, JOBS, SCHEDULES, TASKS)
+    if resource is JOBS:
+        return await session.read(JOBS, name)
+    parent, jobs = await read_present_jobs(session.client, session.namespace, resource, name)
+    if resource is TASKS and follow:
+        from ..watching.tasks import await_current_job
+
+        async with session.watch(TASKS, parent) as watch:
+            current = await await_current_job(session, watch)
+        jobs = [current.job] if current.job else []
+    if not jobs:
+        raise CommandError(f"no job of {name} is kept; see `shelljob history {name}`")
+    chosen = next((job for job in reversed(jobs) if "startTime" in job.get("status", {})), jobs[0])
+    say(f"the log of shelljob/{chosen['metadata']['name']}")
+    return chosen
+
+
+async def _write_to_stdout(data: bytes) -> None:
+    sys.stdout.buffer.write(data)
+    sys.stdout.buffer.flush()

@@ -1,0 +1,31 @@
+"""Prints history entries as a table or a list, for `shelljob history` and for `describe` of a parent."""
+
+from ...api.values import Json, time_text
+from ...views.history import ACTIVE, HistoryEntry
+from .terminal import local_time, print_table
+
+COLUMNS = ["time", "name", "result", "reason", "job", "trigger", "duration", "exitCode", "message"]
+
+
+def print_history(columns: list[str], entries: list[HistoryEntry], output: str | None = None) -> None:
+    """Prints history entries as a table with the given columns, or with `output` whole, as JSON or YAML."""
+    print_table(columns, [_row(entry, for_machines=bool(output)) for entry in entries], output)
+
+
+def _row(entry: HistoryEntry, *, for_machines: bool) -> Json:
+    """Returns an entry's fields by their column names. Times are in UTC for machines, and local for people."""
+    line = entry.line
+    end_time = time_text(line.time, "seconds") if for_machines else local_time(line.time)
+    return {
+        "namespace": entry.namespace,
+        "time": None if line.result == ACTIVE else end_time,
+        "name": f"{entry.kind}/{entry.name}",
+        "result": line.result,
+        "reason": line.reason,
+        "job": line.job,
+        "trigger": line.trigger,
+        "scheduledTime": time_text(line.scheduled_time, "seconds") if for_machines else None,  # no table shows it
+        "duration": line.duration,
+        "exitCode": line.exit_code,
+        "message": line.message,
+    }

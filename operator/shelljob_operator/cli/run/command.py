@@ -1,0 +1,116 @@
+"""Defines the command `shelljob run` with its options, and chooses how the job is run."""
+
+import sys
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+import click
+
+from .. import options
+
+if TYPE_CHECKING:
+    from .manifests import Workload
+
+
+class _RunCommand(click.Command):
+    """The click command `run`, whose option --with takes any number of values."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Parses the arguments after rewriting `--with a b` as `--with a --with b`, which click understands."""
+        words: list[str] = []
+        for index, word in enumerate(args):
+            if word == "--":
+                return super().parse_args(ctx, words + args[index:])
+            if words[-2:-1] == ["--with"] and not word.startswith("-"):
+                words.append("--with")
+            words.append(word)
+        return super().parse_args(ctx, words)
+
+
+@click.command(cls=_RunCommand, short_help="Run a script or a manifest, and exit with its code.")
+@click.argument("file", type=click.File("rb"))
+@click.argument("args", nargs=-1)
+@click.option("--local", is_flag=True, help="Run on this Linux machine, with no cluster.")
+@click.option("--name", help="The job's name. Default: made from the file's.")
+@click.option("--image", help="Any Linux image with a shell.")
+@click.option("--image-pull-policy", type=click.Choice(["Always", "IfNotPresent", "Never"]), help="As on a container.")
+@options.env
+@click.option(
+    "--with",
+    "with_paths",
+    multiple=True,
+    metavar="PATH...",
+    help="Files and folders to lay beside the script, relative to its folder.",
+)
+@click.option("--grace-timeout", metavar="DURATION", help="From the signal to SIGKILL. Default: 30s.")
+@click.option("--timeout", metavar="DURATION", help="For each attempt, such as 90s or 2h.")
+@click.option("--total-timeout", metavar="DURATION", help="For the whole run.")
+@click.option("--retries", type=click.IntRange(0), help="Further attempts after a failure.")
+@click.option(
+    "--hooks",
+    type=click.Path(exists=True, file_okay=False),
+    help="A folder with startofrun.sh and endofrun.sh, each perhaps with the prefix <job>_.",
+)
+@click.option("--each", type=click.File("rb"), help="Make one job for each line of this file, its last argument.")
+@click.option(
+    "--parallel", type=click.IntRange(1, 10_000), metavar="N", help="With --each, so many at a time. Default: 1."
+)
+@click.option("-d", "--detach", is_flag=True, help="Create the job and return at once.")
+@options.for_writes
+def run(
+    file: BinaryIO,
+    local: bool,
+    each: BinaryIO | None,
+    parallel: int | None,
+    detach: bool,
+    output: str | None,
+    dry_run: str,
+    **overrides: Any,
+) -> None:
+    """Run FILE, a script or a manifest (- reads standard input), show its output, and exit with its code.
+
+    A manifest holds one ShellJob or ShellTask. Ctrl-C cancels the job gracefully and a second one kills it.
+    With --local, Ctrl-Z suspends it and `fg` resumes it.
+    With -o the script's output goes to standard error. Put -- before ARGS that follow --with or start with a dash.
+    """
+    from ..output.terminal import print_object
+    from .manifests import Overrides, load_workload
+
+    if local and (detach or each):
+        raise click.UsageError("--detach and --each need a cluster; they cannot go with --local")
+    if parallel and not each:
+        raise click.UsageError("--parallel goes with --each")
+    if each and each.name == file.name:
+        raise click.UsageError("--each needs another file than the script")
+    workload = load_workload(file, Overrides(**overrides), local=local)
+    if each:
+        _run_each(workload, each, parallel or 1, output, detach, dry_run)
+    elif dry_run == "client" or (local and dry_run == "server"):
+        print_object(workload.body, output, "created (dry run)")
+    elif local:
+        from .locally import run_locally
+
+        sys.exit(run_locally(workload, output))
+    else:
+        from ..session import run_in_session
+        from .on_cluster import run_on_cluster
+
+        run_in_session(run_on_cluster, workload, output, detach, dry_run=dry_run)
+
+
+def _run_each(
+    workload: "Workload", each: BinaryIO, parallel: int, output: str | None, detach: bool, dry_run: str
+) -> None:
+    """Runs one job for each line of the file `each`, or in a client-side dry run only prints these jobs."""
+    from ..output.terminal import print_object
+    from ..session import run_in_session
+    from .batch import Batch, run_batch
+    from .items import read_items
+
+    if workload.body["kind"] != "ShellJob":
+        raise click.UsageError("--each needs a script or a ShellJob")
+    batch = Batch(workload.body, read_items(each), parallel)
+    if dry_run == "client":
+        for _, job in batch.manifests():
+            print_object(job, output, "created (dry run)")
+    else:
+        run_in_session(run_batch, workload, batch, output, detach, dry_run=dry_run)

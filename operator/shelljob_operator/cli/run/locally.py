@@ -1,0 +1,56 @@
+"""Does the work of `shelljob run --local`: runs one job on this machine, with no cluster."""
+
+import sys
+import time
+import uuid
+
+from ...api.base import time_text
+from ...api.job import ShellJob
+from ...core import sources
+from ...core.job.attempt import Obstacle
+from ...views.jobs import exit_code
+from ..output.progress import print_progress
+from ..output.terminal import CommandError, print_object, say
+from .manifests import Workload
+
+_HOOKS_CONFIG_MAP = "local-hooks"  # the name of the imaginary ConfigMap that holds the files of --hooks
+
+
+def run_locally(workload: Workload, output: str | None) -> int:
+    """Runs a job on this machine to its end, and returns its exit code.
+
+    With `output` the script's standard output goes to standard error, and the finished job is printed.
+    """
+    if sys.platform != "linux":
+        raise CommandError("--local needs Linux, which alone lets a supervisor keep track of every descendant")
+    from ...local import driver, environment  # these load only on Linux
+
+    # The job gets the metadata that an API server would give it.
+    body, given = workload.body, workload.body["metadata"]
+    body["metadata"] = {
+        "name": given.get("name") or given["generateName"].rstrip("-."),
+        **{key: given[key] for key in ("namespace", "labels") if given.get(key)},
+        "uid": str(uuid.uuid4()),
+        "creationTimestamp": time_text(time.time()),
+    }
+    body.pop("status", None)
+    config_maps = {manifest["metadata"].get("name"): sources.texts_of(manifest) for manifest in workload.config_maps}
+    if workload.hooks:
+        body["spec"]["hooks"] = (body["spec"].get("hooks") or {}) | {"configMap": _HOOKS_CONFIG_MAP}
+        config_maps[_HOOKS_CONFIG_MAP] = dict(workload.hooks)
+    job = ShellJob.load(body)
+    needed = {name: config_maps.get(name) for name in sources.needed(job).values()}
+    # On a cluster a job would wait for a missing ConfigMap, but here none can turn up.
+    if isinstance(problem := sources.pin(job, needed), Obstacle):
+        remedy = "; put it in the same file, or pass --hooks DIR" if problem.missing else ""
+        raise CommandError(problem.message + remedy)
+    if job.spec.suspend:
+        raise CommandError("spec.suspend: a job that starts suspended would wait for ever here; unset it")
+    if ignored := environment.ignored_fields(job.spec):
+        say(f"ignored without a cluster: {', '.join(ignored)}", "yellow")
+    script_stdout = 2 if output else 1  # a file descriptor
+    status = driver.run(job, needed, script_stdout, print_progress, script_path=workload.script_path).status
+    body["status"] = status.stored()
+    if output:
+        print_object(body, output)
+    return exit_code(body)

@@ -1,0 +1,85 @@
+"""Handles Ctrl-C and SIGTERM in a command that follows jobs: the first cancels the jobs, and the second kills them."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from typing import Self
+
+from ...actions.cancel import cancel_jobs
+from ...api.values import Json
+from ...core.repeated_signals import Keypresses
+from ...kube.resources import ApiError
+from ...views.watch import RETRY_SECONDS
+from ..output.terminal import say
+from ..session import Session
+
+_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class Interrupts:
+    """A context manager that counts Ctrl-C and SIGTERM, and cancels the command's jobs when they come.
+
+    Enter it before any job is created, so that no Ctrl-C can end the command and leave a job running unseen.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self.count = 0  # the interrupts so far
+        self._session = session
+        self._keypresses = Keypresses()
+        self._loop = asyncio.get_running_loop()
+        self._get_jobs: Callable[[], list[Json]] | None = None
+        self._cancelling: asyncio.Task[None] | None = None
+
+    def __enter__(self) -> Self:
+        for number in _SIGNALS:
+            self._loop.add_signal_handler(number, self._on_signal, number)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for number in _SIGNALS:
+            self._loop.remove_signal_handler(number)
+        if self._cancelling:
+            self._cancelling.cancel()
+
+    def cancel_on_interrupt(self, get_jobs: Callable[[], list[Json]]) -> None:
+        """Has each interrupt cancel the jobs that `get_jobs` returns then, and does so now if one has already come."""
+        self._get_jobs = get_jobs
+        self._start_cancelling()
+
+    def interrupt(self) -> None:
+        """Counts an interrupt and cancels the jobs: gracefully the first time, and by force the second time.
+
+        After the second interrupt the signals get their default action back, so that a third ends the command.
+        """
+        self.count += 1
+        if self.count == 1:
+            say("cancelling; Ctrl-C again kills", "yellow")
+        else:
+            say("killing; Ctrl-C once more stops waiting", "yellow")
+            for number in _SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
+        self._start_cancelling()
+
+    def _on_signal(self, number: int) -> None:
+        """Treats a signal as an interrupt, unless it only repeats the previous one by another route."""
+        if self._keypresses.is_new(self._loop.time(), number):
+            self.interrupt()
+
+    def _start_cancelling(self) -> None:
+        """Starts to cancel the jobs in the background, if an interrupt has come and the jobs are known."""
+        if self.count and self._get_jobs:
+            if self._cancelling:
+                self._cancelling.cancel()
+            self._cancelling = asyncio.create_task(self._cancel_with_retries(self._get_jobs, force=self.count > 1))
+
+    async def _cancel_with_retries(self, get_jobs: Callable[[], list[Json]], *, force: bool) -> None:
+        """Cancels the jobs, prints any error, and tries again for as long as the error is transient."""
+        while True:
+            try:
+                await cancel_jobs(self._session.client, self._session.namespace, get_jobs(), force=force)
+                return
+            except ApiError as error:
+                say(f"cannot cancel: {self._session.explain(error)}", "red")
+                if not error.passing:
+                    return
+                await asyncio.sleep(RETRY_SECONDS)

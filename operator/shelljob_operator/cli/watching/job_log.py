@@ -1,0 +1,127 @@
+"""Streams a job's log from its pods, one pod after another, and resumes when a stream breaks."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from ...api import facts, names
+from ...api.job import ShellJob
+from ...api.values import Json
+from ...kube.resources import PODS, ApiError
+from ...views.watch import RETRY_SECONDS, ObjectWatch
+from ..output.terminal import say
+from ..session import Session
+from .log_position import LogPosition
+
+_RETRIES_AFTER_END = 30  # about half a minute, which lets a kubelet restart
+
+
+class _LoggedPod(NamedTuple):
+    """A pod that has a part of a job's log: the pod of an attempt, or a finishing pod."""
+
+    name: str
+    title: str  # what messages call the pod, such as "attempt 2"
+    attempt: int
+    has_ended: bool
+    tail: str | None = None  # its last lines as the job's status keeps them, for when its log is gone
+
+
+def _logged_pods(body: Json) -> list[_LoggedPod]:
+    """Returns the pods of a job that have a log, in the order in which they ran."""
+    job = ShellJob.load(body)
+    status, end_hook = job.status, job.status.hooks.end_of_run
+    pods = [
+        _LoggedPod(
+            record.pod, f"attempt {record.number}", record.number, record.finish_time is not None, record.log_tail
+        )
+        for record in status.attempts
+        if record.start_time or record.log_tail
+    ]
+    finishing_tries = (end_hook and end_hook.tries) or 0
+    for number in range(1, finishing_tries + 1):
+        name = job.pod_name(status.attempt, number)
+        has_ended = status.finished or not end_hook or end_hook.pod != name
+        pods.append(_LoggedPod(name, "the end hook", status.attempt, has_ended))
+    return pods
+
+
+class JobLog:
+    """The log of one watched job, which `print` passes to `write` piece by piece.
+
+    With `follow` the log goes on until the job has finished. Without it, the log ends with what there is now.
+    """
+
+    def __init__(
+        self, session: Session, watch: ObjectWatch, write: Callable[[bytes], Awaitable[None]], *, follow: bool
+    ) -> None:
+        self._session = session
+        self._watch = watch
+        self._write = write
+        self._follow = follow
+
+    async def print(self, attempt: int | None = None) -> int:
+        """Prints the log of each of the job's pods, or of one attempt's pods, and returns how many pods there were."""
+        printed: set[str] = set()
+
+        def unprinted_pods() -> list[_LoggedPod]:
+            pods = _logged_pods(self._watch.body)
+            return [pod for pod in pods if pod.name not in printed and attempt in (None, pod.attempt)]
+
+        while True:
+            if self._follow:
+                await self._watch.until(lambda: unprinted_pods() or facts.is_finished(self._watch.body))
+            if not (pods := unprinted_pods()):
+                return len(printed)
+            if printed or len(pods) > 1:
+                say(f"--- {pods[0].title}, pod {pods[0].name} ---")
+            await self._print_pod(pods[0].name)
+            printed.add(pods[0].name)
+
+    def _has_ended(self, pod_name: str) -> bool:
+        """Returns whether the job's status says that the pod has ended, or the job has been deleted."""
+        if self._watch.is_deleted:
+            return True
+        return all(pod.has_ended for pod in _logged_pods(self._watch.body) if pod.name == pod_name)
+
+    async def _print_pod(self, pod_name: str) -> None:
+        """Prints one pod's log, and after each break reads on from where the stream stopped.
+
+        A stream that breaks can look like a stream that is complete, so the last read starts after the pod's end.
+        """
+        path, position = f"{PODS.path(self._session.namespace, pod_name)}/log", LogPosition()
+        any_stream_completed, errors_after_end = False, 0
+        while True:
+            is_last_read = not self._follow or self._has_ended(pod_name)
+            query = {"container": names.CONTAINER, "timestamps": "true", "follow": None if is_last_read else "true"}
+            try:
+                async for chunk in self._session.client.chunks(path, sinceTime=position.start_stream(), **query):
+                    await self._write(position.new_text(chunk))
+                any_stream_completed = True
+                if is_last_read:
+                    return
+            except ApiError as error:
+                if is_last_read:
+                    errors_after_end += 1
+                if error.status in (401, 403):
+                    raise
+                # A kubelet that has just restarted answers 404 too, for pods that it has yet to hear of.
+                is_pod_deleted = error.status == 404 and error.details.get("kind") == PODS.plural
+                allowed_errors = 0 if error.status == 400 else _RETRIES_AFTER_END  # 400: the container has no log
+                if is_pod_deleted or errors_after_end > allowed_errors:
+                    if not (is_pod_deleted and any_stream_completed):
+                        cause = "its pod has been deleted" if is_pod_deleted else error.message
+                        await self._report_unreadable_log(pod_name, cause, print_tail=not position.has_read_any)
+                    return
+                await asyncio.sleep(RETRY_SECONDS if is_last_read else 0)
+            await self._watch.until(lambda: self._has_ended(pod_name), RETRY_SECONDS)
+
+    async def _report_unreadable_log(self, pod_name: str, cause: str, *, print_tail: bool) -> None:
+        """Says why a pod's log cannot be read, and with `print_tail` prints the last lines that the status has kept."""
+        if self._follow:
+            await self._watch.until(lambda: self._has_ended(pod_name))
+        pod = next((pod for pod in _logged_pods(self._watch.body) if pod.name == pod_name), None)
+        title = pod.title if pod else f"pod {pod_name}"
+        tail = pod.tail if pod and print_tail else None
+        say(f"cannot read the log of {title}: {cause}{'; these were its last lines' if tail else ''}", "yellow")
+        if tail:
+            await self._write((tail.removesuffix("\n") + "\n").encode())

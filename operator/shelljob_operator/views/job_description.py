@@ -1,0 +1,145 @@
+"""Gathers all that a person is shown about one job: its state, timeline, outputs and last lines."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from shelljob_sidecar.protocol.report import without_escapes
+
+from ..api import facts, names
+from ..api.values import Json, time_of
+from ..kube.resources import PODS, SCHEDULES, TASKS
+from .jobs import NOT_SEEN_BY_OPERATOR, owner_name
+from .locks import QueuePlace, read_queue_places
+from .objects import none_on_api_error
+from .timeline import Moment, timeline
+
+if TYPE_CHECKING:
+    from ..kube.client import Client
+
+# How much of a running attempt's log is read. The bound on bytes is for logs with very long lines.
+_LOG_LINES = 10
+_LOG_BYTES = 65536
+
+
+class DependencyState(NamedTuple):
+    """An entry of a job's `after`, with the result that the job has recorded for it."""
+
+    key: str  # `job/NAME` or `task/NAME`
+    result: str | None  # None until the dependency has ended
+
+
+class HookState(NamedTuple):
+    """The result of a job's start hook or end hook."""
+
+    result: str  # "waiting" until the hook has ended
+    message: str | None
+
+
+class AttemptTail(NamedTuple):
+    """The last lines of an attempt's output, as the job's status keeps them."""
+
+    attempt: int
+    lines: list[str]
+
+
+class JobDescription(NamedTuple):
+    """All that a person is shown about one job.
+
+    The texts are as users and scripts wrote them, so a front end must escape them.
+    """
+
+    name: str
+    namespace: str
+    created: float
+    image: str | None
+    schedule: str | None  # the name of the schedule that owns the job
+    task: str | None  # the name of the task that owns the job
+    trigger: str | None  # what asked the parent for this run, such as Schedule or Manual
+    scheduled_time: str | None  # the annotation's text, unparsed
+    phase: str
+    reason: str
+    message: str | None
+    warning: str | None
+    late_message: str | None  # None unless the job is late
+    dependencies: list[DependencyState]
+    queue_places: list[QueuePlace]
+    held_locks: list[str]
+    exit_code: int | None
+    attempts: int
+    failures: int  # attempts that count against the retry limit
+    reclaims: int  # attempts that lost their pod and were repeated without being counted
+    start_hook: HookState | None
+    end_hook: HookState | None
+    outputs: dict[str, str]
+    timeline: list[Moment]
+    tails: list[AttemptTail]
+    running_tail: list[str]  # the last lines in the log of the attempt that is running
+
+
+async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescription:
+    """Returns the description of a stored job.
+
+    If the job waits for a lock, this reads the namespace's other jobs. If it is running, this reads its pod's log.
+    """
+    metadata, spec, status = job["metadata"], job["spec"], job.get("status", {})
+    queue_places = await read_queue_places(client, namespace, job)
+    running_tail = await _read_running_tail(client, namespace, status)
+    results, hooks = facts.dependency_results(job), status.get("hooks", {})
+    dependency_keys = map(facts.dependency_key_of, spec.get("after", ()))
+    return JobDescription(
+        name=metadata["name"],
+        namespace=metadata["namespace"],
+        created=time_of(metadata["creationTimestamp"]),
+        image=spec.get("image"),
+        schedule=owner_name(job, SCHEDULES),
+        task=owner_name(job, TASKS),
+        trigger=metadata.get("labels", {}).get(names.TRIGGER_LABEL),
+        scheduled_time=metadata.get("annotations", {}).get(names.SCHEDULED_TIME_ANNOTATION),
+        phase=status.get("phase", "Pending"),
+        reason=status.get("reason", NOT_SEEN_BY_OPERATOR),
+        message=status.get("message"),
+        warning=status.get("warning"),
+        late_message=_late_message(status),
+        dependencies=[DependencyState(key, results.get(key)) for key in dependency_keys],
+        queue_places=queue_places,
+        held_locks=[lock["name"] for lock in status.get("locks", ())],
+        exit_code=status.get("exitCode"),
+        attempts=status.get("attempt", 0),
+        failures=status.get("failures", 0),
+        reclaims=status.get("reclaims", 0),
+        start_hook=_hook_state(hooks.get("startOfRun")),
+        end_hook=_hook_state(hooks.get("endOfRun")),
+        outputs=status.get("outputs") or {},
+        timeline=timeline(job),
+        tails=[
+            AttemptTail(attempt["number"], attempt["logTail"].splitlines())
+            for attempt in status.get("attempts", ())
+            if attempt.get("logTail")
+        ],
+        running_tail=running_tail,
+    )
+
+
+def _late_message(status: Json) -> str | None:
+    """Returns the message of the job's Late condition, or None if that condition is not true."""
+    for condition in status.get("conditions", ()):
+        if (condition["type"], condition["status"]) == ("Late", "True"):
+            return str(condition.get("message", "yes"))
+    return None
+
+
+def _hook_state(hook: Json | None) -> HookState | None:
+    return None if hook is None else HookState(hook.get("result", "waiting"), hook.get("message"))
+
+
+async def _read_running_tail(client: "Client", namespace: str, status: Json) -> list[str]:
+    """Returns the last lines in the log of a job's running pod, or none if no pod runs or its log cannot be read."""
+    if status.get("phase") not in ("Running", "Stopping") or "pod" not in status:
+        return []
+
+    async def read_log() -> bytes:
+        path = f"{PODS.path(namespace, status['pod'])}/log"
+        chunks = client.chunks(path, container=names.CONTAINER, tailLines=_LOG_LINES, limitBytes=_LOG_BYTES)
+        return b"".join([chunk async for chunk in chunks])
+
+    log = await none_on_api_error(read_log()) or b""
+    return without_escapes(log).decode(errors="replace").splitlines()[-_LOG_LINES:]

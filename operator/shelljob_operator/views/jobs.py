@@ -1,0 +1,45 @@
+"""Works out single facts about a job from its plain JSON: its exit code, its parent, and what it is a rerun of."""
+
+from typing import Literal, NamedTuple
+
+from ..api import names
+from ..api.resource import Resource
+from ..api.values import Json
+
+# How good or bad a piece of news is. A front end chooses a colour by it.
+Severity = Literal["success", "warning", "error"]
+RESULT_SEVERITIES: dict[str, Severity] = {
+    "Succeeded": "success",
+    "Failed": "error",
+    "Cancelled": "warning",
+    "Missed": "warning",
+}
+NOT_SEEN_BY_OPERATOR = "no operator has seen it"  # shown as the reason of an object that has no status
+_COUNT_DIGITS = 9  # anyone can edit the annotation, and `int` refuses a number with thousands of digits
+
+
+class Lineage(NamedTuple):
+    """A job's place in the series that consists of an original job and its reruns."""
+
+    original_uid: str  # identifies the series, even after some of its jobs have been deleted
+    rerun_number: int  # 0 for the original job
+
+
+def lineage(job: Json) -> Lineage:
+    """Returns which original job this job is a rerun of, and the rerun's number. An original names itself."""
+    original_uid, _, count = job["metadata"].get("annotations", {}).get(names.RERUN_OF_ANNOTATION, "").partition(",")
+    if count.isdecimal():
+        return Lineage(original_uid, int(count[:_COUNT_DIGITS]))
+    return Lineage(job["metadata"]["uid"], 0)
+
+
+def exit_code(job: Json) -> int:
+    """Returns 0 if the job has succeeded, and otherwise its exit code, or 1 if that is unset or 0."""
+    status = job.get("status", {})
+    return 0 if status.get("phase") == "Succeeded" else status.get("exitCode") or 1
+
+
+def owner_name(job: Json, resource: Resource) -> str | None:
+    """Returns the name of the job's owner of the given kind, or None if no object of that kind owns the job."""
+    owners = job["metadata"].get("ownerReferences", ())
+    return next((owner["name"] for owner in owners if owner["kind"] == resource.kind), None)

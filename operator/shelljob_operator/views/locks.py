@@ -1,0 +1,92 @@
+"""Lists the holders and the queue of each lock in a namespace, and finds a waiter's places in those queues."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..api import names
+from ..api.values import Json
+from ..core.locks import Claimant, Locks
+from ..kube.resources import JOBS, PODS, ApiError
+
+if TYPE_CHECKING:
+    from ..kube.client import Client
+
+
+class LockUser(NamedTuple):
+    """A holder of a lock, or a waiter for it."""
+
+    job: str  # the job's name, or `pod/NAME` for a pod that still holds the lock after its job has gone
+    limit: int  # how many holders this job allows the lock to have
+    reason: str  # the reason in the job's status
+    waiting_since: float | None
+
+
+class LockState(NamedTuple):
+    """A lock with its holders and its queue of waiters."""
+
+    name: str
+    holders: list[LockUser]
+    queue: list[LockUser]  # the next to get the lock comes first
+
+
+class QueuePlace(NamedTuple):
+    """A waiter's place in the queue of one lock."""
+
+    lock: str
+    position: int  # from 1
+    queue_length: int
+    holders: list[str]
+
+
+async def read_locks(client: "Client", namespace: str) -> list[LockState]:
+    """Returns every lock in the namespace that has a holder or a waiter, sorted by name."""
+    locks = Locks()
+    reasons: dict[str, str] = {}  # by the job's name
+    holder_uids: set[str] = set()
+    async for page in client.pages(JOBS, namespace, labelSelector=f"!{names.SETTLED_LABEL}"):
+        for job in page["items"]:
+            metadata, status = job["metadata"], job.get("status", {})
+            locks.update(metadata["uid"], Claimant.of(job))
+            reasons[metadata["name"]] = status.get("reason", "")
+            if status.get("locks"):
+                holder_uids.add(metadata["uid"])
+    # A queue at a lock that seems to have room suggests a holder that is no job. Only then are pods worth listing.
+    if any(locks.line(name) and len(locks.holders(name)) < locks.limit(name) for name in locks.names()):
+        for claimant in await _read_holding_pods_without_job(client, namespace, holder_uids):
+            locks.update(claimant.job, claimant)
+            reasons[claimant.job] = "its job has gone"
+
+    def users(name: str, claimants: list[Claimant]) -> list[LockUser]:
+        return [LockUser(user.job, user.limits[name], reasons[user.job], user.since) for user in claimants]
+
+    return [LockState(name, users(name, locks.holders(name)), users(name, locks.line(name))) for name in locks.names()]
+
+
+async def _read_holding_pods_without_job(client: "Client", namespace: str, holder_uids: set[str]) -> list[Claimant]:
+    """Returns the pods that still hold locks, although their jobs are not among the holders.
+
+    A user who may not list pods gets an empty list.
+    """
+    from ..kube import pods  # loads pydantic
+
+    try:
+        held_pods = await client.items(PODS, namespace, labelSelector=names.HELD_LABEL)
+    except ApiError as error:
+        if not error.about_our_rights:
+            raise
+        return []
+    without_job = [pod for pod in held_pods if pod["metadata"]["labels"].get(names.JOB_UID_LABEL) not in holder_uids]
+    return list(filter(None, map(pods.claimant, without_job)))
+
+
+async def read_queue_places(client: "Client", namespace: str, job: Json) -> list[QueuePlace]:
+    """Returns the job's place in the queue of each lock that it waits for."""
+    if "inLineSince" not in job.get("status", {}):
+        return []
+    locks = {lock.name: lock for lock in await read_locks(client, namespace)}
+    job_name, places = job["metadata"]["name"], []
+    for wanted in job["spec"].get("locks", ()):
+        lock = locks.get(wanted["name"])
+        if lock and job_name in (waiters := [waiter.job for waiter in lock.queue]):
+            holders = [holder.job for holder in lock.holders]
+            places.append(QueuePlace(lock.name, waiters.index(job_name) + 1, len(waiters), holders))
+    return places

@@ -1,0 +1,116 @@
+"""Describes a schedule or a task, and finds the jobs that `schedule/NAME` and `task/NAME` refer to."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..api import facts, names
+from ..api.values import Json, time_of
+from ..kube.resources import JOBS, SCHEDULES, TASKS, Resource
+from .history import HistoryEntry, HistoryFilter, history_of
+from .jobs import NOT_SEEN_BY_OPERATOR
+from .objects import bare_name, read_object
+
+if TYPE_CHECKING:
+    from ..kube.client import Client
+
+_PARENT_LABELS = {SCHEDULES: names.SCHEDULE_LABEL, TASKS: names.TASK_LABEL}  # the label on a job that names its parent
+_RECENT_ENTRIES = 10  # how much of its history a parent's description includes
+
+
+class DisabledPeriod(NamedTuple):
+    """A period in which a schedule is disabled."""
+
+    start: float | None  # None if the period began at once
+    until: float | None  # None if the period lasts until the schedule is enabled
+
+
+class UnfinishedRun(NamedTuple):
+    """A parent's run that is active or waiting."""
+
+    job: str | None  # None until the job has been given its name
+    trigger: str
+
+
+class ParentDescription(NamedTuple):
+    """All that a person is shown about one schedule or task."""
+
+    name: str
+    namespace: str
+    timing: str | None  # when a schedule runs, such as its cron line
+    time_zone: str | None  # None unless there is a cron line
+    policy: str | None  # a schedule's concurrency policy, or a task's run policy
+    revision: str | None  # only a task has one
+    reason: str
+    message: str | None
+    disabled_periods: list[DisabledPeriod]
+    next_run_time: float | None
+    active: list[UnfinishedRun]
+    waiting: list[UnfinishedRun]
+    last_job: str | None
+    last_result: str | None
+    last_success_time: float | None
+    recent_history: list[HistoryEntry]
+
+
+class ParentWithJobs(NamedTuple):
+    """A schedule or task, with the jobs that its name refers to at present."""
+
+    parent: Json
+    jobs: list[Json]
+
+
+def describe_parent(resource: Resource, parent: Json) -> ParentDescription:
+    """Returns the description of a stored schedule or task."""
+    spec, status = parent["spec"], parent.get("status", {})
+    return ParentDescription(
+        name=parent["metadata"]["name"],
+        namespace=parent["metadata"]["namespace"],
+        timing=status.get("timing"),
+        time_zone=time_zone_name(parent) if "schedule" in spec else None,
+        policy=spec.get("concurrencyPolicy") or spec.get("runPolicy"),
+        revision=status.get("revision"),
+        reason=status.get("reason", NOT_SEEN_BY_OPERATOR),
+        message=status.get("message"),
+        disabled_periods=[
+            DisabledPeriod(_optional_time(pause.get("from")), _optional_time(pause.get("until")))
+            for pause in status.get("pauses", ())
+        ],
+        next_run_time=_optional_time(status.get("nextRunTime")),
+        active=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("active", ())],
+        waiting=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("waiting", ())],
+        last_job=status.get("lastJob"),
+        last_result=status.get("lastResult"),
+        last_success_time=_optional_time(status.get("lastSuccessTime")),
+        recent_history=history_of(resource, parent, HistoryFilter(), last=_RECENT_ENTRIES),
+    )
+
+
+def _optional_time(text: str | None) -> float | None:
+    return time_of(text) if text else None
+
+
+def time_zone_name(schedule: Json) -> str:
+    return str(schedule["spec"].get("timeZone", "UTC"))
+
+
+def unfinished_runs(parent: Json) -> list[Json]:
+    """Returns the runs in a parent's status that have no result yet: first the active runs, then the waiting runs."""
+    status = parent.get("status", {})
+    return [*status.get("active", ()), *status.get("waiting", ())]
+
+
+async def read_present_jobs(client: "Client", namespace: str, resource: Resource, name: str) -> ParentWithJobs:
+    """Returns a schedule or task with its unfinished jobs, oldest first, or else with its last job, if that is kept.
+
+    A job counts as unfinished until its parent has recorded its result.
+    """
+    # The jobs are found by label, as the parent's status does not yet list a run that has just been triggered. They
+    # are read first, so that the parent's status is no older than they are.
+    selector = f"{_PARENT_LABELS[resource]}={names.label_value(bare_name(resource, name))}"
+    jobs = await client.items(JOBS, namespace, labelSelector=selector)
+    jobs.sort(key=lambda job: job["metadata"]["creationTimestamp"])
+    parent = await read_object(client, namespace, resource, name)
+    unrecorded = {run.get("name") for run in unfinished_runs(parent)}
+    if unfinished := [job for job in jobs if not facts.is_finished(job) or job["metadata"]["name"] in unrecorded]:
+        return ParentWithJobs(parent, unfinished)
+    last_job = parent.get("status", {}).get("lastJob")
+    return ParentWithJobs(parent, [job for job in jobs if job["metadata"]["name"] == last_job])
