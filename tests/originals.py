@@ -2,8 +2,8 @@
 
 import yaml
 
+from shelljob_operator.cli.convert.all_documents import convert_all
 from shelljob_operator.cli.convert.conversion import Choices
-from shelljob_operator.cli.convert.stream import convert_all
 
 
 def job(name="work", *, metadata=None, container=None, pod=None, pod_metadata=None, **spec):

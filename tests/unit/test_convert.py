@@ -8,8 +8,8 @@ import yaml
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from shelljob_operator.cli.convert.all_documents import convert_all
 from shelljob_operator.cli.convert.conversion import Choices
-from shelljob_operator.cli.convert.stream import convert_all
 from shelljob_operator.cli.convert.yaml_writer import as_yaml
 from shelljob_operator.cli.output.terminal import CommandError
 from tests.originals import as_stream, converted, cron_job, job

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..kube.client import Client
 
 CONCURRENT_WRITES = 16  # how many objects are changed at a time
-# What a person is told whose cancel has hit a task's job before its start.
+# The message for a person who has cancelled a task's job before that job started.
 TASK_MAY_TRY_AGAIN = (
     "it had not begun, so its task will try again if the revision is still owed; set the task's spec.suspend to hold it"
 )
@@ -45,6 +45,7 @@ async def cancel_jobs(client: "Client", namespace: str, jobs: list[Json], *, for
     errors: list[ApiError] = []
 
     async def cancel_remaining() -> None:
+        """Cancels one job after another from the shared iterator, until none is left or an error occurs."""
         for job in remaining:
             try:
                 await _set_cancel(client, namespace, job, force=force, dry_run=False)

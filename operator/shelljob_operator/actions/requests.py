@@ -15,7 +15,7 @@ from .writes import patch_object
 if TYPE_CHECKING:
     from ..kube.client import Client
 
-_ANSWER_SECONDS = 10  # a running operator answers in well under a second
+_ANSWER_SECONDS = 10  # after so long without an answer, it is likely that no operator is running
 
 
 def new_request_id() -> str:

@@ -22,12 +22,13 @@ class _RootGroup(click.Group):
         return super().parse_args(ctx, options.with_dry_run_spelled_out(args))
 
     def main(self, *args: Any, **settings: Any) -> Any:
+        """Runs the command, and reports any OSError that it has not handled in one line, with exit code 125."""
         try:
             return super().main(*args, **settings)
         except OSError as error:  # such as a full disk under standard output
             from .output.terminal import CommandError
 
-            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try the same write on its way out
+            os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would repeat the failed write as it exits
             CommandError(f"{error.filename or 'cannot read or write'}: {error.strerror or error}").show()
             sys.exit(CommandError.exit_code)
 

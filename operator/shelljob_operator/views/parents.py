@@ -89,6 +89,7 @@ def _optional_time(text: str | None) -> float | None:
 
 
 def time_zone_name(schedule: Json) -> str:
+    """Returns the IANA name of a schedule's time zone."""
     return str(schedule["spec"].get("timeZone", "UTC"))
 
 

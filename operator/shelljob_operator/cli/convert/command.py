@@ -34,9 +34,9 @@ def convert(sources: tuple[str, ...], **choices: Any) -> None:
       shelljob convert cronjob/backup
       helm template app ./chart | shelljob convert --task -
     """
+    from .all_documents import print_converted
     from .conversion import Choices
     from .sources import read_sources
-    from .stream import print_converted
 
     chosen = Choices.from_options(**choices)
     read_sources(sources, lambda documents: print_converted(documents, chosen))

@@ -44,8 +44,9 @@ def _parse_entrypoint(option: str) -> tuple[str | None, list[str]]:
     match = _ENTRYPOINT_OPTION.fullmatch(option)
     assert match
     job, text = match[1], match[2].strip()
+    is_json = text.startswith("[") or text == "null"
     try:
-        words = json.loads(text) or [] if text.startswith("[") or text == "null" else shlex.split(text)
+        words = (json.loads(text) or []) if is_json else shlex.split(text)
     except ValueError as error:
         raise click.BadParameter(f"{text!r}: {error}", param_hint="--entrypoint") from error
     if not all(isinstance(word, str) for word in words):

@@ -20,10 +20,9 @@ def convert_line_and_zone(given: CronJobSpec, conversion: Conversion) -> tuple[s
         zone, line = match.groups()
     if not zone:
         conversion.note("it has no timeZone, so it runs by UTC; set one if your control plane's clock has another")
-    if (
-        len(fields := line.split()) == len(_FIELD_VALUES)
-        and (normalised := list(map(_normalised_field, fields, _FIELD_VALUES))) != fields
-    ):
+    fields = line.split()
+    has_five_fields = len(fields) == len(_FIELD_VALUES)  # unlike a line such as @daily
+    if has_five_fields and (normalised := list(map(_normalised_field, fields, _FIELD_VALUES))) != fields:
         conversion.note(f"the schedule {line!r} is now written as it was read: {' '.join(normalised)!r}")
         line = " ".join(normalised)
     try:

@@ -34,10 +34,10 @@ _RULES_BY_KIND = {
 
 
 def can_be_task(annotations: dict[str, str]) -> bool:
-    """Returns whether a Job with these annotations may become a task.
+    """Returns whether a Job may become a task, as it may unless it is a Helm hook that must run every time.
 
-    That is so unless it is a Helm hook for anything but an install or an upgrade. A task that has succeeded does not
-    run again, but the hook of a test, a deletion or a rollback must run each time.
+    A task that has succeeded does not run again. That suits the hook of an install or an upgrade, but not that of a
+    test, a deletion or a rollback.
     """
     events = annotations[HOOK].lower().split(",") if HOOK in annotations else []
     return all(event.strip().endswith(("-install", "-upgrade")) for event in events)
@@ -65,6 +65,7 @@ def wrap_in_hook_job(converted: Json, conversion: Conversion) -> list[Json]:
     )
 
     def prerequisite(api_version: str, kind: str, **fields: object) -> Json:
+        """Returns the manifest of a hook that Helm creates before the runner."""
         return {"apiVersion": api_version, "kind": kind, "metadata": prerequisite_metadata, **fields}
 
     conversion.note(f"the hook is now a Job that runs a {converted['kind']}, with a Role that may create one")

@@ -44,9 +44,9 @@ def main_container(pod: PodSpec, conversion: Conversion) -> Container:
         if len(chosen) != 1:
             all_names = ", ".join(container.name for container in pod.containers)
             raise CannotConvert(
-                f"it has several containers ({all_names}), and a ShellJob's result "
-                "is that of one. Name the one that does the work with --container, and the others end when it "
-                "does. Make any that must finish an init container"
+                f"it has several containers ({all_names}), and a ShellJob's result is that of one. Name the one that "
+                "does the work with --container, and the others end when it does. Make any that must finish an init "
+                "container"
             )
         conversion.note(
             f"the result is now that of {chosen[0].name} alone; the other containers are never restarted, and are "

@@ -133,7 +133,7 @@ def _why_no_script(call: ShellCall, container: Container, pod: PodSpec) -> str |
 
 def _kubelet_substitutions(word: str) -> list[re.Match[str]]:
     """Returns the matches for each `$$` and `$(NAME)` that the kubelet looks at, up to the word's last `)`."""
-    # Past the last `)` no `$(` is closed, and trying each would take quadratic time.
+    # Past the last `)` no `$(` is closed, and trying to match each `$(` there would take quadratic time.
     return list(REWRITTEN.finditer(word, 0, word.rfind(")") + 1))
 
 

@@ -11,13 +11,14 @@ from ..output.terminal import CommandError
 from ..parsing.documents import read_documents
 
 _JOBS, _CRON_JOBS = Resource("batch/v1", "jobs", "Job"), Resource("batch/v1", "cronjobs", "CronJob")
-_MOST_BYTES = 64 << 20
+_MOST_BYTES = 64 << 20  # for one file, which is read into memory whole
 # `job/NAME` or `cronjob/NAME` in any of kubectl's spellings, unless it ends like a file. Group 1 is set for a Job.
 _CLUSTER_OBJECT = re.compile(
     r"(?:(jobs?)|cronjobs?|cj)(?:\.batch)?/([a-z0-9][-a-z0-9.]*)(?<!\.yaml)(?<!\.yml)(?<!\.json)"
 )
-# What looks like an action of any Go template, and what is surely an action of a Helm chart.
+# What looks like a `{{ ... }}` action of any Go template.
 _TEMPLATE_ACTION = re.compile(rb"\{\{[-\s]*[$.a-z/(\"]")
+# A template action that surely comes from a Helm chart.
 HELM_ACTION = re.compile(r"\{\{[^{}]{,200}(\.(Values|Release|Chart|Capabilities|Files)\b|\binclude \\?\")")
 RENDER_FIRST = "a Helm template that is not yet rendered. Use `helm template NAME CHART | shelljob convert -`"
 

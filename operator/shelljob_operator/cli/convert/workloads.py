@@ -14,7 +14,7 @@ from .retries import convert_retry
 
 _KUEUE_PREFIX = "kueue.x-k8s.io/"
 _DEFAULT_GRACE = 30  # seconds, for a pod and for a ShellJob alike
-# Our concurrency policy for each of a CronJob's. A CronJob does not drop a tick that Forbid blocks, but starts it late.
+# A CronJob's concurrency policies and ours. A CronJob does not drop a tick that Forbid blocks, but starts it late.
 _POLICIES = {"Allow": "Allow", "Forbid": "Queue", "Replace": "Replace"}
 # The prefixes of the annotations that kubectl and the controllers keep for themselves.
 _DROPPED_ANNOTATIONS = (

@@ -38,6 +38,7 @@ class _BlockDumper(_Representer, yaml.SafeDumper):
     """The slow dumper, in Python, which writes a script as a block whenever a block can hold it."""
 
     def analyze_scalar(self, scalar: str) -> Any:
+        """Returns PyYAML's analysis of a string, changed to allow a block for any text that a block can hold."""
         analysis = super().analyze_scalar(scalar)
         analysis.allow_block = bool(scalar.strip() and _FITS_A_BLOCK.fullmatch(scalar))
         return analysis

@@ -9,7 +9,7 @@ from typing import BinaryIO, Self
 
 from . import terminal
 
-_BLOCKED_SECONDS = 2
+_BLOCKED_SECONDS = 2  # a write that takes longer is taken to have no reader
 
 
 class WriterThread:

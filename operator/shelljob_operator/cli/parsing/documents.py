@@ -21,6 +21,7 @@ class _Loader(yaml.CSafeLoader):
     """A YAML loader that refuses a repeated key, and reads scalars as kubectl does."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """Returns the dict for a YAML mapping, or raises a YAML error if the mapping has a key twice."""
         seen = set()
         for key, _ in node.value if isinstance(node, yaml.MappingNode) else ():
             if isinstance(key.value, str) and key.value in seen:

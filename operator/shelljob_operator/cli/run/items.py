@@ -6,9 +6,9 @@ from typing import BinaryIO
 from ..output.terminal import CommandError
 from .local_files import decode_text
 
-_MOST_ITEMS = 10_000
-_FILE_BYTES = 8 << 20
-_ITEM_BYTES = 16 << 10
+_MOST_ITEMS = 10_000  # each item becomes a job, and all these jobs are stored at once
+_FILE_BYTES = 8 << 20  # so that an endless input is not read into memory
+_ITEM_BYTES = 16 << 10  # an item becomes one argument of a job
 
 
 def read_items(file: BinaryIO) -> dict[int, str]:

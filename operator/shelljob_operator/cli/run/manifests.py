@@ -19,7 +19,7 @@ from ..output.terminal import CommandError, say
 from ..parsing.assignments import parse_variables
 from .local_files import decode_text, read_files, read_hooks
 
-_FILE_BYTES = 8 << 20
+_FILE_BYTES = 8 << 20  # far more than any job may hold, so that an endless input is not read into memory
 # How a manifest begins, after any byte-order mark and comments. It decides where the file's suffix does not.
 _MANIFEST_START = re.compile(rb'(\xef\xbb\xbf)?(\s*+#.*\n)*+\s*+(---|apiVersion:|kind:|metadata:|spec:|\{\s*")')
 

@@ -38,6 +38,7 @@ async def follow_job(session: Session, job: Json, interrupts: Interrupts, output
             reported_status = status
 
     async def print_log_and_result() -> None:
+        """Prints the job's log to its end, waits until the job has finished, and prints its result."""
         try:
             await JobLog(session, watch, partial(writer.write, log_stream), follow=True).print()
         except OSError as error:

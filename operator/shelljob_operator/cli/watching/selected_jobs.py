@@ -55,6 +55,7 @@ class SelectedJobs(Watch):
         return Counter(job["status"].get("phase", "Pending") for job in self.latest.values())
 
     def _record(self, body: Json, *, deleted: bool) -> None:
+        """Stores a new version of a job, unless a later rerun of that job is known or new jobs are not admitted."""
         original_uid = lineage(body).original_uid
         known = self.latest.get(original_uid)
         if known and _recency(body) < _recency(known):
@@ -76,6 +77,7 @@ class SelectedJobs(Watch):
         self.unfinished.pop(original_uid, None)
 
     async def _list_again(self) -> str:
+        """Lists and records the jobs, marks any that vanished unfinished, and returns the version to watch from."""
         # The unfinished jobs that the list has not shown so far: each job's own UID, and its key in `latest`.
         unlisted = {self.latest[original_uid]["metadata"]["uid"]: original_uid for original_uid in self.unfinished}
         async for page in self._client.pages(JOBS, self._namespace, **self._selectors):

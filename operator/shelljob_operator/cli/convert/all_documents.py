@@ -152,6 +152,7 @@ def _notes_on_stale_references(document: Json, workloads: set[str]) -> list[str]
 
 
 def _as_json(document: Json) -> str:
+    """Returns an unchecked document as JSON text, in which a pattern can be searched for."""
     return json.dumps(document, default=str, skipkeys=True)
 
 
