@@ -5,7 +5,7 @@ import time
 
 from benchmarks.figures import Line, at_most, samples
 from benchmarks.workloads import create, create_all, namespace, shell_job
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from shelljob_operator.kube.resources import ALERTS
 from tests.cluster.alerting import alert, inbox_on_the_node, secret, watch_with
 from tests.support import until

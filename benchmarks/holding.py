@@ -6,7 +6,7 @@ from functools import partial
 
 from benchmarks.figures import at_most, in_turn, samples, within
 from benchmarks.workloads import create, create_all, namespace, shell_job, unique, watching
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
 from tests.cluster.harness import (
     api,

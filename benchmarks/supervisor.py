@@ -7,7 +7,7 @@ from functools import partial
 
 from benchmarks.figures import Line, at_most, in_turn, samples, within
 from benchmarks.workloads import create, namespace, native_sharing, time_to_complete, unique
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from shelljob_operator.kube.resources import JOBS
 from shelljob_sidecar.protocol import layout, packed_plan
 from tests.cluster.harness import BLOCK, DEBIAN, api

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 from schemas import KINDS, crd, editor_schema, structural_schema
 
-from shelljob_operator.api.job_size import MOST_VALUES, REST_BYTES, TEXT_BYTES
+from shelljob_operator.api.validation.job_size import MOST_VALUES, REST_BYTES, TEXT_BYTES
 from shelljob_operator.api.values import Json
 
 ROOT = Path(__file__).parents[1]

@@ -14,8 +14,8 @@ from dataclasses import dataclass, field
 
 import urllib3
 
-from shelljob_operator.core.job.observe import REPORT_LOST
-from shelljob_operator.kube import children
+from shelljob_operator.core.job.endings import REPORT_LOST
+from shelljob_operator.kube import job_builder
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES, TASKS
 from tests import chaos_judge
 from tests.cluster.harness import (
@@ -176,7 +176,7 @@ class Chaos:
 
     def trigger_a_schedule(self):
         schedule = self.ns.get(self.random.choice(POLICIES), SCHEDULES)
-        api("POST", JOBS.path(self.ns.name), children.requested(schedule, "Manual", time.time()))
+        api("POST", JOBS.path(self.ns.name), job_builder.build_requested_job(schedule, "Manual", time.time()))
         self.findings.counts["manual run"] += 1
 
     def change_the_task(self):

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from shelljob_operator.core.job.observe import REPORT_LOST
+from shelljob_operator.core.job.endings import REPORT_LOST
 
 
 def attempt_messages(job):

@@ -11,7 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
 from tests.cluster.harness import BUSYBOX, KIND, Namespace, api, command, kubectl
 from tests.support import ROOT, conditions, config_map, manifest, until

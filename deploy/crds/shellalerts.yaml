@@ -40,31 +40,32 @@ spec:
                 properties:
                   secretKeyRef:
                     properties:
-                      name: {description: 'The Secret, in the alert''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
+                      name: {description: 'The name of the Secret, in the alert''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
                         type: string}
-                      key: {description: The key that holds the URLs., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string}
+                      key: {description: The key of the Secret that holds the URLs., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
+                        type: string}
                     required: [name, key]
                     type: object
-                    description: A key of a Secret.
+                    description: The Secret and key that hold the URLs.
                 required: [secretKeyRef]
                 type: object
-                description: 'Apprise URLs, one a line: Slack, Teams, mail, PagerDuty, JSON and more.'
+                description: 'Where to send messages: a Secret with Apprise URLs, one on each line, for Slack, Teams, mail,
+                  PagerDuty, JSON webhooks and more.'
               jobTemplate:
                 properties:
                   metadata:
                     properties:
                       labels:
                         additionalProperties: {type: string}
-                        description: Labels to add.
+                        description: Labels to add to each object that is created.
                         type: object
                       annotations:
                         additionalProperties: {type: string}
-                        description: Annotations to add.
+                        description: Annotations to add to each object that is created.
                         type: object
                     type: object
-                    description: Labels and annotations for each delivery.
+                    description: Labels and annotations to put on each delivery job.
                   spec:
-                    description: A ShellJob's spec, which need not have a script.
                     properties:
                       script:
                         type: string
@@ -77,16 +78,17 @@ spec:
                         properties:
                           configMapKeyRef:
                             properties:
-                              name: {description: 'The ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
+                              name: {description: 'The name of the ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
                                 type: string}
-                              key: {description: The key that holds the script., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
+                              key: {description: The key of the ConfigMap that holds the script., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
                                 type: string}
                             required: [name, key]
                             type: object
-                            description: A key of a ConfigMap.
+                            description: The ConfigMap and key that hold the script.
                         required: [configMapKeyRef]
                         type: object
-                        description: Take the script from a ConfigMap, read once when the run begins.
+                        description: 'In place of `script`: a ConfigMap key that holds the script. It is read once, before
+                          the first attempt.'
                       command:
                         items: {type: string}
                         maxItems: 2000
@@ -94,17 +96,18 @@ spec:
                         type: array
                         x-kubernetes-validations:
                         - {message: must begin with a program, rule: 'size(self) > 0 && self[0] != '''''}
-                        description: 'In place of `script`: a program and its arguments, which need no shell. In it and in
-                          `args`, `$(VAR)` expands as on a container.'
+                        description: 'In place of `script`: a program and its arguments, which need no shell. In `command`
+                          and its `args`, `$(VAR)` expands as on a container.'
                       args:
-                        description: The arguments. A script gets them as they are written.
+                        description: The arguments of the script or command. A script gets them exactly as they are written.
                         items: {type: string}
                         maxItems: 2000
                         type: array
                       files:
                         additionalProperties: {type: string}
-                        description: Texts by path, laid beside the script. Those that start with `#!` are executable. At
-                          most 500, and 256 KiB with all other texts.
+                        description: 'Files to put beside the script: the text of each, by path. A file that starts with `#!`
+                          is executable. At most 500 files, which with the script and the job''s other texts may total 256
+                          KiB.'
                         maxProperties: 500
                         type: object
                         x-kubernetes-validations:
@@ -122,18 +125,20 @@ spec:
                             p.find(''^[^/]+(/[^/]+){5}'') == p) && (!(p.find(''^[^/]+(/[^/]+){6}'') in self) || p.find(''^[^/]+(/[^/]+){6}'')
                             == p)))'}
                       filesFrom:
-                        description: More files, from ConfigMaps that are read once when the run begins.
+                        description: More files to put beside the script, from ConfigMaps that are read once, before the first
+                          attempt.
                         items:
                           properties:
                             configMapRef:
                               properties:
-                                name: {description: 'The ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
-                                  type: string}
+                                name: {description: 'The name of the ConfigMap, in the job''s namespace.', maxLength: 253,
+                                  pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
                               required: [name]
                               type: object
                               description: A ConfigMap, each of whose keys becomes a file.
                             path:
-                              description: 'The folder for them. Default: the script''s own.'
+                              description: 'The folder to put these files in, relative to the script''s folder. Default: the
+                                script''s folder.'
                               maxLength: 200
                               type: string
                               x-kubernetes-validations:
@@ -143,12 +148,12 @@ spec:
                           type: object
                         maxItems: 32
                         type: array
-                      image: {type: string, description: 'Any Linux image; a script needs a shell in it. Default: the sidecar
-                          image (Debian, bash, non-root).'}
+                      image: {type: string, description: 'The image to run in: any Linux image, with a shell if the job has
+                          a script. Default: the sidecar image (Debian, bash, non-root).'}
                       imagePullPolicy:
                         enum: [Always, IfNotPresent, Never]
                         type: string
-                        description: As on a container.
+                        description: When the image is pulled, as on a container.
                       env:
                         type: array
                         items:
@@ -197,7 +202,7 @@ spec:
                                   required: [key]
                               description: Source for the environment variable's value.
                           required: [name]
-                        description: As on a container.
+                        description: The script's environment variables, as on a container.
                       envFrom:
                         type: array
                         items:
@@ -216,7 +221,7 @@ spec:
                                 name: {type: string}
                                 optional: {type: boolean}
                               description: The Secret to select from
-                        description: As on a container.
+                        description: ConfigMaps and Secrets to take environment variables from, as on a container.
                       resources:
                         type: object
                         properties:
@@ -238,7 +243,7 @@ spec:
                             type: object
                             additionalProperties: {x-kubernetes-preserve-unknown-fields: true, pattern: '^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$'}
                             description: Requests describes the minimum amount of compute resources required.
-                        description: As on a container.
+                        description: The script's resource requests and limits, as on a container.
                       volumeMounts:
                         type: array
                         items:
@@ -264,8 +269,9 @@ spec:
                                 volume should be mounted.}
                           required: [name, mountPath]
                         maxItems: 256
-                        description: As on a container. The volumes go in `pod.spec.volumes`.
-                      workingDir: {type: string, description: As on a container.}
+                        description: The volumes to mount for the script, as on a container. The volumes themselves go in
+                          `pod.spec.volumes`.
+                      workingDir: {type: string, description: 'The script''s working directory, as on a container.'}
                       securityContext:
                         type: object
                         properties:
@@ -320,21 +326,21 @@ spec:
                               hostProcess: {type: boolean}
                               runAsUserName: {type: string}
                             description: The Windows specific settings applied to all containers.
-                        description: As on a container.
+                        description: The script's user and privileges, as on a container.
                       pod:
                         properties:
                           metadata:
                             properties:
                               labels:
                                 additionalProperties: {type: string}
-                                description: Labels to add.
+                                description: Labels to add to each object that is created.
                                 type: object
                               annotations:
                                 additionalProperties: {type: string}
-                                description: Annotations to add.
+                                description: Annotations to add to each object that is created.
                                 type: object
                             type: object
-                            description: Labels and annotations for each pod.
+                            description: Labels and annotations to put on each pod.
                           spec:
                             type: object
                             properties:
@@ -2197,18 +2203,18 @@ spec:
                             description: A PodSpec, without `restartPolicy`, `activeDeadlineSeconds` and `terminationGracePeriodSeconds`.
                               Its `containers` are extra ones, ended when the script's container ends.
                         type: object
-                        description: The rest of the pod.
+                        description: The settings of the job's pods, apart from the script's own container.
                       after:
-                        description: Up to 100 jobs and tasks that must be over first.
+                        description: Up to 100 jobs and tasks that must have ended before this job starts.
                         items:
                           properties:
-                            jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: A
-                                ShellJob. It need not exist yet.}
+                            jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: The
+                                name of a ShellJob to wait for. That job need not exist yet.}
                             taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
-                                place of `jobName`: a ShellTask whose current revision must have succeeded.'}
+                                place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
                             result:
                               default: Succeeded
-                              description: How that job must have ended.
+                              description: The result that the job in `jobName` must end with.
                               enum: [Succeeded, Failed, Any]
                               type: string
                           type: object
@@ -2219,11 +2225,11 @@ spec:
                         maxItems: 100
                         type: array
                       blackouts:
-                        description: Up to 32 windows in which no attempt starts.
+                        description: Up to 32 recurring windows of time in which no attempt starts.
                         items:
                           properties:
                             schedule:
-                              description: 'When the window opens: a cron line or a macro, but not `@every`.'
+                              description: 'When the blackout begins: a cron line or a macro such as `@daily`, but not `@every`.'
                               maxLength: 200
                               type: string
                               x-kubernetes-validations:
@@ -2251,7 +2257,7 @@ spec:
                               - {message: 'never fires: there is no such day in that month', rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+3[01]([-,]3[01])*\s+(0?2|FEB)(,(0?2|FEB))*\s+[*?]\s*$'')'}
                               - {message: 'never fires: there is no such day in that month', rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+31([-,]31)*\s+(0?[2469]|11|FEB|APR|JUN|SEP|NOV)(,(0?[2469]|11|FEB|APR|JUN|SEP|NOV))*\s+[*?]\s*$'')'}
                             duration:
-                              description: How long it stays open, with the unit. At most 365d.
+                              description: How long the blackout lasts, with a unit, such as `2h`. At most 365d.
                               maxLength: 80
                               type: string
                               x-kubernetes-validations:
@@ -2264,7 +2270,7 @@ spec:
                                   ''ns'')).getSeconds() : int(double(self))) <= 31536000'}
                             timeZone:
                               default: UTC
-                              description: An IANA name, such as `Europe/Berlin`.
+                              description: The time zone of the blackout's `schedule`, as an IANA name such as `Europe/Berlin`.
                               maxLength: 64
                               type: string
                               x-kubernetes-validations:
@@ -2283,13 +2289,14 @@ spec:
                         maxItems: 32
                         type: array
                       locks:
-                        description: Up to 32, taken all at once before the start hook, and held until the end hook is over.
+                        description: Up to 32 locks that the job needs. It takes them all at once before the start hook, and
+                          holds them until the end hook is over.
                         items:
                           properties:
-                            name: {description: Jobs of one namespace that use the same name share the lock., maxLength: 253,
-                              pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
-                            limit: {default: 1, description: The most holders that there may be while this job is one., maximum: 1000000,
-                              minimum: 1, type: integer}
+                            name: {description: The name of the lock. Jobs of one namespace that use the same name share the
+                                lock., maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
+                            limit: {default: 1, description: 'How many jobs may hold the lock at once. If they give different
+                                limits, the smallest counts.', maximum: 1000000, minimum: 1, type: integer}
                           required: [name]
                           type: object
                         maxItems: 32
@@ -2298,8 +2305,8 @@ spec:
                         - {message: names a lock twice, rule: 'self.all(a, self.exists_one(b, a.name == b.name))'}
                       graceTimeout:
                         default: 30s
-                        description: From the signal to SIGKILL; 0 kills at once. Lowering it shortens a stop that is under
-                          way; raising it applies from the next attempt. At most 365d.
+                        description: 'The grace period: the time from the stop signal to SIGKILL; 0 kills at once. Lowering
+                          it shortens a stop that is under way; raising it applies from the next attempt. At most 365d.'
                         maxLength: 80
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -2317,7 +2324,7 @@ spec:
                             && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                             ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >=
                             0.001))'}
-                        description: 'For each attempt, from the script''s start. Default: none.'
+                        description: 'The time limit for each attempt, counted from the script''s start. Default: none.'
                       totalTimeout:
                         maxLength: 80
                         x-kubernetes-int-or-string: true
@@ -2327,10 +2334,12 @@ spec:
                             && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                             ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >=
                             0.001))'}
-                        description: 'For the whole run, from its creation, waiting included. Default: none.'
+                        description: 'The time limit for the whole job, counted from its creation, waiting included. Default:
+                          none.'
                       startTimeout:
                         default: 10m
-                        description: For a pod that is unable to start. Waiting for room does not count.
+                        description: How long a pod may be unable to start before the job fails. Waiting for room in the cluster
+                          does not count.
                         maxLength: 80
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -2348,13 +2357,13 @@ spec:
                             && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                             ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >=
                             0.001))'}
-                        description: Set the condition `Late` if the job is unfinished so long after its creation. It stops
-                          nothing.
-                      keepLogTail: {description: 'Keep the last lines of an attempt that did not succeed in the status. Default:
-                          true.', type: boolean}
+                        description: Set the condition `Late` if the job is unfinished this long after its creation. The job
+                          is not stopped.
+                      keepLogTail: {description: 'If true, the status keeps the last lines of output of each attempt that
+                          did not succeed. Default: true.', type: boolean}
                       successExitCodes:
                         default: [0]
-                        description: The exit codes that mean success.
+                        description: The script's exit codes that mean success.
                         items: {maximum: 255, minimum: 0, type: integer}
                         maxItems: 256
                         minItems: 1
@@ -2368,8 +2377,9 @@ spec:
                             type: string
                           target:
                             default: Tree
-                            description: '`Tree` signals every process once. `Shell` signals only the shell, for a script
-                              that forwards signals itself; what is left when it exits is signalled then.'
+                            description: Which processes get the signal. `Tree` signals every process once. `Shell` signals
+                              only the shell, for a script that forwards signals itself; processes that outlive the shell
+                              are signalled when it exits.
                             enum: [Tree, Shell]
                             type: string
                           programs:
@@ -2377,25 +2387,26 @@ spec:
                               enum: [TERM, INT, HUP, QUIT, USR1, USR2, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2,
                                 None, Last]
                               type: string
-                            description: Under `Tree`, the signal for each process of that name; `None` for a wrapper that
-                              forwards signals itself; or `Last` for a helper that the clean-up needs. It extends and overrides
-                              the built-in table.
+                            description: 'With `target: Tree`, the signal for each process by program name; or `None` for
+                              a wrapper that forwards signals itself; or `Last` for a helper that the clean-up needs. These
+                              entries extend and override the built-in table.'
                             type: object
                           handler:
                             type: string
                             x-kubernetes-validations:
                             - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume
                                 and call it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
-                            description: A script run beside the job's as soon as an interrupt arrives. At most 16 KiB.
+                            description: A script that runs beside the job's script as soon as an interrupt arrives. At most
+                              16 KiB.
                           killScript:
                             type: string
                             x-kubernetes-validations:
                             - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume
                                 and call it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
-                            description: A script run for up to 5 s when the grace is over, before SIGKILL. `$1` is the shell's
-                              PID, empty if it has gone. At most 16 KiB.
-                          finishOnSuspend: {default: false, description: 'A Suspended interrupt sends no signal: the script
-                              has the grace to finish.', type: boolean}
+                            description: A script that runs for up to 5 s when the grace period is over, before SIGKILL. `$1`
+                              is the PID of the job's shell, or empty if that has exited. At most 16 KiB.
+                          finishOnSuspend: {default: false, description: 'If true, suspending the job sends no signal, and
+                              the script has the grace period to finish.', type: boolean}
                           operatorTimeout:
                             maxLength: 80
                             x-kubernetes-int-or-string: true
@@ -2406,13 +2417,14 @@ spec:
                                 && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                                 ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self))
                                 >= 0.001))'}
-                            description: 'Stop the script if the operator is silent for this long. Default: never.'
+                            description: 'Stop the script if its pod hears nothing from the operator for this long. Default:
+                              never.'
                         type: object
                         description: How the script is stopped.
                       retry:
                         properties:
-                          limit: {default: 0, description: Further attempts after counted failures., maximum: 1000000, minimum: 0,
-                            type: integer}
+                          limit: {default: 0, description: How many times the script is started again after a counted failure.,
+                            maximum: 1000000, minimum: 0, type: integer}
                           delay:
                             default: 10s
                             description: The wait before the first retry.
@@ -2421,39 +2433,42 @@ spec:
                             x-kubernetes-validations:
                             - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds',
                               rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-                          factor: {default: 1, description: The growth of the delay after each counted failure., maximum: 100,
-                            minimum: 1, type: number}
+                          factor: {default: 1, description: The number by which the retry delay is multiplied after each counted
+                              failure., maximum: 100, minimum: 1, type: number}
                           maxDelay:
                             default: 5m
-                            description: The delay grows no further than this.
+                            description: The limit up to which the retry delay grows.
                             maxLength: 80
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds',
                               rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
                           transientExitCodes:
-                            description: Retried without limit and uncounted. The delay doubles each time.
+                            description: Exit codes that are always retried and do not count against `limit`. The delay doubles
+                              each time.
                             items: {maximum: 255, minimum: 0, type: integer}
                             maxItems: 256
                             type: array
                           fatalExitCodes:
-                            description: Never retried.
+                            description: Exit codes that fail the job with no retry.
                             items: {maximum: 255, minimum: 0, type: integer}
                             maxItems: 256
                             type: array
-                          reclaims: {default: 0, description: 'So many reclaims are requeued at once, uncounted. Any more
-                              are counted failures.', maximum: 1000000, minimum: 0, type: integer}
+                          reclaims: {default: 0, description: 'How many times the script is started again at once, uncounted,
+                              when the cluster takes its pod away, as in a drain. Further reclaims are counted failures.',
+                            maximum: 1000000, minimum: 0, type: integer}
                         type: object
-                        description: 'When the script may start again. Default: never.'
+                        description: 'When a failed script is started again. Default: never.'
                       hooks:
                         properties:
                           configMap: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'The
-                              ConfigMap that holds the hooks. It is read once, when the run begins.'}
-                          source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name that
-                              hooks are found by. Default: the job''s name, or its schedule''s.'}
+                              name of the ConfigMap that holds the hooks. It is read once, before the first attempt.'}
+                          source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name by which
+                              hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the job''s parent,
+                              or else of the job.'}
                           timeout:
                             default: 60s
-                            description: For each hook, on top of `graceTimeout`. At most 365d.
+                            description: How long each hook may run, on top of `graceTimeout`. At most 365d.
                             maxLength: 80
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
@@ -2467,21 +2482,23 @@ spec:
                                 == self || (string(self).matches(r''[^\d.smhd]'') || (string(self).matches(r''[a-z]'') ? 24
                                 * duration(string(self).replace(''d'', ''h'')).getSeconds() - 23 * duration(string(self).replace(''d'',
                                 ''ns'')).getSeconds() : int(double(string(self)))) <= 31536000)'}
-                          startOnManual: {default: false, description: Run the start hook for manual runs too., type: boolean}
+                          startOnManual: {default: false, description: 'If true, the start hook runs for manual runs too.',
+                            type: boolean}
                         type: object
-                        description: Scripts run at the start and at the end of the run.
-                      runType: {default: 1, description: 'Passed to hooks as `$3`; only 1 runs the start hook. 1 is process;
-                          by convention 2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000, minimum: 0,
-                        type: integer}
-                      suspend: {default: false, description: Stop the script and start none until this is unset., type: boolean}
-                      cancel: {default: false, description: 'Stop for good, but keep the object and the logs. Cannot be unset.',
-                        type: boolean}
+                        description: 'The start hook and the end hook: scripts that run before and after the job''s script.'
+                      runType: {default: 1, description: 'A number that hooks get as `$3`; the start hook runs only if it
+                          is 1. 1 means process; by convention 2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000,
+                        minimum: 0, type: integer}
+                      suspend: {default: false, description: Set to true to stop the script. No attempt starts until this
+                          is false again., type: boolean}
+                      cancel: {default: false, description: 'Set to true to stop the job for good, while keeping the object
+                          and its logs. Cannot be unset.', type: boolean}
                       ttlAfterFinished:
                         maxLength: 80
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds', rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-                        description: 'Delete the job and its pods so long after it has finished. Default: keep.'
+                        description: 'Delete the job and its pods this long after it has finished. Default: keep them.'
                     type: object
                     x-kubernetes-validations:
                     - {message: 'the script, files, command, args, handler and kill script are too big; the limit is 262144
@@ -2491,31 +2508,33 @@ spec:
                         size(a)).sum() : 0) + (has(self.args) ? self.args.map(a, size(a)).sum() : 0) + (has(self.interrupt)
                         && has(self.interrupt.handler) ? size(self.interrupt.handler) : 0) + (has(self.interrupt) && has(self.interrupt.killScript)
                         ? size(self.interrupt.killScript) : 0) <= 262144)'}
+                    description: The spec of each delivery job, as in a ShellJob, except that it need not have a script.
                 type: object
                 x-kubernetes-validations:
                 - {message: spec.volumeMounts names a volume that is not in spec.pod.spec.volumes, optionalOldSelf: true,
                   rule: 'oldSelf.hasValue() && oldSelf.value() == self || (!has(self.spec) || !has(self.spec.volumeMounts)
                     || self.spec.volumeMounts.all(m, has(self.spec.pod) && has(self.spec.pod.spec) && has(self.spec.pod.spec.volumes)
                     && self.spec.pod.spec.volumes.exists(v, v.name == m.name)))'}
-                description: Shapes the job that delivers. With a script it replaces `urlsFrom`, and finds the events as JSON
-                  in the file `$SHELLJOB_EVENTS`.
+                description: Settings for the job that delivers each message. If it has a script, that script replaces `urlsFrom`
+                  and finds the events as JSON in the file `$SHELLJOB_EVENTS`.
               selector:
                 properties:
                   matchLabels:
                     additionalProperties: {type: string}
-                    description: Labels that must all have these values.
+                    description: Labels that must all be present with these values.
                     type: object
                   matchExpressions:
-                    description: Requirements that must all hold.
+                    description: Tests of labels that must all pass.
                     items:
                       properties:
-                        key: {description: A label's name., maxLength: 317, pattern: '^([-.a-z0-9]+/)?[-._a-zA-Z0-9]+$', type: string}
+                        key: {description: The name of the label to test., maxLength: 317, pattern: '^([-.a-z0-9]+/)?[-._a-zA-Z0-9]+$',
+                          type: string}
                         operator:
-                          description: What must hold of it.
+                          description: 'The test: whether the label''s value is among `values`, or whether the label exists.'
                           enum: [In, NotIn, Exists, DoesNotExist]
                           type: string
                         values:
-                          description: For `In` and `NotIn`.
+                          description: The label values to compare with, for `In` and `NotIn`.
                           items: {type: string}
                           type: array
                       required: [key, operator]
@@ -2526,20 +2545,21 @@ spec:
                     maxItems: 100
                     type: array
                 type: object
-                description: 'On a job''s labels or its parent''s. Default: the whole namespace.'
+                description: 'Selects the jobs to report on, by their own labels or their parent''s. Default: the whole namespace.'
               events:
                 default: [Failed, Recovered, Late, Missed]
-                description: What to report. Add `Succeeded` for a heartbeat.
+                description: The kinds of event to report. Add `Succeeded` for a heartbeat.
                 items:
                   enum: [Failed, Recovered, Late, Missed, Succeeded]
                   type: string
                 minItems: 1
                 type: array
-              logLines: {default: 0, description: Lines of the log's tail to send. At 0 no text of a script or its output
-                  is., maximum: 20, minimum: 0, type: integer}
+              logLines: {default: 0, description: 'How many of the last lines of a failed job''s log to send. With 0, no text
+                  from a script or its output is sent.', maximum: 20, minimum: 0, type: integer}
               minInterval:
                 default: 1h
-                description: The same bad news of one schedule or task is held for so long, then sent with its count.
+                description: The least time between two messages about the same problem of one schedule or task. Repeats within
+                  that time are held back, and then sent with their count.
                 maxLength: 80
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -2550,195 +2570,237 @@ spec:
                 ? 1 : 0) + (has(self.jobTemplate) && has(self.jobTemplate.spec) && has(self.jobTemplate.spec.script) ? 1 :
                 0) + (has(self.jobTemplate) && has(self.jobTemplate.spec) && has(self.jobTemplate.spec.scriptFrom) ? 1 : 0)
                 + (has(self.jobTemplate) && has(self.jobTemplate.spec) && has(self.jobTemplate.spec.command) ? 1 : 0) == 1'}
-            description: What is asked for.
+            description: The desired state, which users write.
           status:
             properties:
-              message: {type: string, description: The reason in a sentence.}
+              message: {type: string, description: 'An explanation of `reason`, in a sentence.'}
               active:
-                description: The runs that have their turn, and have not finished.
+                description: The runs that have permission to start and have not finished.
                 items:
                   properties:
                     trigger:
-                      description: What asked for the run.
+                      description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The tick, or the time of the request.', format: date-time, type: string}
-                    runType: {type: integer, description: 'The run type, if not the template''s.'}
-                    request: {type: string, description: The value of `run-now` that asked for it.}
-                    name: {type: string, description: Its ShellJob.}
-                    created: {type: boolean, description: Whether that job has been seen.}
-                    callbacks: {type: integer, description: The number of its last callback that was carried out.}
+                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
+                        it.', format: date-time, type: string}
+                    runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
+                    request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
+                        the run.}
+                    name: {type: string, description: The name of the run's ShellJob. The name is stored before the job is
+                        created.}
+                    created: {type: boolean, description: True once the operator has seen that the run's job exists.}
+                    callbacks: {type: integer, description: The number of the job's last callback that the operator has carried
+                        out.}
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows, until its job has them.
+                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
+                        kept here only until that job exists.
                     lostInputs:
                       items: {type: string}
                       type: array
-                      description: The names of those that were lost.
-                    late: {type: boolean, description: A tick that has been reported for its long wait.}
-                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
-                    notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
-                    startTime: {format: date-time, type: string, description: When it was given its turn.}
-                    replaced: {type: boolean, description: It has been cancelled for a later run.}
-                    inLineSince: {format: date-time, type: string, description: The place in line of a run that it replaces.}
-                    revision: {type: string, description: A task's revision that it runs.}
-                    shape: {type: string, description: A hash of its job's spec.}
+                      description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
+                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
+                        to alerts as late.'}
+                    heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
+                        Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
+                        tick.}
+                    startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
+                    replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
+                        under `concurrencyPolicy: Replace`.'}
+                    inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
+                        run inherits from a run that it replaces.}
+                    revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
+                        have a revision.}
+                    shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
                 type: array
-              activeCount: {description: How many those are., type: integer}
+              activeCount: {description: The number of runs in `active`., type: integer}
               waiting:
-                description: The runs that wait for their turn.
+                description: The runs that are waiting for permission to start.
                 items:
                   properties:
                     trigger:
-                      description: What asked for the run.
+                      description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The tick, or the time of the request.', format: date-time, type: string}
-                    runType: {type: integer, description: 'The run type, if not the template''s.'}
-                    request: {type: string, description: The value of `run-now` that asked for it.}
-                    name: {type: string, description: Its ShellJob.}
-                    created: {type: boolean, description: Whether that job has been seen.}
-                    callbacks: {type: integer, description: The number of its last callback that was carried out.}
+                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
+                        it.', format: date-time, type: string}
+                    runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
+                    request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
+                        the run.}
+                    name: {type: string, description: The name of the run's ShellJob. The name is stored before the job is
+                        created.}
+                    created: {type: boolean, description: True once the operator has seen that the run's job exists.}
+                    callbacks: {type: integer, description: The number of the job's last callback that the operator has carried
+                        out.}
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows, until its job has them.
+                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
+                        kept here only until that job exists.
                     lostInputs:
                       items: {type: string}
                       type: array
-                      description: The names of those that were lost.
-                    late: {type: boolean, description: A tick that has been reported for its long wait.}
-                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
-                    notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
-                    startTime: {format: date-time, type: string, description: When it was given its turn.}
-                    replaced: {type: boolean, description: It has been cancelled for a later run.}
-                    inLineSince: {format: date-time, type: string, description: The place in line of a run that it replaces.}
-                    revision: {type: string, description: A task's revision that it runs.}
-                    shape: {type: string, description: A hash of its job's spec.}
+                      description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
+                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
+                        to alerts as late.'}
+                    heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
+                        Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
+                        tick.}
+                    startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
+                    replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
+                        under `concurrencyPolicy: Replace`.'}
+                    inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
+                        run inherits from a run that it replaces.}
+                    revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
+                        have a revision.}
+                    shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
                 type: array
-              runs: {description: Runs made so far., type: integer}
-              lastJob: {type: string, description: The last job that finished.}
+              runs: {description: How many job names the operator has generated for this object. Each name ends in this number.,
+                type: integer}
+              lastJob: {type: string, description: The name of the last job that finished.}
               lastResult:
                 enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
                 type: string
-                description: Its phase.
-              lastFinishTime: {format: date-time, type: string, description: When it finished.}
-              lastSuccessTime: {format: date-time, type: string, description: When a job last succeeded.}
-              failuresInARow: {description: Failed runs since the last success or enabling., type: integer}
+                description: The final phase of the last job that finished.
+              lastFinishTime: {format: date-time, type: string, description: When a run last ended.}
+              lastSuccessTime: {format: date-time, type: string, description: When a job last succeeded. A backfill for an
+                  earlier tick does not count.}
+              failuresInARow: {description: 'How many runs have failed since the last success, or since a schedule was last
+                  enabled.', type: integer}
               history:
-                description: 'The last 50 runs and missed ticks, oldest first: the end, result, reason, job, trigger, scheduled
-                  time, duration, exit code and message of each.'
+                description: One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time,
+                  result, reason, job, trigger, scheduled time, duration, exit code and message.
                 items: {type: string}
                 type: array
               incidents:
                 items:
                   properties:
-                    number: {description: From 1., type: integer}
+                    number: {description: 'The incident''s serial number, from 1.', type: integer}
                     event:
-                      description: The event that alerts report it as.
+                      description: The type of alert event that the incident is reported as.
                       enum: [Missed, Recovered, Late]
                       type: string
-                    time: {description: When it happened., format: date-time, type: string}
-                    reason: {description: 'Why, in one word.', type: string}
-                    message: {description: The same in a sentence., type: string}
-                    job: {type: string, description: The job that it concerns.}
+                    time: {description: When the incident happened., format: date-time, type: string}
+                    reason: {description: 'The cause of the incident, in one word.', type: string}
+                    message: {description: 'The cause of the incident, in a sentence.', type: string}
+                    job: {type: string, description: 'The name of the job that the incident concerns, if there is such a job.'}
                   required: [number, event, time, reason, message]
                   type: object
                 type: array
-                description: The last ten events that no job stands for.
-              troubled: {type: boolean, description: A run has failed or been missed since the last success.}
-              stalled: {type: string, description: 'The stall that has been reported, while it lasts.'}
-              missingSince: {format: date-time, type: string, description: Since when something that it names is absent.}
+                description: The last ten events for alerts that no job's own status shows, such as a dropped tick or a recovery.
+              troubled: {type: boolean, description: 'True from a failed or missed run until the next success, which is then
+                  reported as a recovery.'}
+              stalled: {type: string, description: 'The reason for which no jobs can be made, while that lasts. It is stored
+                  so that a stall is reported once.'}
+              missingSince: {format: date-time, type: string, description: 'Since when a ConfigMap, schedule, task or other
+                  object that the spec names has been missing.'}
               counted:
                 items: {type: string}
                 type: array
-                description: The jobs that people have made and that have been counted, until they are released.
-              refusal: {type: string, description: 'Why the API server refuses its job, while it does.'}
+                description: The manually created jobs whose results have been counted, until their finalizers are removed.
+                  This keeps such a job from being counted twice.
+              refusal: {type: string, description: 'Why the API server refuses to create a run''s job, for as long as that
+                  job is still to be created.'}
               requests:
                 additionalProperties: {type: string}
-                description: The last value seen of each request annotation.
+                description: The last value that the operator has seen of each request annotation (`run-now`, `enable` and
+                  `disable`), so that it obeys each value once.
                 type: object
               conditions:
-                description: For `kubectl wait`, Helm and Flux.
+                description: The standard conditions, which `kubectl wait`, Helm and Flux read.
                 items:
                   properties:
-                    type: {description: What the condition is about., type: string}
+                    type: {description: The name of the condition., type: string}
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum: ['True', 'False']
                       type: string
-                    reason: {description: 'Why, in one word.', type: string}
-                    message: {type: string, description: 'Why, in a sentence.'}
-                    lastTransitionTime: {description: When `status` last changed., format: date-time, type: string}
+                    reason: {description: 'Why the condition has this status, in one word.', type: string}
+                    message: {type: string, description: 'Why the condition has this status, in a sentence.'}
+                    lastTransitionTime: {description: When the condition's `status` last changed., format: date-time, type: string}
                   required: [type, status, reason, lastTransitionTime]
                   type: object
                 type: array
-              observedGeneration: {description: The generation of the spec that this status answers., type: integer}
+              observedGeneration: {description: The `metadata.generation` that this status was written for., type: integer}
               reason:
                 enum: [Idle, Delivering, NotDelivered, Invalid]
                 type: string
-                description: How its deliveries stand.
-              undelivered: {description: How many events `pending` and `sending` stand for., type: integer}
+                description: The state of the alert's deliveries, in one word.
+              undelivered: {description: 'How many events have not been delivered: the sum of the counts in `pending` and
+                  `sending`.', type: integer}
               pending:
                 description: The events that no delivery has carried yet.
                 items:
                   properties:
                     event:
-                      description: What happened.
+                      description: The type of the event.
                       enum: [Failed, Recovered, Late, Missed, Succeeded, Test]
                       type: string
-                    time: {description: When it last did., format: date-time, type: string}
-                    count: {description: How often., type: integer}
-                    job: {type: string, description: The job that it last happened to.}
-                    parent: {type: string, description: '`schedule/NAME` or `task/NAME`.'}
-                    reason: {type: string, description: 'Why, in one word. Unset for events that are only counted.'}
-                    message: {type: string, description: 'The same in a sentence, with no text of a script.'}
-                    exitCode: {type: integer, description: The job's exit code.}
-                    failedLine: {type: integer, description: The line of the script that failed.}
-                    detail: {type: string, description: 'The job''s own message, unless `logLines` is 0.'}
-                    logTail: {type: string, description: Its last `logLines` lines.}
+                    time: {description: When the event last happened., format: date-time, type: string}
+                    count: {description: How many times the event happened., type: integer}
+                    job: {type: string, description: The name of the job that the event last happened to.}
+                    parent: {type: string, description: 'The schedule or task that the event concerns, as `schedule/NAME`
+                        or `task/NAME`.'}
+                    reason: {type: string, description: 'The cause of the event, in one word. Unset in an entry that only
+                        counts events.'}
+                    message: {type: string, description: 'The cause of the event, in a sentence that never quotes a script
+                        or its output.'}
+                    exitCode: {type: integer, description: 'The exit code of the job, or of its end hook if only that hook
+                        failed.'}
+                    failedLine: {type: integer, description: The number of the script's line that failed.}
+                    detail: {type: string, description: 'The job''s or parent''s own message, which may quote a script. Unset
+                        if `logLines` is 0.'}
+                    logTail: {type: string, description: The last `logLines` lines of the job's output.}
                     followers:
                       items: {type: string}
                       type: array
-                      description: The schedules that will not run because of it.
+                      description: The schedules that will not run because of the event, as they follow the schedule in `parent`.
                     reached:
                       items: {type: string}
                       type: array
-                      description: Hashes of the URLs that have had it already.
+                      description: Hashes of the URLs that have already received the event.
                   required: [event, time]
                   type: object
                 type: array
               sending:
-                description: Those that are on their way, or are tried again.
+                description: The events that the current delivery carries, or that the next delivery will try again.
                 items:
                   properties:
                     event:
-                      description: What happened.
+                      description: The type of the event.
                       enum: [Failed, Recovered, Late, Missed, Succeeded, Test]
                       type: string
-                    time: {description: When it last did., format: date-time, type: string}
-                    count: {description: How often., type: integer}
-                    job: {type: string, description: The job that it last happened to.}
-                    parent: {type: string, description: '`schedule/NAME` or `task/NAME`.'}
-                    reason: {type: string, description: 'Why, in one word. Unset for events that are only counted.'}
-                    message: {type: string, description: 'The same in a sentence, with no text of a script.'}
-                    exitCode: {type: integer, description: The job's exit code.}
-                    failedLine: {type: integer, description: The line of the script that failed.}
-                    detail: {type: string, description: 'The job''s own message, unless `logLines` is 0.'}
-                    logTail: {type: string, description: Its last `logLines` lines.}
+                    time: {description: When the event last happened., format: date-time, type: string}
+                    count: {description: How many times the event happened., type: integer}
+                    job: {type: string, description: The name of the job that the event last happened to.}
+                    parent: {type: string, description: 'The schedule or task that the event concerns, as `schedule/NAME`
+                        or `task/NAME`.'}
+                    reason: {type: string, description: 'The cause of the event, in one word. Unset in an entry that only
+                        counts events.'}
+                    message: {type: string, description: 'The cause of the event, in a sentence that never quotes a script
+                        or its output.'}
+                    exitCode: {type: integer, description: 'The exit code of the job, or of its end hook if only that hook
+                        failed.'}
+                    failedLine: {type: integer, description: The number of the script's line that failed.}
+                    detail: {type: string, description: 'The job''s or parent''s own message, which may quote a script. Unset
+                        if `logLines` is 0.'}
+                    logTail: {type: string, description: The last `logLines` lines of the job's output.}
                     followers:
                       items: {type: string}
                       type: array
-                      description: The schedules that will not run because of it.
+                      description: The schedules that will not run because of the event, as they follow the schedule in `parent`.
                     reached:
                       items: {type: string}
                       type: array
-                      description: Hashes of the URLs that have had it already.
+                      description: Hashes of the URLs that have already received the event.
                   required: [event, time]
                   type: object
                 type: array
@@ -2746,65 +2808,79 @@ spec:
                 additionalProperties:
                   items:
                     properties:
-                      news: {description: 'The event, its reason, and any exit code and line.', type: string}
-                      since: {description: When it was last told., format: date-time, type: string}
+                      news: {description: 'What an event must match to be a repeat: a type, a reason, and any exit code and
+                          failed line.', type: string}
+                      since: {description: When such an event was last queued for delivery. Repeats are held back for `minInterval`
+                          from then., format: date-time, type: string}
                       held:
                         properties:
                           event:
-                            description: What happened.
+                            description: The type of the event.
                             enum: [Failed, Recovered, Late, Missed, Succeeded, Test]
                             type: string
-                          time: {description: When it last did., format: date-time, type: string}
-                          count: {description: How often., type: integer}
-                          job: {type: string, description: The job that it last happened to.}
-                          parent: {type: string, description: '`schedule/NAME` or `task/NAME`.'}
-                          reason: {type: string, description: 'Why, in one word. Unset for events that are only counted.'}
-                          message: {type: string, description: 'The same in a sentence, with no text of a script.'}
-                          exitCode: {type: integer, description: The job's exit code.}
-                          failedLine: {type: integer, description: The line of the script that failed.}
-                          detail: {type: string, description: 'The job''s own message, unless `logLines` is 0.'}
-                          logTail: {type: string, description: Its last `logLines` lines.}
+                          time: {description: When the event last happened., format: date-time, type: string}
+                          count: {description: How many times the event happened., type: integer}
+                          job: {type: string, description: The name of the job that the event last happened to.}
+                          parent: {type: string, description: 'The schedule or task that the event concerns, as `schedule/NAME`
+                              or `task/NAME`.'}
+                          reason: {type: string, description: 'The cause of the event, in one word. Unset in an entry that
+                              only counts events.'}
+                          message: {type: string, description: 'The cause of the event, in a sentence that never quotes a
+                              script or its output.'}
+                          exitCode: {type: integer, description: 'The exit code of the job, or of its end hook if only that
+                              hook failed.'}
+                          failedLine: {type: integer, description: The number of the script's line that failed.}
+                          detail: {type: string, description: 'The job''s or parent''s own message, which may quote a script.
+                              Unset if `logLines` is 0.'}
+                          logTail: {type: string, description: The last `logLines` lines of the job's output.}
                           followers:
                             items: {type: string}
                             type: array
-                            description: The schedules that will not run because of it.
+                            description: The schedules that will not run because of the event, as they follow the schedule
+                              in `parent`.
                           reached:
                             items: {type: string}
                             type: array
-                            description: Hashes of the URLs that have had it already.
+                            description: Hashes of the URLs that have already received the event.
                         required: [event, time]
                         type: object
-                        description: Its repeats since then.
+                        description: The latest repeat that is held back, with the count of all the repeats.
                     required: [news, since]
                     type: object
                   type: array
-                description: What each schedule or task has had told within `minInterval`.
+                description: For each schedule or task, the kinds of event that were reported within the last `minInterval`,
+                  with the repeats that are held back.
                 type: object
               seen:
-                description: Hashes of the stored events that jobs still show.
+                description: The IDs of the job events that the alert has already recorded, kept while their jobs still show
+                  them. This keeps an event from being reported twice.
                 items: {type: string}
                 type: array
               seenIncidents:
                 additionalProperties: {type: integer}
-                description: The last incident seen of each schedule and task, by a hash of its UID.
+                description: The number of the last incident that the alert has seen of each schedule and task, by a hash
+                  of that object's UID.
                 type: object
               deliveryTimes:
-                description: When the latest deliveries began.
+                description: When the recent deliveries of new events started. The more there are, the longer the next delivery
+                  waits.
                 items: {format: date-time, type: string}
                 type: array
-              failedTries: {description: Deliveries in a row that have not reached every URL., type: integer}
-              fault: {type: string, description: Why the last of them did not.}
-              retryTime: {format: date-time, type: string, description: When the next try is due.}
-              testRequest: {type: string, description: The request for a test message that is yet to go.}
+              failedTries: {description: How many deliveries in a row have failed to reach every URL., type: integer}
+              fault: {type: string, description: Why the last delivery failed. Unset after a delivery has succeeded.}
+              retryTime: {format: date-time, type: string, description: When the failed delivery is due to be tried again.}
+              testRequest: {type: string, description: The value of the `shelljob.dev/run-now` annotation whose test message
+                  has not been sent yet.}
               test:
                 properties:
-                  request: {description: The value of `run-now` that asked for it., type: string}
-                  delivered: {description: Whether its first try reached every URL., type: boolean}
-                  message: {description: The same in a sentence., type: string}
+                  request: {description: The value of the `shelljob.dev/run-now` annotation that asked for the test message.,
+                    type: string}
+                  delivered: {description: True if the first delivery of the test message reached every URL., type: boolean}
+                  message: {description: 'What became of the test message, in a sentence.', type: string}
                 required: [request, delivered, message]
                 type: object
-                description: What became of the last test message.
+                description: The result of the last test message.
             type: object
-            description: What the operator has seen.
+            description: The observed state, which the operator writes.
             default: {observedGeneration: -1}
             x-kubernetes-map-type: atomic

@@ -75,7 +75,7 @@ spec:
                     && oldSelf.value() == self || (!self.matches(r''(?i)^\s*\S+\s+\S+\s+3[01]([-,]3[01])*\s+(0?2|FEB)(,(0?2|FEB))*\s+[*?]\s*$''))'}
                 - {message: 'never fires: there is no such day in that month', optionalOldSelf: true, rule: 'oldSelf.hasValue()
                     && oldSelf.value() == self || (!self.matches(r''(?i)^\s*\S+\s+\S+\s+31([-,]31)*\s+(0?[2469]|11|FEB|APR|JUN|SEP|NOV)(,(0?[2469]|11|FEB|APR|JUN|SEP|NOV))*\s+[*?]\s*$''))'}
-                description: 'As in a CronJob: five cron fields, a macro such as `@daily`, or `@every 90m`.'
+                description: 'When to run, as in a CronJob: five cron fields, a macro such as `@daily`, or `@every 90m`.'
               delayAfterRun:
                 maxLength: 80
                 x-kubernetes-int-or-string: true
@@ -84,23 +84,23 @@ spec:
                 - {message: 'must be more than 0, and at least 1ms', optionalOldSelf: true, rule: 'oldSelf.hasValue() && oldSelf.value()
                     == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'') ? duration(string(self).replace(''d'',
                     ''h'')) >= duration(''1ms'') : double(string(self)) >= 0.001))'}
-                description: 'In place of `schedule`: the time from the end of a run to the next start.'
+                description: 'In place of `schedule`: the time from the end of one run to the start of the next.'
               runAfter:
                 properties:
-                  cronJobName: {description: 'The other schedule, in the same namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
-                    type: string}
+                  cronJobName: {description: 'The name of the ShellCronJob to follow, in the same namespace.', maxLength: 253,
+                    pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
                   result:
                     default: Succeeded
-                    description: Which of its runs count.
+                    description: The result that a run of the followed schedule must have, to start a run of this schedule.
                     enum: [Succeeded, Failed, Any]
                     type: string
                 required: [cronJobName]
                 type: object
-                description: 'In place of either: one run for each run of another schedule. With none of the three, runs are
-                  started only by hand.'
+                description: 'In place of `schedule` or `delayAfterRun`: run once after each run of another schedule. With
+                  none of the three, runs are started only by hand.'
               timeZone:
                 default: UTC
-                description: An IANA name, such as `Europe/Berlin`.
+                description: The time zone of `schedule`, as an IANA name such as `Europe/Berlin`.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
@@ -109,13 +109,14 @@ spec:
                     && timestamp(''2000-01-01T00:00:00Z'').getHours(self) >= 0)'}
               runAtStartup:
                 default: Never
-                description: '`OnCreate` runs once at creation. `OnOperatorStart` also runs when an operator takes the lead.'
+                description: Whether to make an extra run at startup. `OnCreate` runs once when the schedule is created. `OnOperatorStart`
+                  also runs each time that an operator becomes the leader.
                 enum: [Never, OnCreate, OnOperatorStart]
                 type: string
               concurrencyPolicy:
                 default: Forbid
-                description: 'When a run is active: `Forbid` drops the tick, `Allow` starts another, `Replace` cancels the
-                  run and waits for its end, `Queue` keeps one run waiting.'
+                description: 'What happens when a run is due while another is active: `Forbid` drops the new run, `Allow`
+                  starts it, `Replace` cancels the active run and waits for its end, and `Queue` keeps one run waiting.'
                 enum: [Forbid, Allow, Replace, Queue]
                 type: string
               startingDeadline:
@@ -126,35 +127,36 @@ spec:
                 - {message: 'must be more than 0, and at least 1ms', optionalOldSelf: true, rule: 'oldSelf.hasValue() && oldSelf.value()
                     == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'') ? duration(string(self).replace(''d'',
                     ''h'')) >= duration(''1ms'') : double(string(self)) >= 0.001))'}
-                description: 'At most one missed run is made up, and only this late. Default: any lateness.'
+                description: 'How late a missed run may still start. At most one missed run is made up. Default: no limit.'
               jitter:
                 default: 0s
-                description: Each run starts later by up to this much, always the same for one schedule.
+                description: The most by which each run is delayed, to spread load. The delay is always the same for one schedule.
                 maxLength: 80
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds', rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-              suspend: {default: false, description: Start no runs but manual ones. Running ones go on., type: boolean}
-              disableAfterFailures: {default: 0, description: So many failed runs in a row disable the schedule; 0 never does.,
-                maximum: 1000000, minimum: 0, type: integer}
-              successfulJobsHistoryLimit: {default: 3, description: How many succeeded jobs to keep., maximum: 1000000, minimum: 0,
-                type: integer}
-              failedJobsHistoryLimit: {default: 3, description: How many failed or cancelled jobs to keep., maximum: 1000000,
+              suspend: {default: false, description: 'While true, the schedule starts only manual runs. Jobs that are already
+                  running go on.', type: boolean}
+              disableAfterFailures: {default: 0, description: 'How many failed runs in a row disable the schedule. With 0,
+                  failures never disable it.', maximum: 1000000, minimum: 0, type: integer}
+              successfulJobsHistoryLimit: {default: 3, description: How many of the schedule's succeeded jobs to keep., maximum: 1000000,
                 minimum: 0, type: integer}
+              failedJobsHistoryLimit: {default: 3, description: How many of the schedule's failed or cancelled jobs to keep.,
+                maximum: 1000000, minimum: 0, type: integer}
               jobTemplate:
                 properties:
                   metadata:
                     properties:
                       labels:
                         additionalProperties: {type: string}
-                        description: Labels to add.
+                        description: Labels to add to each object that is created.
                         type: object
                       annotations:
                         additionalProperties: {type: string}
-                        description: Annotations to add.
+                        description: Annotations to add to each object that is created.
                         type: object
                     type: object
-                    description: Labels and annotations for each job.
+                    description: Labels and annotations to put on each job.
                   spec:
                     properties:
                       script:
@@ -168,16 +170,17 @@ spec:
                         properties:
                           configMapKeyRef:
                             properties:
-                              name: {description: 'The ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
+                              name: {description: 'The name of the ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
                                 type: string}
-                              key: {description: The key that holds the script., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
+                              key: {description: The key of the ConfigMap that holds the script., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
                                 type: string}
                             required: [name, key]
                             type: object
-                            description: A key of a ConfigMap.
+                            description: The ConfigMap and key that hold the script.
                         required: [configMapKeyRef]
                         type: object
-                        description: Take the script from a ConfigMap, read once when the run begins.
+                        description: 'In place of `script`: a ConfigMap key that holds the script. It is read once, before
+                          the first attempt.'
                       command:
                         items: {type: string}
                         maxItems: 2000
@@ -185,17 +188,18 @@ spec:
                         type: array
                         x-kubernetes-validations:
                         - {message: must begin with a program, rule: 'size(self) > 0 && self[0] != '''''}
-                        description: 'In place of `script`: a program and its arguments, which need no shell. In it and in
-                          `args`, `$(VAR)` expands as on a container.'
+                        description: 'In place of `script`: a program and its arguments, which need no shell. In `command`
+                          and its `args`, `$(VAR)` expands as on a container.'
                       args:
-                        description: The arguments. A script gets them as they are written.
+                        description: The arguments of the script or command. A script gets them exactly as they are written.
                         items: {type: string}
                         maxItems: 2000
                         type: array
                       files:
                         additionalProperties: {type: string}
-                        description: Texts by path, laid beside the script. Those that start with `#!` are executable. At
-                          most 500, and 256 KiB with all other texts.
+                        description: 'Files to put beside the script: the text of each, by path. A file that starts with `#!`
+                          is executable. At most 500 files, which with the script and the job''s other texts may total 256
+                          KiB.'
                         maxProperties: 500
                         type: object
                         x-kubernetes-validations:
@@ -213,18 +217,20 @@ spec:
                             p.find(''^[^/]+(/[^/]+){5}'') == p) && (!(p.find(''^[^/]+(/[^/]+){6}'') in self) || p.find(''^[^/]+(/[^/]+){6}'')
                             == p)))'}
                       filesFrom:
-                        description: More files, from ConfigMaps that are read once when the run begins.
+                        description: More files to put beside the script, from ConfigMaps that are read once, before the first
+                          attempt.
                         items:
                           properties:
                             configMapRef:
                               properties:
-                                name: {description: 'The ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
-                                  type: string}
+                                name: {description: 'The name of the ConfigMap, in the job''s namespace.', maxLength: 253,
+                                  pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
                               required: [name]
                               type: object
                               description: A ConfigMap, each of whose keys becomes a file.
                             path:
-                              description: 'The folder for them. Default: the script''s own.'
+                              description: 'The folder to put these files in, relative to the script''s folder. Default: the
+                                script''s folder.'
                               maxLength: 200
                               type: string
                               x-kubernetes-validations:
@@ -234,12 +240,12 @@ spec:
                           type: object
                         maxItems: 32
                         type: array
-                      image: {type: string, description: 'Any Linux image; a script needs a shell in it. Default: the sidecar
-                          image (Debian, bash, non-root).'}
+                      image: {type: string, description: 'The image to run in: any Linux image, with a shell if the job has
+                          a script. Default: the sidecar image (Debian, bash, non-root).'}
                       imagePullPolicy:
                         enum: [Always, IfNotPresent, Never]
                         type: string
-                        description: As on a container.
+                        description: When the image is pulled, as on a container.
                       env:
                         type: array
                         items:
@@ -288,7 +294,7 @@ spec:
                                   required: [key]
                               description: Source for the environment variable's value.
                           required: [name]
-                        description: As on a container.
+                        description: The script's environment variables, as on a container.
                       envFrom:
                         type: array
                         items:
@@ -307,7 +313,7 @@ spec:
                                 name: {type: string}
                                 optional: {type: boolean}
                               description: The Secret to select from
-                        description: As on a container.
+                        description: ConfigMaps and Secrets to take environment variables from, as on a container.
                       resources:
                         type: object
                         properties:
@@ -329,7 +335,7 @@ spec:
                             type: object
                             additionalProperties: {x-kubernetes-preserve-unknown-fields: true, pattern: '^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$'}
                             description: Requests describes the minimum amount of compute resources required.
-                        description: As on a container.
+                        description: The script's resource requests and limits, as on a container.
                       volumeMounts:
                         type: array
                         items:
@@ -355,8 +361,9 @@ spec:
                                 volume should be mounted.}
                           required: [name, mountPath]
                         maxItems: 256
-                        description: As on a container. The volumes go in `pod.spec.volumes`.
-                      workingDir: {type: string, description: As on a container.}
+                        description: The volumes to mount for the script, as on a container. The volumes themselves go in
+                          `pod.spec.volumes`.
+                      workingDir: {type: string, description: 'The script''s working directory, as on a container.'}
                       securityContext:
                         type: object
                         properties:
@@ -411,21 +418,21 @@ spec:
                               hostProcess: {type: boolean}
                               runAsUserName: {type: string}
                             description: The Windows specific settings applied to all containers.
-                        description: As on a container.
+                        description: The script's user and privileges, as on a container.
                       pod:
                         properties:
                           metadata:
                             properties:
                               labels:
                                 additionalProperties: {type: string}
-                                description: Labels to add.
+                                description: Labels to add to each object that is created.
                                 type: object
                               annotations:
                                 additionalProperties: {type: string}
-                                description: Annotations to add.
+                                description: Annotations to add to each object that is created.
                                 type: object
                             type: object
-                            description: Labels and annotations for each pod.
+                            description: Labels and annotations to put on each pod.
                           spec:
                             type: object
                             properties:
@@ -2288,18 +2295,18 @@ spec:
                             description: A PodSpec, without `restartPolicy`, `activeDeadlineSeconds` and `terminationGracePeriodSeconds`.
                               Its `containers` are extra ones, ended when the script's container ends.
                         type: object
-                        description: The rest of the pod.
+                        description: The settings of the job's pods, apart from the script's own container.
                       after:
-                        description: Up to 100 jobs and tasks that must be over first.
+                        description: Up to 100 jobs and tasks that must have ended before this job starts.
                         items:
                           properties:
-                            jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: A
-                                ShellJob. It need not exist yet.}
+                            jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: The
+                                name of a ShellJob to wait for. That job need not exist yet.}
                             taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
-                                place of `jobName`: a ShellTask whose current revision must have succeeded.'}
+                                place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
                             result:
                               default: Succeeded
-                              description: How that job must have ended.
+                              description: The result that the job in `jobName` must end with.
                               enum: [Succeeded, Failed, Any]
                               type: string
                           type: object
@@ -2310,11 +2317,11 @@ spec:
                         maxItems: 100
                         type: array
                       blackouts:
-                        description: Up to 32 windows in which no attempt starts.
+                        description: Up to 32 recurring windows of time in which no attempt starts.
                         items:
                           properties:
                             schedule:
-                              description: 'When the window opens: a cron line or a macro, but not `@every`.'
+                              description: 'When the blackout begins: a cron line or a macro such as `@daily`, but not `@every`.'
                               maxLength: 200
                               type: string
                               x-kubernetes-validations:
@@ -2342,7 +2349,7 @@ spec:
                               - {message: 'never fires: there is no such day in that month', rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+3[01]([-,]3[01])*\s+(0?2|FEB)(,(0?2|FEB))*\s+[*?]\s*$'')'}
                               - {message: 'never fires: there is no such day in that month', rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+31([-,]31)*\s+(0?[2469]|11|FEB|APR|JUN|SEP|NOV)(,(0?[2469]|11|FEB|APR|JUN|SEP|NOV))*\s+[*?]\s*$'')'}
                             duration:
-                              description: How long it stays open, with the unit. At most 365d.
+                              description: How long the blackout lasts, with a unit, such as `2h`. At most 365d.
                               maxLength: 80
                               type: string
                               x-kubernetes-validations:
@@ -2355,7 +2362,7 @@ spec:
                                   ''ns'')).getSeconds() : int(double(self))) <= 31536000'}
                             timeZone:
                               default: UTC
-                              description: An IANA name, such as `Europe/Berlin`.
+                              description: The time zone of the blackout's `schedule`, as an IANA name such as `Europe/Berlin`.
                               maxLength: 64
                               type: string
                               x-kubernetes-validations:
@@ -2374,13 +2381,14 @@ spec:
                         maxItems: 32
                         type: array
                       locks:
-                        description: Up to 32, taken all at once before the start hook, and held until the end hook is over.
+                        description: Up to 32 locks that the job needs. It takes them all at once before the start hook, and
+                          holds them until the end hook is over.
                         items:
                           properties:
-                            name: {description: Jobs of one namespace that use the same name share the lock., maxLength: 253,
-                              pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
-                            limit: {default: 1, description: The most holders that there may be while this job is one., maximum: 1000000,
-                              minimum: 1, type: integer}
+                            name: {description: The name of the lock. Jobs of one namespace that use the same name share the
+                                lock., maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
+                            limit: {default: 1, description: 'How many jobs may hold the lock at once. If they give different
+                                limits, the smallest counts.', maximum: 1000000, minimum: 1, type: integer}
                           required: [name]
                           type: object
                         maxItems: 32
@@ -2389,8 +2397,8 @@ spec:
                         - {message: names a lock twice, rule: 'self.all(a, self.exists_one(b, a.name == b.name))'}
                       graceTimeout:
                         default: 30s
-                        description: From the signal to SIGKILL; 0 kills at once. Lowering it shortens a stop that is under
-                          way; raising it applies from the next attempt. At most 365d.
+                        description: 'The grace period: the time from the stop signal to SIGKILL; 0 kills at once. Lowering
+                          it shortens a stop that is under way; raising it applies from the next attempt. At most 365d.'
                         maxLength: 80
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -2408,7 +2416,7 @@ spec:
                             && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                             ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >=
                             0.001))'}
-                        description: 'For each attempt, from the script''s start. Default: none.'
+                        description: 'The time limit for each attempt, counted from the script''s start. Default: none.'
                       totalTimeout:
                         maxLength: 80
                         x-kubernetes-int-or-string: true
@@ -2418,10 +2426,12 @@ spec:
                             && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                             ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >=
                             0.001))'}
-                        description: 'For the whole run, from its creation, waiting included. Default: none.'
+                        description: 'The time limit for the whole job, counted from its creation, waiting included. Default:
+                          none.'
                       startTimeout:
                         default: 10m
-                        description: For a pod that is unable to start. Waiting for room does not count.
+                        description: How long a pod may be unable to start before the job fails. Waiting for room in the cluster
+                          does not count.
                         maxLength: 80
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
@@ -2439,13 +2449,13 @@ spec:
                             && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                             ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >=
                             0.001))'}
-                        description: Set the condition `Late` if the job is unfinished so long after its creation. It stops
-                          nothing.
-                      keepLogTail: {description: 'Keep the last lines of an attempt that did not succeed in the status. Default:
-                          true.', type: boolean}
+                        description: Set the condition `Late` if the job is unfinished this long after its creation. The job
+                          is not stopped.
+                      keepLogTail: {description: 'If true, the status keeps the last lines of output of each attempt that
+                          did not succeed. Default: true.', type: boolean}
                       successExitCodes:
                         default: [0]
-                        description: The exit codes that mean success.
+                        description: The script's exit codes that mean success.
                         items: {maximum: 255, minimum: 0, type: integer}
                         maxItems: 256
                         minItems: 1
@@ -2459,8 +2469,9 @@ spec:
                             type: string
                           target:
                             default: Tree
-                            description: '`Tree` signals every process once. `Shell` signals only the shell, for a script
-                              that forwards signals itself; what is left when it exits is signalled then.'
+                            description: Which processes get the signal. `Tree` signals every process once. `Shell` signals
+                              only the shell, for a script that forwards signals itself; processes that outlive the shell
+                              are signalled when it exits.
                             enum: [Tree, Shell]
                             type: string
                           programs:
@@ -2468,25 +2479,26 @@ spec:
                               enum: [TERM, INT, HUP, QUIT, USR1, USR2, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2,
                                 None, Last]
                               type: string
-                            description: Under `Tree`, the signal for each process of that name; `None` for a wrapper that
-                              forwards signals itself; or `Last` for a helper that the clean-up needs. It extends and overrides
-                              the built-in table.
+                            description: 'With `target: Tree`, the signal for each process by program name; or `None` for
+                              a wrapper that forwards signals itself; or `Last` for a helper that the clean-up needs. These
+                              entries extend and override the built-in table.'
                             type: object
                           handler:
                             type: string
                             x-kubernetes-validations:
                             - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume
                                 and call it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
-                            description: A script run beside the job's as soon as an interrupt arrives. At most 16 KiB.
+                            description: A script that runs beside the job's script as soon as an interrupt arrives. At most
+                              16 KiB.
                           killScript:
                             type: string
                             x-kubernetes-validations:
                             - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume
                                 and call it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
-                            description: A script run for up to 5 s when the grace is over, before SIGKILL. `$1` is the shell's
-                              PID, empty if it has gone. At most 16 KiB.
-                          finishOnSuspend: {default: false, description: 'A Suspended interrupt sends no signal: the script
-                              has the grace to finish.', type: boolean}
+                            description: A script that runs for up to 5 s when the grace period is over, before SIGKILL. `$1`
+                              is the PID of the job's shell, or empty if that has exited. At most 16 KiB.
+                          finishOnSuspend: {default: false, description: 'If true, suspending the job sends no signal, and
+                              the script has the grace period to finish.', type: boolean}
                           operatorTimeout:
                             maxLength: 80
                             x-kubernetes-int-or-string: true
@@ -2497,13 +2509,14 @@ spec:
                                 && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                                 ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self))
                                 >= 0.001))'}
-                            description: 'Stop the script if the operator is silent for this long. Default: never.'
+                            description: 'Stop the script if its pod hears nothing from the operator for this long. Default:
+                              never.'
                         type: object
                         description: How the script is stopped.
                       retry:
                         properties:
-                          limit: {default: 0, description: Further attempts after counted failures., maximum: 1000000, minimum: 0,
-                            type: integer}
+                          limit: {default: 0, description: How many times the script is started again after a counted failure.,
+                            maximum: 1000000, minimum: 0, type: integer}
                           delay:
                             default: 10s
                             description: The wait before the first retry.
@@ -2512,39 +2525,42 @@ spec:
                             x-kubernetes-validations:
                             - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds',
                               rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-                          factor: {default: 1, description: The growth of the delay after each counted failure., maximum: 100,
-                            minimum: 1, type: number}
+                          factor: {default: 1, description: The number by which the retry delay is multiplied after each counted
+                              failure., maximum: 100, minimum: 1, type: number}
                           maxDelay:
                             default: 5m
-                            description: The delay grows no further than this.
+                            description: The limit up to which the retry delay grows.
                             maxLength: 80
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds',
                               rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
                           transientExitCodes:
-                            description: Retried without limit and uncounted. The delay doubles each time.
+                            description: Exit codes that are always retried and do not count against `limit`. The delay doubles
+                              each time.
                             items: {maximum: 255, minimum: 0, type: integer}
                             maxItems: 256
                             type: array
                           fatalExitCodes:
-                            description: Never retried.
+                            description: Exit codes that fail the job with no retry.
                             items: {maximum: 255, minimum: 0, type: integer}
                             maxItems: 256
                             type: array
-                          reclaims: {default: 0, description: 'So many reclaims are requeued at once, uncounted. Any more
-                              are counted failures.', maximum: 1000000, minimum: 0, type: integer}
+                          reclaims: {default: 0, description: 'How many times the script is started again at once, uncounted,
+                              when the cluster takes its pod away, as in a drain. Further reclaims are counted failures.',
+                            maximum: 1000000, minimum: 0, type: integer}
                         type: object
-                        description: 'When the script may start again. Default: never.'
+                        description: 'When a failed script is started again. Default: never.'
                       hooks:
                         properties:
                           configMap: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'The
-                              ConfigMap that holds the hooks. It is read once, when the run begins.'}
-                          source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name that
-                              hooks are found by. Default: the job''s name, or its schedule''s.'}
+                              name of the ConfigMap that holds the hooks. It is read once, before the first attempt.'}
+                          source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name by which
+                              hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the job''s parent,
+                              or else of the job.'}
                           timeout:
                             default: 60s
-                            description: For each hook, on top of `graceTimeout`. At most 365d.
+                            description: How long each hook may run, on top of `graceTimeout`. At most 365d.
                             maxLength: 80
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
@@ -2558,21 +2574,23 @@ spec:
                                 == self || (string(self).matches(r''[^\d.smhd]'') || (string(self).matches(r''[a-z]'') ? 24
                                 * duration(string(self).replace(''d'', ''h'')).getSeconds() - 23 * duration(string(self).replace(''d'',
                                 ''ns'')).getSeconds() : int(double(string(self)))) <= 31536000)'}
-                          startOnManual: {default: false, description: Run the start hook for manual runs too., type: boolean}
+                          startOnManual: {default: false, description: 'If true, the start hook runs for manual runs too.',
+                            type: boolean}
                         type: object
-                        description: Scripts run at the start and at the end of the run.
-                      runType: {default: 1, description: 'Passed to hooks as `$3`; only 1 runs the start hook. 1 is process;
-                          by convention 2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000, minimum: 0,
-                        type: integer}
-                      suspend: {default: false, description: Stop the script and start none until this is unset., type: boolean}
-                      cancel: {default: false, description: 'Stop for good, but keep the object and the logs. Cannot be unset.',
-                        type: boolean}
+                        description: 'The start hook and the end hook: scripts that run before and after the job''s script.'
+                      runType: {default: 1, description: 'A number that hooks get as `$3`; the start hook runs only if it
+                          is 1. 1 means process; by convention 2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000,
+                        minimum: 0, type: integer}
+                      suspend: {default: false, description: Set to true to stop the script. No attempt starts until this
+                          is false again., type: boolean}
+                      cancel: {default: false, description: 'Set to true to stop the job for good, while keeping the object
+                          and its logs. Cannot be unset.', type: boolean}
                       ttlAfterFinished:
                         maxLength: 80
                         x-kubernetes-int-or-string: true
                         x-kubernetes-validations:
                         - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds', rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-                        description: 'Delete the job and its pods so long after it has finished. Default: keep.'
+                        description: 'Delete the job and its pods this long after it has finished. Default: keep them.'
                     type: object
                     x-kubernetes-validations:
                     - {message: 'the script, files, command, args, handler and kill script are too big; the limit is 262144
@@ -2584,7 +2602,7 @@ spec:
                         ? size(self.interrupt.killScript) : 0) <= 262144)'}
                     - {message: 'set either script or scriptFrom or command, and only one', rule: '(has(self.script) ? 1 :
                         0) + (has(self.scriptFrom) ? 1 : 0) + (has(self.command) ? 1 : 0) == 1'}
-                    description: A ShellJob's spec.
+                    description: The spec of each job, as in a ShellJob.
                 required: [spec]
                 type: object
                 x-kubernetes-validations:
@@ -2592,201 +2610,246 @@ spec:
                   rule: 'oldSelf.hasValue() && oldSelf.value() == self || (!has(self.spec) || !has(self.spec.volumeMounts)
                     || self.spec.volumeMounts.all(m, has(self.spec.pod) && has(self.spec.pod.spec) && has(self.spec.pod.spec.volumes)
                     && self.spec.pod.spec.volumes.exists(v, v.name == m.name)))'}
-                description: The job that each run makes.
+                description: The job to create for each run.
             required: [jobTemplate]
             type: object
             x-kubernetes-validations:
             - {message: 'set either schedule or delayAfterRun or runAfter, and only one', rule: '(has(self.schedule) ? 1 :
                 0) + (has(self.delayAfterRun) ? 1 : 0) + (has(self.runAfter) ? 1 : 0) <= 1'}
-            description: What is asked for.
+            description: The desired state, which users write.
           status:
             properties:
-              message: {type: string, description: The reason in a sentence.}
+              message: {type: string, description: 'An explanation of `reason`, in a sentence.'}
               active:
-                description: The runs that have their turn, and have not finished.
+                description: The runs that have permission to start and have not finished.
                 items:
                   properties:
                     trigger:
-                      description: What asked for the run.
+                      description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The tick, or the time of the request.', format: date-time, type: string}
-                    runType: {type: integer, description: 'The run type, if not the template''s.'}
-                    request: {type: string, description: The value of `run-now` that asked for it.}
-                    name: {type: string, description: Its ShellJob.}
-                    created: {type: boolean, description: Whether that job has been seen.}
-                    callbacks: {type: integer, description: The number of its last callback that was carried out.}
+                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
+                        it.', format: date-time, type: string}
+                    runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
+                    request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
+                        the run.}
+                    name: {type: string, description: The name of the run's ShellJob. The name is stored before the job is
+                        created.}
+                    created: {type: boolean, description: True once the operator has seen that the run's job exists.}
+                    callbacks: {type: integer, description: The number of the job's last callback that the operator has carried
+                        out.}
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows, until its job has them.
+                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
+                        kept here only until that job exists.
                     lostInputs:
                       items: {type: string}
                       type: array
-                      description: The names of those that were lost.
-                    late: {type: boolean, description: A tick that has been reported for its long wait.}
-                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
-                    notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
-                    startTime: {format: date-time, type: string, description: When it was given its turn.}
-                    replaced: {type: boolean, description: It has been cancelled for a later run.}
-                    inLineSince: {format: date-time, type: string, description: The place in line of a run that it replaces.}
-                    revision: {type: string, description: A task's revision that it runs.}
-                    shape: {type: string, description: A hash of its job's spec.}
+                      description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
+                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
+                        to alerts as late.'}
+                    heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
+                        Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
+                        tick.}
+                    startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
+                    replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
+                        under `concurrencyPolicy: Replace`.'}
+                    inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
+                        run inherits from a run that it replaces.}
+                    revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
+                        have a revision.}
+                    shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
                 type: array
-              activeCount: {description: How many those are., type: integer}
+              activeCount: {description: The number of runs in `active`., type: integer}
               waiting:
-                description: The runs that wait for their turn.
+                description: The runs that are waiting for permission to start.
                 items:
                   properties:
                     trigger:
-                      description: What asked for the run.
+                      description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The tick, or the time of the request.', format: date-time, type: string}
-                    runType: {type: integer, description: 'The run type, if not the template''s.'}
-                    request: {type: string, description: The value of `run-now` that asked for it.}
-                    name: {type: string, description: Its ShellJob.}
-                    created: {type: boolean, description: Whether that job has been seen.}
-                    callbacks: {type: integer, description: The number of its last callback that was carried out.}
+                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
+                        it.', format: date-time, type: string}
+                    runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
+                    request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
+                        the run.}
+                    name: {type: string, description: The name of the run's ShellJob. The name is stored before the job is
+                        created.}
+                    created: {type: boolean, description: True once the operator has seen that the run's job exists.}
+                    callbacks: {type: integer, description: The number of the job's last callback that the operator has carried
+                        out.}
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the run that it follows, until its job has them.
+                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
+                        kept here only until that job exists.
                     lostInputs:
                       items: {type: string}
                       type: array
-                      description: The names of those that were lost.
-                    late: {type: boolean, description: A tick that has been reported for its long wait.}
-                    heals: {type: boolean, description: It is a backfill for the latest tick or later.}
-                    notBefore: {format: date-time, type: string, description: The close of the blackout that it fell in.}
-                    startTime: {format: date-time, type: string, description: When it was given its turn.}
-                    replaced: {type: boolean, description: It has been cancelled for a later run.}
-                    inLineSince: {format: date-time, type: string, description: The place in line of a run that it replaces.}
-                    revision: {type: string, description: A task's revision that it runs.}
-                    shape: {type: string, description: A hash of its job's spec.}
+                      description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
+                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
+                        to alerts as late.'}
+                    heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
+                        Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
+                        tick.}
+                    startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
+                    replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
+                        under `concurrencyPolicy: Replace`.'}
+                    inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
+                        run inherits from a run that it replaces.}
+                    revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
+                        have a revision.}
+                    shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
                 type: array
-              runs: {description: Runs made so far., type: integer}
-              lastJob: {type: string, description: The last job that finished.}
+              runs: {description: How many job names the operator has generated for this object. Each name ends in this number.,
+                type: integer}
+              lastJob: {type: string, description: The name of the last job that finished.}
               lastResult:
                 enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
                 type: string
-                description: Its phase.
-              lastFinishTime: {format: date-time, type: string, description: When it finished.}
-              lastSuccessTime: {format: date-time, type: string, description: When a job last succeeded.}
-              failuresInARow: {description: Failed runs since the last success or enabling., type: integer}
+                description: The final phase of the last job that finished.
+              lastFinishTime: {format: date-time, type: string, description: When a run last ended.}
+              lastSuccessTime: {format: date-time, type: string, description: When a job last succeeded. A backfill for an
+                  earlier tick does not count.}
+              failuresInARow: {description: 'How many runs have failed since the last success, or since a schedule was last
+                  enabled.', type: integer}
               history:
-                description: 'The last 50 runs and missed ticks, oldest first: the end, result, reason, job, trigger, scheduled
-                  time, duration, exit code and message of each.'
+                description: One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time,
+                  result, reason, job, trigger, scheduled time, duration, exit code and message.
                 items: {type: string}
                 type: array
               incidents:
                 items:
                   properties:
-                    number: {description: From 1., type: integer}
+                    number: {description: 'The incident''s serial number, from 1.', type: integer}
                     event:
-                      description: The event that alerts report it as.
+                      description: The type of alert event that the incident is reported as.
                       enum: [Missed, Recovered, Late]
                       type: string
-                    time: {description: When it happened., format: date-time, type: string}
-                    reason: {description: 'Why, in one word.', type: string}
-                    message: {description: The same in a sentence., type: string}
-                    job: {type: string, description: The job that it concerns.}
+                    time: {description: When the incident happened., format: date-time, type: string}
+                    reason: {description: 'The cause of the incident, in one word.', type: string}
+                    message: {description: 'The cause of the incident, in a sentence.', type: string}
+                    job: {type: string, description: 'The name of the job that the incident concerns, if there is such a job.'}
                   required: [number, event, time, reason, message]
                   type: object
                 type: array
-                description: The last ten events that no job stands for.
-              troubled: {type: boolean, description: A run has failed or been missed since the last success.}
-              stalled: {type: string, description: 'The stall that has been reported, while it lasts.'}
-              missingSince: {format: date-time, type: string, description: Since when something that it names is absent.}
+                description: The last ten events for alerts that no job's own status shows, such as a dropped tick or a recovery.
+              troubled: {type: boolean, description: 'True from a failed or missed run until the next success, which is then
+                  reported as a recovery.'}
+              stalled: {type: string, description: 'The reason for which no jobs can be made, while that lasts. It is stored
+                  so that a stall is reported once.'}
+              missingSince: {format: date-time, type: string, description: 'Since when a ConfigMap, schedule, task or other
+                  object that the spec names has been missing.'}
               counted:
                 items: {type: string}
                 type: array
-                description: The jobs that people have made and that have been counted, until they are released.
-              refusal: {type: string, description: 'Why the API server refuses its job, while it does.'}
+                description: The manually created jobs whose results have been counted, until their finalizers are removed.
+                  This keeps such a job from being counted twice.
+              refusal: {type: string, description: 'Why the API server refuses to create a run''s job, for as long as that
+                  job is still to be created.'}
               requests:
                 additionalProperties: {type: string}
-                description: The last value seen of each request annotation.
+                description: The last value that the operator has seen of each request annotation (`run-now`, `enable` and
+                  `disable`), so that it obeys each value once.
                 type: object
               conditions:
-                description: For `kubectl wait`, Helm and Flux.
+                description: The standard conditions, which `kubectl wait`, Helm and Flux read.
                 items:
                   properties:
-                    type: {description: What the condition is about., type: string}
+                    type: {description: The name of the condition., type: string}
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum: ['True', 'False']
                       type: string
-                    reason: {description: 'Why, in one word.', type: string}
-                    message: {type: string, description: 'Why, in a sentence.'}
-                    lastTransitionTime: {description: When `status` last changed., format: date-time, type: string}
+                    reason: {description: 'Why the condition has this status, in one word.', type: string}
+                    message: {type: string, description: 'Why the condition has this status, in a sentence.'}
+                    lastTransitionTime: {description: When the condition's `status` last changed., format: date-time, type: string}
                   required: [type, status, reason, lastTransitionTime]
                   type: object
                 type: array
-              observedGeneration: {description: The generation of the spec that this status answers., type: integer}
+              observedGeneration: {description: The `metadata.generation` that this status was written for., type: integer}
               reason:
                 enum: [Scheduled, Running, Suspended, Disabled, Invalid, JobRefused, NotFound]
                 type: string
-                description: What the schedule is doing, or why it is not running.
-              timing: {type: string, description: 'The cron line or the delay, for `kubectl get`.'}
-              nextScheduleTime: {format: date-time, type: string, description: The next tick.}
-              nextRunTime: {format: date-time, type: string, description: 'The next tick, with its jitter.'}
-              lastScheduleTime: {format: date-time, type: string, description: 'The last tick, run or dropped; with no cron
-                  line, the latest run''s time.'}
-              droppedTicks: {description: 'Ticks that were dropped, as blocked or too late.', type: integer}
-              disabled: {type: string, description: Why the schedule is disabled. Unset if it is not.}
+                description: What the schedule is doing, or why it starts no runs, in one word.
+              timing: {type: string, description: 'The schedule''s cron line, delay or followed schedule, as `kubectl get`
+                  shows it.'}
+              nextScheduleTime: {format: date-time, type: string, description: The time of the next tick.}
+              nextRunTime: {format: date-time, type: string, description: 'When the next run is due: the time of the next
+                  tick plus the schedule''s jitter.'}
+              lastScheduleTime: {format: date-time, type: string, description: 'The time of the last tick, whether it ran
+                  or was dropped. For a schedule with no cron line, the latest scheduled time of any run but a backfill.'}
+              droppedTicks: {description: 'How many ticks were dropped, for example because a run was active or the tick was
+                  too late.', type: integer}
+              disabled: {type: string, description: Why the schedule is disabled. Unset while the schedule is enabled.}
               disabledBy:
                 enum: [Failures, Hook, Request, Window]
                 type: string
-                description: What disabled it.
+                description: 'What disabled the schedule: failures in a row, a job''s hook, a request, or a window in `pauses`.'
               pauses:
                 items:
                   properties:
-                    from: {format: date-time, type: string, description: 'When it begins. Unset: at once.'}
-                    until: {format: date-time, type: string, description: 'When it ends. Unset: when the schedule is enabled.'}
+                    from: {format: date-time, type: string, description: 'When the pause begins. If unset, the pause begins
+                        at once.'}
+                    until: {format: date-time, type: string, description: 'When the pause ends. If unset, the pause lasts
+                        until the schedule is enabled.'}
                   type: object
                 type: array
-                description: The times for which it is, or will be, disabled.
+                description: The current and future periods for which the schedule is disabled by request.
               pause:
                 properties:
-                  from: {format: date-time, type: string, description: 'When it begins. Unset: at once.'}
-                  until: {format: date-time, type: string, description: 'When it ends. Unset: when the schedule is enabled.'}
+                  from: {format: date-time, type: string, description: 'When the pause begins. If unset, the pause begins
+                      at once.'}
+                  until: {format: date-time, type: string, description: 'When the pause ends. If unset, the pause lasts until
+                      the schedule is enabled.'}
                 type: object
-                description: One such time, as format 2 kept it. It moves to `pauses`.
+                description: A period for which the schedule is disabled, as an older operator stored it. It is moved to `pauses`.
               nextPause:
                 properties:
-                  from: {format: date-time, type: string, description: 'When it begins. Unset: at once.'}
-                  until: {format: date-time, type: string, description: 'When it ends. Unset: when the schedule is enabled.'}
+                  from: {format: date-time, type: string, description: 'When the pause begins. If unset, the pause begins
+                      at once.'}
+                  until: {format: date-time, type: string, description: 'When the pause ends. If unset, the pause lasts until
+                      the schedule is enabled.'}
                 type: object
-                description: The same for a later one.
+                description: A later period than `pause`, as an older operator stored it. It is moved to `pauses`.
               successes:
                 items:
                   properties:
-                    scheduledTime: {description: The run's scheduled time., format: date-time, type: string}
+                    scheduledTime: {description: The scheduled time of the run that succeeded., format: date-time, type: string}
                     outputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: Its outputs.
+                      description: The outputs of the run's job.
                     lostOutputs:
                       items: {type: string}
                       type: array
-                      description: The names of those that it lost.
+                      description: The names of the outputs that the run's job wrote but that were lost.
                   required: [scheduledTime]
                   type: object
                 type: array
-                description: The last ten successes, with their outputs, for the schedules that follow it.
-              wasOff: {type: boolean, description: 'It is suspended or disabled, so no tick is made up.'}
+                description: The last ten successful runs with their outputs, which the manual runs and backfills of this
+                  schedule's followers get as inputs.
+              wasOff: {type: boolean, description: 'True while the schedule is suspended or disabled, so that a `delayAfterRun`
+                  that runs out meanwhile starts no run afterwards.'}
               delayTime: {format: date-time, type: string, description: When `delayAfterRun` last ran out.}
               followed:
                 additionalProperties: {type: string}
                 type: object
-                description: The UIDs of the other schedule's latest runs, once `runAfter` has taken them in.
-              acceptedGeneration: {type: integer, description: The last one whose template passed a dry run.}
-              startup: {type: string, description: The operator's term in which `runAtStartup` was last weighed.}
+                description: The finished jobs of the schedule in `runAfter` that this schedule has already handled, as UIDs
+                  by job name. This keeps a job from being followed twice.
+              acceptedGeneration: {type: integer, description: The last `metadata.generation` whose job template passed a
+                  dry run.}
+              startup: {type: string, description: The ID of the operator's term as leader in which `runAtStartup` was last
+                  considered.}
             type: object
-            description: What the operator has seen.
+            description: The observed state, which the operator writes.
             default: {observedGeneration: -1}
             x-kubernetes-map-type: atomic

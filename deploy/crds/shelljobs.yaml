@@ -51,15 +51,17 @@ spec:
                 properties:
                   configMapKeyRef:
                     properties:
-                      name: {description: 'The ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
+                      name: {description: 'The name of the ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
                         type: string}
-                      key: {description: The key that holds the script., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string}
+                      key: {description: The key of the ConfigMap that holds the script., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
+                        type: string}
                     required: [name, key]
                     type: object
-                    description: A key of a ConfigMap.
+                    description: The ConfigMap and key that hold the script.
                 required: [configMapKeyRef]
                 type: object
-                description: Take the script from a ConfigMap, read once when the run begins.
+                description: 'In place of `script`: a ConfigMap key that holds the script. It is read once, before the first
+                  attempt.'
               command:
                 items: {type: string}
                 maxItems: 2000
@@ -67,17 +69,17 @@ spec:
                 type: array
                 x-kubernetes-validations:
                 - {message: must begin with a program, rule: 'size(self) > 0 && self[0] != '''''}
-                description: 'In place of `script`: a program and its arguments, which need no shell. In it and in `args`,
-                  `$(VAR)` expands as on a container.'
+                description: 'In place of `script`: a program and its arguments, which need no shell. In `command` and its
+                  `args`, `$(VAR)` expands as on a container.'
               args:
-                description: The arguments. A script gets them as they are written.
+                description: The arguments of the script or command. A script gets them exactly as they are written.
                 items: {type: string}
                 maxItems: 2000
                 type: array
               files:
                 additionalProperties: {type: string}
-                description: Texts by path, laid beside the script. Those that start with `#!` are executable. At most 500,
-                  and 256 KiB with all other texts.
+                description: 'Files to put beside the script: the text of each, by path. A file that starts with `#!` is executable.
+                  At most 500 files, which with the script and the job''s other texts may total 256 KiB.'
                 maxProperties: 500
                 type: object
                 x-kubernetes-validations:
@@ -94,18 +96,19 @@ spec:
                     == p) && (!(p.find(''^[^/]+(/[^/]+){5}'') in self) || p.find(''^[^/]+(/[^/]+){5}'') == p) && (!(p.find(''^[^/]+(/[^/]+){6}'')
                     in self) || p.find(''^[^/]+(/[^/]+){6}'') == p)))'}
               filesFrom:
-                description: More files, from ConfigMaps that are read once when the run begins.
+                description: More files to put beside the script, from ConfigMaps that are read once, before the first attempt.
                 items:
                   properties:
                     configMapRef:
                       properties:
-                        name: {description: 'The ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
+                        name: {description: 'The name of the ConfigMap, in the job''s namespace.', maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
                           type: string}
                       required: [name]
                       type: object
                       description: A ConfigMap, each of whose keys becomes a file.
                     path:
-                      description: 'The folder for them. Default: the script''s own.'
+                      description: 'The folder to put these files in, relative to the script''s folder. Default: the script''s
+                        folder.'
                       maxLength: 200
                       type: string
                       x-kubernetes-validations:
@@ -115,12 +118,12 @@ spec:
                   type: object
                 maxItems: 32
                 type: array
-              image: {type: string, description: 'Any Linux image; a script needs a shell in it. Default: the sidecar image
-                  (Debian, bash, non-root).'}
+              image: {type: string, description: 'The image to run in: any Linux image, with a shell if the job has a script.
+                  Default: the sidecar image (Debian, bash, non-root).'}
               imagePullPolicy:
                 enum: [Always, IfNotPresent, Never]
                 type: string
-                description: As on a container.
+                description: When the image is pulled, as on a container.
               env:
                 type: array
                 items:
@@ -169,7 +172,7 @@ spec:
                           required: [key]
                       description: Source for the environment variable's value.
                   required: [name]
-                description: As on a container.
+                description: The script's environment variables, as on a container.
               envFrom:
                 type: array
                 items:
@@ -188,7 +191,7 @@ spec:
                         name: {type: string}
                         optional: {type: boolean}
                       description: The Secret to select from
-                description: As on a container.
+                description: ConfigMaps and Secrets to take environment variables from, as on a container.
               resources:
                 type: object
                 properties:
@@ -210,7 +213,7 @@ spec:
                     type: object
                     additionalProperties: {x-kubernetes-preserve-unknown-fields: true, pattern: '^[+-]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$'}
                     description: Requests describes the minimum amount of compute resources required.
-                description: As on a container.
+                description: The script's resource requests and limits, as on a container.
               volumeMounts:
                 type: array
                 items:
@@ -234,8 +237,8 @@ spec:
                         should be mounted.}
                   required: [name, mountPath]
                 maxItems: 256
-                description: As on a container. The volumes go in `pod.spec.volumes`.
-              workingDir: {type: string, description: As on a container.}
+                description: The volumes to mount for the script, as on a container. The volumes themselves go in `pod.spec.volumes`.
+              workingDir: {type: string, description: 'The script''s working directory, as on a container.'}
               securityContext:
                 type: object
                 properties:
@@ -287,21 +290,21 @@ spec:
                       hostProcess: {type: boolean}
                       runAsUserName: {type: string}
                     description: The Windows specific settings applied to all containers.
-                description: As on a container.
+                description: The script's user and privileges, as on a container.
               pod:
                 properties:
                   metadata:
                     properties:
                       labels:
                         additionalProperties: {type: string}
-                        description: Labels to add.
+                        description: Labels to add to each object that is created.
                         type: object
                       annotations:
                         additionalProperties: {type: string}
-                        description: Annotations to add.
+                        description: Annotations to add to each object that is created.
                         type: object
                     type: object
-                    description: Labels and annotations for each pod.
+                    description: Labels and annotations to put on each pod.
                   spec:
                     type: object
                     properties:
@@ -2160,18 +2163,18 @@ spec:
                     description: A PodSpec, without `restartPolicy`, `activeDeadlineSeconds` and `terminationGracePeriodSeconds`.
                       Its `containers` are extra ones, ended when the script's container ends.
                 type: object
-                description: The rest of the pod.
+                description: The settings of the job's pods, apart from the script's own container.
               after:
-                description: Up to 100 jobs and tasks that must be over first.
+                description: Up to 100 jobs and tasks that must have ended before this job starts.
                 items:
                   properties:
-                    jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: A
-                        ShellJob. It need not exist yet.}
+                    jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: The
+                        name of a ShellJob to wait for. That job need not exist yet.}
                     taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
-                        place of `jobName`: a ShellTask whose current revision must have succeeded.'}
+                        place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
                     result:
                       default: Succeeded
-                      description: How that job must have ended.
+                      description: The result that the job in `jobName` must end with.
                       enum: [Succeeded, Failed, Any]
                       type: string
                   type: object
@@ -2182,11 +2185,11 @@ spec:
                 maxItems: 100
                 type: array
               blackouts:
-                description: Up to 32 windows in which no attempt starts.
+                description: Up to 32 recurring windows of time in which no attempt starts.
                 items:
                   properties:
                     schedule:
-                      description: 'When the window opens: a cron line or a macro, but not `@every`.'
+                      description: 'When the blackout begins: a cron line or a macro such as `@daily`, but not `@every`.'
                       maxLength: 200
                       type: string
                       x-kubernetes-validations:
@@ -2214,7 +2217,7 @@ spec:
                       - {message: 'never fires: there is no such day in that month', rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+3[01]([-,]3[01])*\s+(0?2|FEB)(,(0?2|FEB))*\s+[*?]\s*$'')'}
                       - {message: 'never fires: there is no such day in that month', rule: '!self.matches(r''(?i)^\s*\S+\s+\S+\s+31([-,]31)*\s+(0?[2469]|11|FEB|APR|JUN|SEP|NOV)(,(0?[2469]|11|FEB|APR|JUN|SEP|NOV))*\s+[*?]\s*$'')'}
                     duration:
-                      description: How long it stays open, with the unit. At most 365d.
+                      description: How long the blackout lasts, with a unit, such as `2h`. At most 365d.
                       maxLength: 80
                       type: string
                       x-kubernetes-validations:
@@ -2227,7 +2230,7 @@ spec:
                           : int(double(self))) <= 31536000'}
                     timeZone:
                       default: UTC
-                      description: An IANA name, such as `Europe/Berlin`.
+                      description: The time zone of the blackout's `schedule`, as an IANA name such as `Europe/Berlin`.
                       maxLength: 64
                       type: string
                       x-kubernetes-validations:
@@ -2245,13 +2248,14 @@ spec:
                 maxItems: 32
                 type: array
               locks:
-                description: Up to 32, taken all at once before the start hook, and held until the end hook is over.
+                description: Up to 32 locks that the job needs. It takes them all at once before the start hook, and holds
+                  them until the end hook is over.
                 items:
                   properties:
-                    name: {description: Jobs of one namespace that use the same name share the lock., maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$',
-                      type: string}
-                    limit: {default: 1, description: The most holders that there may be while this job is one., maximum: 1000000,
-                      minimum: 1, type: integer}
+                    name: {description: The name of the lock. Jobs of one namespace that use the same name share the lock.,
+                      maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
+                    limit: {default: 1, description: 'How many jobs may hold the lock at once. If they give different limits,
+                        the smallest counts.', maximum: 1000000, minimum: 1, type: integer}
                   required: [name]
                   type: object
                 maxItems: 32
@@ -2260,8 +2264,8 @@ spec:
                 - {message: names a lock twice, rule: 'self.all(a, self.exists_one(b, a.name == b.name))'}
               graceTimeout:
                 default: 30s
-                description: From the signal to SIGKILL; 0 kills at once. Lowering it shortens a stop that is under way; raising
-                  it applies from the next attempt. At most 365d.
+                description: 'The grace period: the time from the stop signal to SIGKILL; 0 kills at once. Lowering it shortens
+                  a stop that is under way; raising it applies from the next attempt. At most 365d.'
                 maxLength: 80
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -2278,7 +2282,7 @@ spec:
                 - {message: 'must be more than 0, and at least 1ms', optionalOldSelf: true, rule: 'oldSelf.hasValue() && oldSelf.value()
                     == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'') ? duration(string(self).replace(''d'',
                     ''h'')) >= duration(''1ms'') : double(string(self)) >= 0.001))'}
-                description: 'For each attempt, from the script''s start. Default: none.'
+                description: 'The time limit for each attempt, counted from the script''s start. Default: none.'
               totalTimeout:
                 maxLength: 80
                 x-kubernetes-int-or-string: true
@@ -2287,10 +2291,11 @@ spec:
                 - {message: 'must be more than 0, and at least 1ms', optionalOldSelf: true, rule: 'oldSelf.hasValue() && oldSelf.value()
                     == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'') ? duration(string(self).replace(''d'',
                     ''h'')) >= duration(''1ms'') : double(string(self)) >= 0.001))'}
-                description: 'For the whole run, from its creation, waiting included. Default: none.'
+                description: 'The time limit for the whole job, counted from its creation, waiting included. Default: none.'
               startTimeout:
                 default: 10m
-                description: For a pod that is unable to start. Waiting for room does not count.
+                description: How long a pod may be unable to start before the job fails. Waiting for room in the cluster does
+                  not count.
                 maxLength: 80
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
@@ -2306,12 +2311,13 @@ spec:
                 - {message: 'must be more than 0, and at least 1ms', optionalOldSelf: true, rule: 'oldSelf.hasValue() && oldSelf.value()
                     == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'') ? duration(string(self).replace(''d'',
                     ''h'')) >= duration(''1ms'') : double(string(self)) >= 0.001))'}
-                description: Set the condition `Late` if the job is unfinished so long after its creation. It stops nothing.
-              keepLogTail: {description: 'Keep the last lines of an attempt that did not succeed in the status. Default: true.',
-                type: boolean}
+                description: Set the condition `Late` if the job is unfinished this long after its creation. The job is not
+                  stopped.
+              keepLogTail: {description: 'If true, the status keeps the last lines of output of each attempt that did not
+                  succeed. Default: true.', type: boolean}
               successExitCodes:
                 default: [0]
-                description: The exit codes that mean success.
+                description: The script's exit codes that mean success.
                 items: {maximum: 255, minimum: 0, type: integer}
                 maxItems: 256
                 minItems: 1
@@ -2325,33 +2331,34 @@ spec:
                     type: string
                   target:
                     default: Tree
-                    description: '`Tree` signals every process once. `Shell` signals only the shell, for a script that forwards
-                      signals itself; what is left when it exits is signalled then.'
+                    description: Which processes get the signal. `Tree` signals every process once. `Shell` signals only the
+                      shell, for a script that forwards signals itself; processes that outlive the shell are signalled when
+                      it exits.
                     enum: [Tree, Shell]
                     type: string
                   programs:
                     additionalProperties:
                       enum: [TERM, INT, HUP, QUIT, USR1, USR2, SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, None, Last]
                       type: string
-                    description: Under `Tree`, the signal for each process of that name; `None` for a wrapper that forwards
-                      signals itself; or `Last` for a helper that the clean-up needs. It extends and overrides the built-in
-                      table.
+                    description: 'With `target: Tree`, the signal for each process by program name; or `None` for a wrapper
+                      that forwards signals itself; or `Last` for a helper that the clean-up needs. These entries extend and
+                      override the built-in table.'
                     type: object
                   handler:
                     type: string
                     x-kubernetes-validations:
                     - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume and call
                         it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
-                    description: A script run beside the job's as soon as an interrupt arrives. At most 16 KiB.
+                    description: A script that runs beside the job's script as soon as an interrupt arrives. At most 16 KiB.
                   killScript:
                     type: string
                     x-kubernetes-validations:
                     - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume and call
                         it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
-                    description: A script run for up to 5 s when the grace is over, before SIGKILL. `$1` is the shell's PID,
-                      empty if it has gone. At most 16 KiB.
-                  finishOnSuspend: {default: false, description: 'A Suspended interrupt sends no signal: the script has the
-                      grace to finish.', type: boolean}
+                    description: A script that runs for up to 5 s when the grace period is over, before SIGKILL. `$1` is the
+                      PID of the job's shell, or empty if that has exited. At most 16 KiB.
+                  finishOnSuspend: {default: false, description: 'If true, suspending the job sends no signal, and the script
+                      has the grace period to finish.', type: boolean}
                   operatorTimeout:
                     maxLength: 80
                     x-kubernetes-int-or-string: true
@@ -2360,13 +2367,13 @@ spec:
                     - {message: 'must be more than 0, and at least 1ms', optionalOldSelf: true, rule: 'oldSelf.hasValue()
                         && oldSelf.value() == self || (!string(self).startsWith(''0'') || (string(self).matches(r''[a-z]'')
                         ? duration(string(self).replace(''d'', ''h'')) >= duration(''1ms'') : double(string(self)) >= 0.001))'}
-                    description: 'Stop the script if the operator is silent for this long. Default: never.'
+                    description: 'Stop the script if its pod hears nothing from the operator for this long. Default: never.'
                 type: object
                 description: How the script is stopped.
               retry:
                 properties:
-                  limit: {default: 0, description: Further attempts after counted failures., maximum: 1000000, minimum: 0,
-                    type: integer}
+                  limit: {default: 0, description: How many times the script is started again after a counted failure., maximum: 1000000,
+                    minimum: 0, type: integer}
                   delay:
                     default: 10s
                     description: The wait before the first retry.
@@ -2374,38 +2381,41 @@ spec:
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds', rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-                  factor: {default: 1, description: The growth of the delay after each counted failure., maximum: 100, minimum: 1,
-                    type: number}
+                  factor: {default: 1, description: The number by which the retry delay is multiplied after each counted failure.,
+                    maximum: 100, minimum: 1, type: number}
                   maxDelay:
                     default: 5m
-                    description: The delay grows no further than this.
+                    description: The limit up to which the retry delay grows.
                     maxLength: 80
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
                     - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds', rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
                   transientExitCodes:
-                    description: Retried without limit and uncounted. The delay doubles each time.
+                    description: Exit codes that are always retried and do not count against `limit`. The delay doubles each
+                      time.
                     items: {maximum: 255, minimum: 0, type: integer}
                     maxItems: 256
                     type: array
                   fatalExitCodes:
-                    description: Never retried.
+                    description: Exit codes that fail the job with no retry.
                     items: {maximum: 255, minimum: 0, type: integer}
                     maxItems: 256
                     type: array
-                  reclaims: {default: 0, description: 'So many reclaims are requeued at once, uncounted. Any more are counted
-                      failures.', maximum: 1000000, minimum: 0, type: integer}
+                  reclaims: {default: 0, description: 'How many times the script is started again at once, uncounted, when
+                      the cluster takes its pod away, as in a drain. Further reclaims are counted failures.', maximum: 1000000,
+                    minimum: 0, type: integer}
                 type: object
-                description: 'When the script may start again. Default: never.'
+                description: 'When a failed script is started again. Default: never.'
               hooks:
                 properties:
                   configMap: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'The
-                      ConfigMap that holds the hooks. It is read once, when the run begins.'}
-                  source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name that hooks are
-                      found by. Default: the job''s name, or its schedule''s.'}
+                      name of the ConfigMap that holds the hooks. It is read once, before the first attempt.'}
+                  source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name by which hooks
+                      are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the job''s parent, or else of
+                      the job.'}
                   timeout:
                     default: 60s
-                    description: For each hook, on top of `graceTimeout`. At most 365d.
+                    description: How long each hook may run, on top of `graceTimeout`. At most 365d.
                     maxLength: 80
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -2417,15 +2427,17 @@ spec:
                         == self || (string(self).matches(r''[^\d.smhd]'') || (string(self).matches(r''[a-z]'') ? 24 * duration(string(self).replace(''d'',
                         ''h'')).getSeconds() - 23 * duration(string(self).replace(''d'', ''ns'')).getSeconds() : int(double(string(self))))
                         <= 31536000)'}
-                  startOnManual: {default: false, description: Run the start hook for manual runs too., type: boolean}
+                  startOnManual: {default: false, description: 'If true, the start hook runs for manual runs too.', type: boolean}
                 type: object
-                description: Scripts run at the start and at the end of the run.
-              runType: {default: 1, description: 'Passed to hooks as `$3`; only 1 runs the start hook. 1 is process; by convention
-                  2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000, minimum: 0, type: integer}
-              suspend: {default: false, description: Stop the script and start none until this is unset., type: boolean}
+                description: 'The start hook and the end hook: scripts that run before and after the job''s script.'
+              runType: {default: 1, description: 'A number that hooks get as `$3`; the start hook runs only if it is 1. 1
+                  means process; by convention 2 is clone, 4 configure, 7 redefine and 8 generate.', maximum: 1000000, minimum: 0,
+                type: integer}
+              suspend: {default: false, description: Set to true to stop the script. No attempt starts until this is false
+                  again., type: boolean}
               cancel:
                 default: false
-                description: Stop for good, but keep the object and the logs. Cannot be unset.
+                description: Set to true to stop the job for good, while keeping the object and its logs. Cannot be unset.
                 type: boolean
                 x-kubernetes-validations:
                 - {rule: self || !oldSelf, message: cannot be unset}
@@ -2434,7 +2446,7 @@ spec:
                 x-kubernetes-int-or-string: true
                 x-kubernetes-validations:
                 - {message: 'must be a duration such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds', rule: 'string(self).matches(r''^(\d{1,8}(\.\d+)?|(\d{1,8}(\.\d+)?(ms|[smhd]))+)$'')'}
-                description: 'Delete the job and its pods so long after it has finished. Default: keep.'
+                description: 'Delete the job and its pods this long after it has finished. Default: keep them.'
             type: object
             x-kubernetes-validations:
             - {message: 'the script, files, command, args, handler and kill script are too big; the limit is 262144 bytes
@@ -2518,77 +2530,83 @@ spec:
                 the job exists: give the job a new name'' : !(has(self.runType) == has(oldSelf.runType) && (!has(self.runType)
                 || self.runType == oldSelf.runType)) ? ''spec.runType cannot change once the job exists: give the job a new
                 name'' : ''cannot change once the job exists: give the job a new name'''}
-            description: What is asked for.
+            description: The desired state, which users write.
           status:
             properties:
               phase:
                 enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
                 type: string
-                description: Succeeded, Failed and Cancelled are final.
+                description: Where the job is in its life. Succeeded, Failed and Cancelled are final.
               reason: {type: string, description: 'Why the job ended, is stopping or is waiting, in one word.'}
-              message: {type: string, description: The same in a sentence.}
+              message: {type: string, description: 'Why the job ended, is stopping or is waiting, in a sentence.'}
               outcome:
-                description: Why the run ends, from the moment that this is fixed.
                 enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout, TotalTimeout,
                   Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet, Superseded,
                   InputMissing]
                 type: string
-              exitCode: {type: integer, description: 'The script''s own exit code, or 1 whenever an interrupt or the platform
-                  ended it.'}
+                description: Why the job ends. Set as soon as that is certain, which may be before the end hook has run.
+              exitCode: {type: integer, description: 'The job''s exit code: the script''s own, or 1 whenever an interrupt
+                  or the platform ended the script.'}
               scriptExitCode: {type: integer, description: 'The script''s own exit code (128+n for a signal), for information
                   only.'}
               outputs:
                 additionalProperties: {type: string}
                 type: object
-                description: What the latest attempt wrote to `$SHELLJOB_OUTPUT`.
+                description: The outputs that the latest attempt wrote to the file `$SHELLJOB_OUTPUT`, by name.
               outputsLost: {type: integer, description: How many outputs were malformed or did not fit.}
               lostOutputs:
                 items: {type: string}
                 type: array
-                description: The names of those that did not fit; `*` if there may be others.
-              warning: {type: string, description: 'What looks like a mistake, but stops nothing.'}
+                description: The names of the outputs that did not fit. The name `*` means that there may be others.
+              warning: {type: string, description: 'A note about something that looks like a mistake, but does not stop the
+                  job.'}
               after:
                 items:
                   properties:
-                    jobName: {type: string, description: The job that is waited for.}
-                    taskName: {type: string, description: The task that is waited for.}
-                    uid: {description: Its UID., type: string}
+                    jobName: {type: string, description: The name of the job that is waited for.}
+                    taskName: {type: string, description: The name of the task that is waited for.}
+                    uid: {description: The UID of the job or task that is waited for., type: string}
                     result:
                       enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
                       type: string
-                      description: How it ended. Unset until it has.
+                      description: How the dependency ended. Unset until it has.
                     outputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: Its outputs, which become inputs.
+                      description: The dependency's outputs, which become this job's inputs.
                     lostOutputs:
                       items: {type: string}
                       type: array
-                      description: The names of those that it lost.
-                    rerun: {type: string, description: 'Its latest rerun, which stands for it.'}
+                      description: The names of the dependency's outputs that did not fit in its status.
+                    rerun: {type: string, description: 'The name of the dependency''s latest rerun, whose result and outputs
+                        count in its place.'}
                   required: [uid]
                   type: object
                 type: array
-                description: What has been seen of `spec.after`.
+                description: What the job has recorded of each dependency in `spec.after`.
               cycle:
                 items: {type: string}
                 type: array
-                description: The jobs with which it would wait for ever.
-              awaitsTurn: {type: boolean, description: Its parent has yet to give it its turn.}
-              inLineSince: {format: date-time, type: string, description: Since when it waits for nothing but its locks.}
+                description: The names of the jobs that wait for each other through `spec.after`, so that none can start.
+              awaitsTurn: {type: boolean, description: True while the job waits for its parent's permission to start.}
+              inLineSince: {format: date-time, type: string, description: Since when the job has waited for nothing but its
+                  locks. This time is its place in their queues.}
               locks:
                 items:
                   properties:
-                    name: {description: The lock., type: string}
-                    limit: {description: The most holders that this job allows it., type: integer}
+                    name: {description: The name of the lock., type: string}
+                    limit: {description: How many jobs this job allows to hold the lock at once., type: integer}
                   required: [name, limit]
                   type: object
                 type: array
-                description: The locks that it holds.
-              pausedSince: {format: date-time, type: string, description: 'It is suspended or in a blackout, and has no pod.'}
-              pausedSeconds: {type: number, description: How long its earlier pauses took together.}
-              unreachableSince: {format: date-time, type: string, description: Since when its node has not answered.}
-              lateTime: {format: date-time, type: string, description: When it became late.}
+                description: The locks that the job holds.
+              pausedSince: {format: date-time, type: string, description: 'Since when the job has been suspended or in a blackout,
+                  with no pod.'}
+              pausedSeconds: {type: number, description: How many seconds the job's earlier suspensions and blackouts took
+                  together.}
+              unreachableSince: {format: date-time, type: string, description: Since when the node of the job's pod has not
+                  answered.}
+              lateTime: {format: date-time, type: string, description: When the job got the condition `Late`.}
               hooks:
                 properties:
                   startOfRun:
@@ -2596,140 +2614,150 @@ spec:
                       result:
                         enum: [Succeeded, Failed, TimedOut, Absent, Skipped, NotRun]
                         type: string
-                        description: Unset until the hook's pod has ended.
+                        description: How the hook ended. Unset until the hook's pod has ended.
                       exitCode: {type: integer, description: The hook's exit code.}
-                      message: {type: string, description: 'What went wrong, or what the hook is waiting for.'}
-                      pod: {type: string, description: The pod that ran it.}
-                      tries: {type: integer, description: How many finishing pods were made for it.}
-                      waitingSince: {format: date-time, type: string, description: Since when its finishing pod is yet to
-                          start.}
-                      lostTime: {format: date-time, type: string, description: When that pod was found to be gone without
-                          a result.}
-                      startTime: {format: date-time, type: string, description: When it started.}
-                      finishTime: {format: date-time, type: string, description: When it ended.}
+                      message: {type: string, description: 'What went wrong with the hook, or what it is waiting for.'}
+                      pod: {type: string, description: The name of the pod that ran the hook.}
+                      tries: {type: integer, description: How many finishing pods were created to run the end hook.}
+                      waitingSince: {format: date-time, type: string, description: Since when the end hook has waited for
+                          its finishing pod to start.}
+                      lostTime: {format: date-time, type: string, description: When the finishing pod was found to be gone
+                          without a result.}
+                      startTime: {format: date-time, type: string, description: When the hook started.}
+                      finishTime: {format: date-time, type: string, description: When the hook ended.}
                     type: object
-                    description: The start hook's latest run.
+                    description: The status of the start hook, from the last time that it ran.
                   endOfRun:
                     properties:
                       result:
                         enum: [Succeeded, Failed, TimedOut, Absent, Skipped, NotRun]
                         type: string
-                        description: Unset until the hook's pod has ended.
+                        description: How the hook ended. Unset until the hook's pod has ended.
                       exitCode: {type: integer, description: The hook's exit code.}
-                      message: {type: string, description: 'What went wrong, or what the hook is waiting for.'}
-                      pod: {type: string, description: The pod that ran it.}
-                      tries: {type: integer, description: How many finishing pods were made for it.}
-                      waitingSince: {format: date-time, type: string, description: Since when its finishing pod is yet to
-                          start.}
-                      lostTime: {format: date-time, type: string, description: When that pod was found to be gone without
-                          a result.}
-                      startTime: {format: date-time, type: string, description: When it started.}
-                      finishTime: {format: date-time, type: string, description: When it ended.}
+                      message: {type: string, description: 'What went wrong with the hook, or what it is waiting for.'}
+                      pod: {type: string, description: The name of the pod that ran the hook.}
+                      tries: {type: integer, description: How many finishing pods were created to run the end hook.}
+                      waitingSince: {format: date-time, type: string, description: Since when the end hook has waited for
+                          its finishing pod to start.}
+                      lostTime: {format: date-time, type: string, description: When the finishing pod was found to be gone
+                          without a result.}
+                      startTime: {format: date-time, type: string, description: When the hook started.}
+                      finishTime: {format: date-time, type: string, description: When the hook ended.}
                     type: object
-                    description: The end hook.
+                    description: The status of the end hook.
                 type: object
-                description: The hooks' results.
+                description: The results of the start hook and the end hook.
               attempt: {description: The number of the latest attempt., type: integer}
               attempts:
-                description: The last ten attempts.
+                description: The records of the last ten attempts.
                 items:
                   properties:
-                    number: {description: From 1., type: integer}
-                    pod: {description: The attempt's pod., type: string}
+                    number: {description: 'The number of the attempt, counted from 1.', type: integer}
+                    pod: {description: The name of the attempt's pod., type: string}
                     reason:
-                      description: Why it ended.
                       enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
                         TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet,
                         Superseded, InputMissing]
                       type: string
-                    message: {type: string, description: The same in a sentence.}
+                      description: Why the attempt ended, in one word.
+                    message: {type: string, description: 'Why the attempt ended, in a sentence.'}
                     scriptExitCode: {type: integer, description: The script's own exit code.}
-                    startTime: {format: date-time, type: string, description: 'When the script started, or else its container.'}
-                    finishTime: {format: date-time, type: string, description: When it ended. Unset while it may still run.}
-                    lostTime: {format: date-time, type: string, description: When its pod was found to be gone without a result.}
+                    startTime: {format: date-time, type: string, description: 'When the script started or, if that is not
+                        known, its container.'}
+                    finishTime: {format: date-time, type: string, description: When the attempt ended. Unset while it may
+                        still run.}
+                    lostTime: {format: date-time, type: string, description: When the attempt's pod was found to be gone without
+                        a result.}
                     givenUp:
                       properties:
                         reason:
-                          description: What the attempt will end with.
                           enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
                             TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
                             DependencyNotMet, Superseded, InputMissing]
                           type: string
-                        message: {description: The same in a sentence., type: string}
+                          description: The reason that the attempt will end with, in one word.
+                        message: {description: 'The reason that the attempt will end with, in a sentence.', type: string}
                       required: [reason, message]
                       type: object
-                      description: Why the operator is removing its pod.
+                      description: Why the operator is deleting the attempt's pod.
                     interrupt:
                       properties:
                         cause:
-                          description: Why the attempt was stopped.
                           enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
                             TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
                             DependencyNotMet, Superseded, InputMissing]
                           type: string
+                          description: Why the attempt was stopped.
                         time: {description: When the stop began., format: date-time, type: string}
-                        graceSeconds: {type: number, description: The grace that the script had.}
-                        graceUsedSeconds: {type: number, description: How much of it passed until the tree was empty.}
-                        killed: {type: boolean, description: Whether the grace ran out.}
+                        graceSeconds: {type: number, description: 'The grace period that the script had, in seconds.'}
+                        graceUsedSeconds: {type: number, description: How many seconds of the grace period passed until all
+                            the script's processes had ended.}
+                        killed: {type: boolean, description: 'Whether the grace period ran out, so that processes were killed.'}
                       required: [cause, time]
                       type: object
-                      description: The stop, if there was one.
-                    failedLine: {type: integer, description: 'The line of the script that failed, under bash.'}
-                    logTail: {type: string, description: 'Its last lines, if it did not succeed. Secrets are masked.'}
+                      description: How the attempt was stopped, if it was.
+                    failedLine: {type: integer, description: The number of the script's line that failed. Known only under
+                        bash.}
+                    logTail: {type: string, description: 'The last lines of the attempt''s output, if it did not succeed.
+                        Secrets are masked. Only the last three attempts keep them.'}
                   required: [number, pod]
                   type: object
                 type: array
-              pod: {type: string, description: The latest attempt's pod.}
-              failures: {description: Counted failures so far., type: integer}
-              reclaims: {description: Reclaims that were requeued uncounted., type: integer}
-              transients: {description: 'Uncounted failures in a row, which set the delay.', type: integer}
-              begun: {description: 'A hook or the script may have started, so the end hook is owed.', type: boolean}
-              orphaned: {type: boolean, description: It was deleted without its pod.}
+              pod: {type: string, description: The name of the latest attempt's pod.}
+              failures: {description: How many failed attempts have counted against `retry.limit`., type: integer}
+              reclaims: {description: How many reclaimed attempts were started again without counting as failures., type: integer}
+              transients: {description: 'How many attempts in a row had a transient, uncounted failure. Each doubles the retry
+                  delay.', type: integer}
+              begun: {description: 'Whether a hook or the script may have started. If so, the end hook must run.', type: boolean}
+              orphaned: {type: boolean, description: 'True if the job was deleted but its pod was left, as by `--cascade=orphan`.'}
               nextAttemptTime: {format: date-time, type: string, description: When the delay before a retry ends.}
-              blockedSince: {format: date-time, type: string, description: When `startTimeout` began to count.}
+              blockedSince: {format: date-time, type: string, description: Since when the job has been unable to start. `startTimeout`
+                  counts from this time.}
               startTime: {format: date-time, type: string, description: When the first attempt started.}
-              finishTime: {format: date-time, type: string, description: 'When the run ended, its end hook included.'}
-              duration: {type: string, description: From `startTime` to `finishTime`.}
+              finishTime: {format: date-time, type: string, description: 'When the job finished, its end hook included.'}
+              duration: {type: string, description: The time from `startTime` to `finishTime`.}
               pinned:
                 properties:
-                  script: {type: string, description: The text of `scriptFrom`.}
+                  script: {type: string, description: The text of the script that `scriptFrom` names.}
                   files:
                     additionalProperties: {type: string}
                     type: object
-                    description: The texts of `filesFrom`, by path.
+                    description: The texts of the files that `filesFrom` names, by path.
                   startOfRun: {type: string, description: The text of the start hook.}
                   endOfRun: {type: string, description: The text of the end hook.}
                 type: object
-                description: Texts read from ConfigMaps, kept until the run ends.
+                description: The script, files and hooks that were read from ConfigMaps, kept until the job ends.
               callbacks:
                 items:
                   properties:
-                    number: {description: 'From 1, so that each is carried out once.', type: integer}
+                    number: {description: 'The number of the request, counted from 1, so that the schedule carries out each
+                        only once.', type: integer}
                     action:
-                      description: What the hook asked for.
+                      description: What the hook asked the schedule to do.
                       enum: [trigger, disable, enable]
                       type: string
                   required: [number, action]
                   type: object
                 type: array
-                description: The last ten requests of hooks to the schedule.
+                description: The last ten requests that hooks made to the job's schedule.
               conditions:
-                description: Finished, Complete, Failed, Suspended, Late, HooksSucceeded, Reconciling and Stalled.
+                description: 'The job''s conditions: Finished, Complete, Failed, Suspended, Late, HooksSucceeded, Reconciling
+                  and Stalled.'
                 items:
                   properties:
-                    type: {description: What the condition is about., type: string}
+                    type: {description: The name of the condition., type: string}
                     status:
-                      description: Whether it holds.
+                      description: Whether the condition holds.
                       enum: ['True', 'False']
                       type: string
-                    reason: {description: 'Why, in one word.', type: string}
-                    message: {type: string, description: 'Why, in a sentence.'}
-                    lastTransitionTime: {description: When `status` last changed., format: date-time, type: string}
+                    reason: {description: 'Why the condition has this status, in one word.', type: string}
+                    message: {type: string, description: 'Why the condition has this status, in a sentence.'}
+                    lastTransitionTime: {description: When the condition's `status` last changed., format: date-time, type: string}
                   required: [type, status, reason, lastTransitionTime]
                   type: object
                 type: array
-              observedGeneration: {description: The generation of the spec that this status answers., type: integer}
+              observedGeneration: {description: The generation of the spec that this status was written for., type: integer}
             type: object
-            description: What the operator has seen.
+            description: The observed state, which the operator writes.
             default: {observedGeneration: -1}
             x-kubernetes-map-type: atomic

@@ -38,7 +38,7 @@ def _print_interrupt(state_dir: str) -> int:
 def _record_output(state_dir: str, name: str, value: str) -> None:
     """Adds a NAME=VALUE line to the outputs file, from which the supervisor takes the job's outputs."""
     line = outputs.render({name: value})
-    if not outputs.is_name(name):
+    if not outputs.is_valid_name(name):
         raise RefusedError(f"{name!r} is not a name: use letters, digits, '_', '-' and '.'")
     if "\n" in value:
         raise RefusedError(f"the value of {name} has a line break; an output is one line")

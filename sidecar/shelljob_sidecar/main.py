@@ -4,7 +4,7 @@ import gc
 import os
 
 from .protocol import layout
-from .system.events import STOP_SIGNALS, Events
+from .system.event_loop import STOP_SIGNALS, EventLoop
 
 
 def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
@@ -13,7 +13,7 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
     `root` holds the folders `inbox`, `state` and `bin`, and `report` is the path of the termination message. The
     process's own arguments, if there are any, are the job's command.
     """
-    events = Events(STOP_SIGNALS)
+    events = EventLoop(STOP_SIGNALS)
 
     gc.disable()  # imports leave next to no garbage, and looking for it takes a millisecond
     # These imports come after the event loop, which blocks the stop signals, so that an early signal is not lost.

@@ -10,9 +10,9 @@ from .messages import EndMessages
 from .output.relay import Relay
 from .output.reporter import Reporter
 from .protocol import layout, outputs
-from .protocol.contract import HookResult, Outcome
+from .protocol.plan_and_control import HookResult, JobOutcome
 from .protocol.report import NAMED_MASKED_OUTPUTS, HookRun, Report
-from .protocol.verdict import KILLED, RECLAIMS, Reason, job_exit_code, judge, result_of
+from .protocol.verdict import KILL_CAUSES, RECLAIM_CAUSES, Reason, final_phase_for, job_exit_code, verdict_for
 from .stopping.interrupt_monitor import InterruptMonitor
 from .stopping.stop import Stop
 from .system.log import log
@@ -62,7 +62,7 @@ class Supervisor:
         self._run_attempt()
         report = self._report
         assert report.reason
-        outcome = Outcome(report.reason, job_exit_code(report.reason, report.own_code), report.script_code)
+        outcome = JobOutcome(report.reason, job_exit_code(report.reason, report.own_code), report.script_code)
         needs_end_hook = (report.started or self._plan.begun) and self._workspace.has(layout.END_HOOK)
         # If a process could not be killed, the end hook is left to a finishing pod.
         if report.final and needs_end_hook and self._monitor.is_childless:
@@ -102,8 +102,8 @@ class Supervisor:
             log(self._messages.failing_line)
         elif reason not in (Reason.COMPLETED, Reason.SCRIPT_FAILED):
             log(f"the attempt is over ({reason}): {message}")
-        final = judge(reason, fields.get("own_code"), self._plan.policy).ends_the_run
-        if reason in (*RECLAIMS, Reason.WITHDRAWN) and not self._report.started:
+        final = verdict_for(reason, fields.get("own_code"), self._plan.policy).ends_the_job
+        if reason in (*RECLAIM_CAUSES, Reason.WITHDRAWN) and not self._report.started:
             final = False  # nothing was started, so the operator may make another pod whatever the policy
         if stop:
             message = "; ".join([message, *map(self._reporter.mask, stop.notes)])
@@ -136,7 +136,7 @@ class Supervisor:
         self._workspace.take_done_mark()  # a `shelljob done` of the start hook does not count for the script
         self._record(started=True, script_start=_now())
         try:
-            shell = monitor.follow(self._workspace.start(layout.SCRIPT, self._plan.args))
+            shell = monitor.track(self._workspace.start(layout.SCRIPT, self._plan.args))
         except CannotStart as error:
             message = f"{self._messages.subject} {self._messages.cannot_start(error)}"
             self._conclude(Reason.START_FAILED, message, script_start=None)
@@ -167,7 +167,7 @@ class Supervisor:
         own_code = failed_line = None
         if stop.interrupt:
             finished_its_work = not stop.signalled or self._workspace.take_done_mark()
-            if succeeded and finished_its_work and stop.interrupt.cause not in KILLED:
+            if succeeded and finished_its_work and stop.interrupt.cause not in KILL_CAUSES:
                 reason, own_code = Reason.COMPLETED, code
                 message = f"{self._messages.subject} finished its work within the grace"
             else:
@@ -201,11 +201,11 @@ class Supervisor:
             parts = [f"the start hook {message}", self._reporter.script_message()]
             self._conclude(Reason.START_HOOK_FAILED, "; ".join(filter(None, parts)), stop)
 
-    def _run_end_hook(self, outcome: Outcome) -> None:
+    def _run_end_hook(self, outcome: JobOutcome) -> None:
         """Runs the end hook with the job's outcome in its variables, and records its message and the outputs."""
         start_hook = self._report.start_hook
         variables = {
-            "SHELLJOB_RESULT": result_of(outcome.reason),
+            "SHELLJOB_RESULT": final_phase_for(outcome.reason),
             "SHELLJOB_REASON": outcome.reason,
             "SHELLJOB_SCRIPT_EXIT_CODE": "" if outcome.script_code is None else str(outcome.script_code),
             "SHELLJOB_START_HOOK": (start_hook and start_hook.result) or self._plan.start_hook_result,
@@ -235,7 +235,7 @@ class Supervisor:
         stop, code, result = None, None, HookResult.FAILED
         try:
             args = [plan.source, str(exit_code), str(plan.run_type), token]
-            shell = monitor.follow(self._workspace.start(script_name, args, variables))
+            shell = monitor.track(self._workspace.start(script_name, args, variables))
         except CannotStart as error:
             message = self._messages.cannot_start(error)
         else:

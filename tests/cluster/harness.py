@@ -14,7 +14,7 @@ from urllib.parse import urlencode
 import urllib3
 from kubernetes import client, config
 
-from shelljob_operator.api.base import time_of, time_text
+from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import JOBS, LEASES, PODS, SCHEDULES
 from tests.support import ROOT, SHELLJOB, config_map, manifest, until
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from shelljob_operator.kube.resources import JOBS, PODS
 from tests.cluster.harness import BLOCK, BUSYBOX, DEBIAN, api, as_file, kubectl, node, pid_of, write_ending
 from tests.support import conditions, manifest, summary, until

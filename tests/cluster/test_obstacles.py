@@ -4,8 +4,8 @@ import time
 
 import pytest
 
-from shelljob_operator.api.base import time_of
-from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, reference
+from shelljob_operator.api.values import time_of
+from shelljob_operator.kube.resources import EVENTS, JOBS, PODS, object_reference
 from tests.cluster.harness import BUSYBOX, api
 from tests.support import manifest, summary, until
 
@@ -37,7 +37,7 @@ def test_the_cause_shows_and_the_job_fails_after_its_start_timeout(make_namespac
 
 def test_a_warning_that_blocks_nothing_is_not_given_as_the_cause(ns):
     pod = ns.start("true", pod={"schedulerName": "none"}).pod()
-    about = reference(PODS, pod) | {"namespace": ns.name}
+    about = object_reference(PODS, pod) | {"namespace": ns.name}
     for reason in ("FailedAttachVolume", "DNSConfigForming"):
         event = {"metadata": {"name": reason.lower()}, "involvedObject": about, "type": "Warning", "reason": reason}
         api("POST", EVENTS.path(ns.name), event)

@@ -5,7 +5,7 @@ import os
 import pytest
 import yaml
 
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from tests.cluster.harness import SPELLS_WITHOUT_RIGHTS, operator_requests
 from tests.support import ROOT
 

@@ -2,7 +2,7 @@
 
 import time
 
-from shelljob_operator.api.base import time_of
+from shelljob_operator.api.values import time_of
 from shelljob_operator.kube.resources import JOBS, PODS, TASKS
 from tests.cluster.harness import AWAIT_GO, BLOCK, api
 from tests.support import conditions, config_map, manifest, summary, until

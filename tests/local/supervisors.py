@@ -7,7 +7,7 @@ import psutil
 
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.core.job import plans
-from shelljob_operator.local.process import sidecar_command
+from shelljob_operator.local.supervisor_process import sidecar_command
 from shelljob_sidecar.protocol import layout, packed_plan
 from shelljob_sidecar.protocol.report import Report
 from tests.support import manifest, until

@@ -232,6 +232,6 @@ def test_a_pod_that_comes_too_late_starts_nothing(tmp_path, supervise):
 
 def test_a_folder_that_inotify_cannot_hear_is_polled():
     """Treats /proc's type of file system as gVisor's, on which inotify reports nothing."""
-    code = "import shelljob_sidecar.system.events as e; e._SHARED_FILE_SYSTEMS = (0x9FA0,)"
-    code += "; loop = e.Events(frozenset())"
+    code = "import shelljob_sidecar.system.event_loop as e; e._SHARED_FILE_SYSTEMS = (0x9FA0,)"
+    code += "; loop = e.EventLoop(frozenset())"
     subprocess.run([sys.executable, "-c", f"{code}; loop.watch('/proc'); loop.wait(999)"], check=True, timeout=30)

@@ -52,7 +52,12 @@ def write_and_remove(server, path):
 def test_a_job(server):
     path = path_of(JOB, "old")
     job = ShellJob.load(server.must("PATCH", path, {"spec": {"cancel": True}}))
-    assert (job.fault, job.spec.cancel, job.spec.grace_timeout, job.spec.total_timeout) == (None, True, YEAR, 0.001)
+    assert (job.spec_error, job.spec.cancel, job.spec.grace_timeout, job.spec.total_timeout) == (
+        None,
+        True,
+        YEAR,
+        0.001,
+    )
     assert server.send("PATCH", path, {"spec": {"graceTimeout": "88888d"}})[0] == 422
     server.must("PATCH", path, {"spec": {"graceTimeout": 0}})
     write_and_remove(server, path)
@@ -68,7 +73,7 @@ def test_a_template_with_an_endless_grace_still_makes_jobs(server):
 def test_a_schedule(server):
     path = path_of(SCHEDULE, "old")
     schedule = ShellCronJob.load(server.must("PATCH", path, {"spec": {"jitter": "1m"}}))
-    assert schedule.fault is None
+    assert schedule.spec_error is None
     assert ticks_of(schedule.spec.schedule, "UTC").after(0) == 3600
     assert server.send("PATCH", path, {"spec": {"schedule": "*/91 * * * *"}})[0] == 422
     write_and_remove(server, path)

@@ -3,7 +3,7 @@
 from pydantic import ValidationError
 
 from shelljob_operator.api.alert_spec import AlertSpec
-from shelljob_operator.api.base import explain
+from shelljob_operator.api.base import validation_message
 from shelljob_operator.api.job_spec import JobSpec
 from shelljob_operator.api.schedule_spec import ScheduleSpec
 from shelljob_operator.api.task_spec import TaskSpec
@@ -16,5 +16,5 @@ def model_refusal(body):
     try:
         SPECS[body["kind"]].model_validate(body["spec"])
     except ValidationError as error:
-        return explain(error, "spec")
+        return validation_message(error, "spec")
     return None

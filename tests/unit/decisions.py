@@ -2,12 +2,12 @@
 
 from dataclasses import replace
 
-from shelljob_operator.api.base import time_text
 from shelljob_operator.api.job import ShellJob
+from shelljob_operator.api.values import time_text
 from shelljob_operator.core.job.attempt import Attempt, Exit
-from shelljob_operator.core.job.decision import Facts
-from shelljob_operator.core.job.machine import decide
-from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_operator.core.job.decide import decide
+from shelljob_operator.core.job.decision import JobFacts
+from shelljob_sidecar.protocol.plan_and_control import HookResult
 from shelljob_sidecar.protocol.report import HookRun, Report
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
@@ -43,12 +43,12 @@ class Job:
         if observed:
             self.attempt = replace(self.attempt, **observed)
         while True:
-            facts = Facts(**{"refusal": refusal, **self.facts})
+            facts = JobFacts(**{"refusal": refusal, **self.facts})
             self.decision = decision = decide(self.job, [self.attempt] * bool(self.attempt), self.now, facts)
             self.job = replace(self.job, status=decision.status)
-            if decision.tell:
-                self.attempt = replace(self.attempt, control=decision.tell.control)
-            if decision.release:
+            if decision.control_update:
+                self.attempt = replace(self.attempt, control=decision.control_update.control)
+            if decision.pods_to_release:
                 self.attempt = None
             if start := decision.start:
                 self.starts.append(start)

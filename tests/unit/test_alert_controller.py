@@ -5,7 +5,7 @@ import json
 import pytest
 
 from shelljob_operator.daemon.runtime.queue import Key
-from shelljob_operator.kube.deliveries import EVENTS_FILE
+from shelljob_operator.kube.alert_delivery_builder import EVENTS_FILE
 from shelljob_operator.kube.resources import ALERTS, JOBS, SCHEDULES
 from tests.support import manifest
 from tests.unit.model.server import NAMESPACE

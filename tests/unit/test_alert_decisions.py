@@ -6,14 +6,14 @@ from dataclasses import replace
 
 import pytest
 
-from shelljob_operator.api import delivery, names
+from shelljob_operator.api import delivery_contract, names
 from shelljob_operator.api.alert import ShellAlert
-from shelljob_operator.api.base import time_text
 from shelljob_operator.api.job import ShellJob
+from shelljob_operator.api.values import time_text
 from shelljob_operator.core.alerts import events
 from shelljob_operator.core.parents.alert import AlertFacts, decide
 from shelljob_operator.core.parents.decision import ObservedJobs
-from shelljob_operator.kube import deliveries
+from shelljob_operator.kube import alert_delivery_builder
 from tests.support import conditions, manifest
 from tests.unit.decisions import CREATED, stored
 
@@ -48,12 +48,14 @@ class Alert:
         parents = [events.ParentIncidents("s", "schedule/nightly", self.incidents[-10:], {}, self.parent_labels)]
         facts = AlertFacts(self.job_events, parents if self.incidents else [])
         self.decision = decide(alert, ObservedJobs(dict(self.jobs), refusal=refusal), facts, self.now)
-        self.status = self.body["status"] = self.decision.status.stored()
+        self.status = self.body["status"] = self.decision.status.to_json()
         self.notices += self.decision.notices
         self.jobs = {name: kept for name, kept in self.jobs.items() if name not in self.decision.remove_finalizer}
         for run in self.decision.create if not refusal else ():
-            self.spec = deliveries.template(self.body, alert.spec, self.decision.status.sending, "operator")["spec"]
-            self.sent.append(json.loads(self.spec["files"][deliveries.EVENTS_FILE])["events"])
+            self.spec = alert_delivery_builder.build_job_template(
+                self.body, alert.spec, self.decision.status.sending, "operator"
+            )["spec"]
+            self.sent.append(json.loads(self.spec["files"][alert_delivery_builder.EVENTS_FILE])["events"])
             self.jobs[run.name] = job(run.name, self.now, None, spec=self.spec)
             self.step()
         return self
@@ -82,7 +84,11 @@ class Alert:
     def delivers(self, outcome="Completed", reached=""):
         """Ends the current delivery with this outcome. `reached` has the hashes of the URLs that got the message."""
         for name in self.jobs:
-            outputs = {delivery.REACHED_OUTPUT: reached, delivery.FAULT_OUTPUT: "URL 2 is down"} if reached else None
+            outputs = (
+                {delivery_contract.REACHED_OUTPUT: reached, delivery_contract.ERROR_OUTPUT: "URL 2 is down"}
+                if reached
+                else None
+            )
             self.jobs[name] = job(name, self.now, outcome, outputs=outputs, message="it broke")
         return self.step()
 

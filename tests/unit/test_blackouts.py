@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from shelljob_operator.api.gate_spec import Blackout
 from shelljob_operator.api.values import time_of
-from shelljob_operator.core.blackouts import closes, next_opening
+from shelljob_operator.core.blackouts import current_end, next_opening
 from shelljob_operator.core.ticks import BadSchedule
 
 
@@ -40,13 +40,13 @@ OFFICE = ("0 8 * * 1-5", "10h")
     ],
 )
 def test_the_close(windows, now, end):
-    assert closes(blackouts(*windows), at(now)) == at(end)
+    assert current_end(blackouts(*windows), at(now)) == at(end)
 
 
 def test_a_window_opens_by_its_zones_clock_and_lasts_its_duration():
     night = blackouts(("0 22 * * *", "8h"), zone="Europe/Berlin")
     assert next_opening(night, at("03-29T12:00")) == at("03-29T21:00")
-    assert closes(night, at("03-29T21:00")) == at("03-30T05:00")
+    assert current_end(night, at("03-29T21:00")) == at("03-30T05:00")
     assert next_opening(night, at("03-29T21:00")) == at("03-30T20:00")
     assert next_opening([], 0) is None
 
@@ -62,7 +62,7 @@ def test_a_window_opens_by_its_zones_clock_and_lasts_its_duration():
 )
 def test_windows_that_never_close(windows):
     with pytest.raises(BadSchedule, match=r"spec\.blackouts: never closes"):
-        closes(blackouts(*windows), at("06-02T09:00"))
+        current_end(blackouts(*windows), at("06-02T09:00"))
 
 
 WINDOWS = st.tuples(
@@ -82,4 +82,4 @@ def test_the_close_is_the_first_minute_in_no_window(windows, now):
     }
     free = next(minute for minute in range(now // 60, 10_000) if minute not in covered)
     listed = [(f"{','.join(map(str, m))} {','.join(map(str, h))} 1,2 * *", f"{long}m") for m, h, long in windows]
-    assert closes(blackouts(*listed), now) == (60 * free if 60 * free > now else None)
+    assert current_end(blackouts(*listed), now) == (60 * free if 60 * free > now else None)

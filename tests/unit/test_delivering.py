@@ -10,7 +10,7 @@ from unittest import mock
 import pytest
 import requests
 
-from shelljob_operator.api import delivery
+from shelljob_operator.api import delivery_contract
 from shelljob_operator.delivery.message import compose
 from shelljob_operator.delivery.receivers import Receiver, urls_in
 from shelljob_sidecar.protocol import outputs
@@ -54,9 +54,17 @@ def deliver(folder, urls, *events):
     """
     (folder / "events").write_text(json.dumps({"alert": "ops", "namespace": "data", "events": events}))
     (folder / "outputs").write_text("")
-    env = {delivery.EVENTS_VARIABLE: folder / "events", "SHELLJOB_OUTPUT": folder / "outputs", "PATH": os.defpath}
-    env |= {delivery.SOURCE_VARIABLE: "the key"} | ({} if urls is None else {delivery.URLS_VARIABLE: urls})
-    done = subprocess.run([Path(SHELLJOB).with_name(delivery.COMMAND)], env=env, capture_output=True, text=True)
+    env = {
+        delivery_contract.EVENTS_VARIABLE: folder / "events",
+        "SHELLJOB_OUTPUT": folder / "outputs",
+        "PATH": os.defpath,
+    }
+    env |= {delivery_contract.SOURCE_VARIABLE: "the key"} | (
+        {} if urls is None else {delivery_contract.URLS_VARIABLE: urls}
+    )
+    done = subprocess.run(
+        [Path(SHELLJOB).with_name(delivery_contract.COMMAND)], env=env, capture_output=True, text=True
+    )
     return done, outputs.parse((folder / "outputs").read_bytes())[0]
 
 
@@ -103,7 +111,7 @@ def test_only_the_urls_that_failed_are_tried_again(inbox, tmp_path):
     urls = "\n".join([inbox.webhook_url, dead, inbox.mail_url, "hunter2", "slack://hunter2", "json://127.0.0.1:1"])
     done, written = deliver(tmp_path, urls, FAILED | {"logTail": MARKUP})
     assert done.returncode == 1
-    assert written[delivery.FAULT_OUTPUT].split("; ") == [
+    assert written[delivery_contract.ERROR_OUTPUT].split("; ") == [
         "URL 2 (JSON) answered with HTTP status 503",
         "URL 4 (?) is not a valid Apprise URL",
         "URL 5 (slack://) is not a valid Apprise URL",
@@ -116,7 +124,7 @@ def test_only_the_urls_that_failed_are_tried_again(inbox, tmp_path):
     assert MARKUP in mail["message"]
 
     mended = "\n".join([inbox.mail_url, f"{inbox.webhook_url}/mended", inbox.webhook_url])
-    done, _ = deliver(tmp_path, mended, FAILED | {"reached": written[delivery.REACHED_OUTPUT].split()})
+    done, _ = deliver(tmp_path, mended, FAILED | {"reached": written[delivery_contract.REACHED_OUTPUT].split()})
     assert done.returncode == 0
     assert [message["path"] for message in inbox.messages()] == ["/", "/mended"]
     assert len(inbox.messages("mail")) == 1
@@ -127,7 +135,7 @@ def test_only_the_urls_that_failed_are_tried_again(inbox, tmp_path):
 )
 def test_having_no_url_is_a_failure(tmp_path, urls, error):
     done, written = deliver(tmp_path, urls, FAILED)
-    assert (done.returncode, written) == (1, {delivery.FAULT_OUTPUT: error})
+    assert (done.returncode, written) == (1, {delivery_contract.ERROR_OUTPUT: error})
 
 
 def test_no_password_goes_into_the_hash_of_a_url():

@@ -8,7 +8,7 @@ import lupa
 import pytest
 import yaml
 
-from shelljob_operator.api.job_status import Interim
+from shelljob_operator.api.job_status import WaitReason
 from shelljob_operator.api.schedule import ScheduleReason
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import ROOT, manifest
@@ -72,7 +72,7 @@ def test_argo_cd_health(kind, status, health):
 
 def test_each_reason_is_in_the_manual():
     page = (ROOT / "docs/reasons.md").read_text()
-    assert [reason for reason in (*Reason, *Interim, *ScheduleReason) if f"`{reason}`" not in page] == []
+    assert [reason for reason in (*Reason, *WaitReason, *ScheduleReason) if f"`{reason}`" not in page] == []
 
 
 def test_each_link_leads_somewhere():

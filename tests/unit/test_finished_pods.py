@@ -4,10 +4,10 @@ import asyncio
 from types import SimpleNamespace
 
 from shelljob_operator.api import names
-from shelljob_operator.api.base import time_text
+from shelljob_operator.api.values import time_text
 from shelljob_operator.daemon.controllers.finished_pods import FinishedPodController
 from shelljob_operator.daemon.runtime.cache import name_of
-from shelljob_operator.kube import node_room, pods
+from shelljob_operator.kube import finished_pod_limit, pod_builder, pod_patches, runtime_delivery
 from tests.unit.decisions import CREATED, Job
 
 
@@ -18,7 +18,7 @@ class Cluster:
         self.deleted, self._due, self._made = [], [], 0
         self._controller = FinishedPodController(SimpleNamespace(informer=self, queue=self, client=self))
 
-    def follow_metadata(self, resource, selector, on_seen, on_gone):
+    def watch_metadata(self, resource, selector, on_seen, on_gone):
         self.on_seen, self.on_gone = on_seen, on_gone
 
     def add(self, key):
@@ -31,9 +31,9 @@ class Cluster:
     def finish(self, count, namespace="team", node="one", **spec):
         """Shows the controller so many new finished pods on a node, lets it work, and returns the pods."""
         job = Job(**spec)
-        pod = pods.build(job.job, job.starts[0], pods.Sidecar("sidecar"))
+        pod = pod_builder.build_pod(job.job, job.starts[0], runtime_delivery.ImageSettings("sidecar"))
         pod["spec"]["nodeName"], pod["metadata"]["uid"] = node, "uid"
-        labels = pod["metadata"]["labels"] | pods.release(pod)["metadata"]["labels"]
+        labels = pod["metadata"]["labels"] | pod_patches.remove_finalizer(pod)["metadata"]["labels"]
         finished = []
         for _ in range(count):
             self._made += 1
@@ -57,7 +57,7 @@ def test_of_ten_thousand_small_pods_the_oldest_make_way():
 def test_large_annotations_count():
     cluster = Cluster()
     cluster.finish(100, pod={"metadata": {"annotations": {"notes": "x" * 120 * 1024}}})
-    assert 100 - len(cluster.deleted) == node_room.NODE_KIB // 122
+    assert 100 - len(cluster.deleted) == finished_pod_limit.KIB_PER_NODE // 122
 
 
 def test_the_namespace_that_takes_the_most_room_makes_way():

@@ -8,7 +8,7 @@ from shelljob_operator.api import names
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import Phase
 from shelljob_operator.core.job import plans
-from shelljob_operator.core.job.attempt import Exit, Obstacle
+from shelljob_operator.core.job.attempt import Exit, StartProblem
 from shelljob_operator.core.job.dependencies import DependencyState, cycle_through
 from shelljob_operator.core.locks import Claimant, Locks
 from shelljob_sidecar.protocol.report import Report
@@ -75,7 +75,7 @@ def test_a_waiter_that_is_suspended_leaves_the_queue_and_comes_back_at_its_end()
 
 
 def test_a_holder_on_a_silent_node_outlasts_its_deletion_until_it_is_unlocked():
-    job = Job(**DB, **WITH_HOOKS).run().step(unreachable=True).delete().step(86400, removal_deadline=CREATED)
+    job = Job(**DB, **WITH_HOOKS).run().step(unreachable=True).delete().step(86400, deletion_deadline=CREATED)
     assert (job.status.reason, job.decision.needs_finalizer, bool(job.status.locks)) == ("NodeUnreachable", True, True)
     job.annotate(names.UNLOCK_ANNOTATION, job.job.metadata.uid)
     assert (job.status.phase, job.status.locks, job.status.hooks.end_of_run.result) == ("Cancelled", None, "NotRun")
@@ -95,7 +95,7 @@ def test_an_orphaned_holder_sees_its_pod_to_the_end():
 
 
 def test_a_holder_waits_for_a_pod_that_may_yet_turn_up():
-    job = Job(facts={"refusal": Obstacle("AdmissionRefused", ""), "late_pod_until": CREATED + 60}, **DB)
+    job = Job(facts={"refusal": StartProblem("AdmissionRefused", ""), "late_pod_until": CREATED + 60}, **DB)
     assert (job.edit(cancel=True).status.phase, job.decision.wake) == ("Finishing", CREATED + 60)
     assert job.step(60).status.phase == "Cancelled"
 
@@ -150,15 +150,19 @@ def test_each_job_of_a_cycle_is_invalid():
 
 def test_no_retry_starts_in_a_blackout_and_a_running_script_goes_on():
     job = Job(retry={"limit": 1}, **NINE_TO_TEN).run().step(3601)
-    assert (job.status.phase, job.decision.remove, job.starts[0].control.start_by) == ("Running", (), CREATED + 3600)
+    assert (job.status.phase, job.decision.pods_to_delete, job.starts[0].control.start_by) == (
+        "Running",
+        (),
+        CREATED + 3600,
+    )
     job.exits(1).wait_out_delay()
     assert (job.status.phase, job.status.reason, job.decision.wake) == ("Waiting", "Blackout", CREATED + 7200)
     assert len(job.step(job.decision.wake - job.now).starts) == 2
 
 
 def test_a_pod_that_has_started_nothing_is_withdrawn_uncounted_and_gives_its_locks_back():
-    job = Job(**NINE_TO_TEN, **DB).step(placed=False).step(3600)
-    assert job.decision.remove == (job.attempt.name,)
+    job = Job(**NINE_TO_TEN, **DB).step(is_scheduled=False).step(3600)
+    assert job.decision.pods_to_delete == (job.attempt.name,)
     job.step(exit=Exit(may_have_run=False, cause=Reason.RECLAIMED)).wait_out_delay()
     status = job.status
     assert (status.reason, status.attempts[0].reason, status.failures, status.locks) == (
@@ -175,7 +179,7 @@ def test_a_supervisor_that_came_too_late_is_withdrawn_too():
 
 
 def test_a_run_waits_for_its_parents_permission_and_is_cancelled_if_it_is_orphaned_first():
-    job = Job(A_RUN, facts={"has_turn": False})
+    job = Job(A_RUN, facts={"has_parent_permission": False})
     assert (job.status.reason, job.starts) == ("WaitingForJob", [])
     job.job = replace(job.job, metadata=job.job.metadata.model_copy(update={"owner_references": []}))
     assert (job.step().status.phase, job.starts) == ("Cancelled", [])
@@ -191,8 +195,8 @@ def test_a_superseded_run_ends_only_if_it_has_not_begun():
 
 def test_warn_after_stops_nothing():
     job = Job(warnAfter="10m").run()
-    assert (job.decision.wake, "Late" in conditions(job.status.stored())) == (CREATED + 600, False)
-    assert (conditions(job.step(600).status.stored())["Late"], job.status.phase) == (True, "Running")
+    assert (job.decision.wake, "Late" in conditions(job.status.to_json())) == (CREATED + 600, False)
+    assert (conditions(job.step(600).status.to_json())["Late"], job.status.phase) == (True, "Running")
 
 
 def test_an_hour_of_waiting_to_begin_is_late_not_counting_suspension():

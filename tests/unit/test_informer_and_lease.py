@@ -93,7 +93,7 @@ def test_a_watch_on_metadata_reports_deletions_also_between_two_watches(serving,
     async def scenario():
         async with serving(handler) as client:
             watching = Informer(client, Cache(), [])
-            watching.follow_metadata(JOBS, None, lambda body: known.add(name_of(body)), known.discard)
+            watching.watch_metadata(JOBS, None, lambda body: known.add(name_of(body)), known.discard)
             for left in ({"kept", "missed"}, {"kept"}):
                 with pytest.raises(ApiError):
                     await watching._metadata_watches[0](None)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.api.job import ShellJob
-from shelljob_operator.core.job.attempt import Exit, Obstacle
+from shelljob_operator.core.job.attempt import Exit, StartProblem
 from shelljob_sidecar.protocol.report import Report
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
@@ -51,7 +51,7 @@ def test_a_job_that_retries_for_days_stays_small():
     for _ in range(1500):
         job.exits(75).wait_out_delay()
     assert [record.number for record in job.status.attempts] == list(range(1492, 1502))
-    assert len(json.dumps(job.status.stored())) < 4000
+    assert len(json.dumps(job.status.to_json())) < 4000
 
 
 def test_total_timeout_includes_waiting():
@@ -69,25 +69,25 @@ def test_a_lower_grace_applies_now_and_a_higher_one_from_the_next_attempt():
 
 def test_an_interrupt_that_is_not_obeyed_removes_the_pod():
     job = Job().run().edit(cancel=True)
-    assert not job.step(40).decision.remove
-    assert job.step(20).decision.remove == (job.attempt.name,)
+    assert not job.step(40).decision.pods_to_delete
+    assert job.step(20).decision.pods_to_delete == (job.attempt.name,)
 
 
 @pytest.mark.parametrize(
     ("seen", "change", "seconds"),
     [
-        ({"placed": False}, "cancel", 0),
-        ({"obstacle": Obstacle("FailedMount", "")}, "cancel", 3),
-        ({"initializing": True}, "cancel", 2),
-        ({"initializing": True}, "suspend", 10),
+        ({"is_scheduled": False}, "cancel", 0),
+        ({"start_problem": StartProblem("FailedMount", "")}, "cancel", 3),
+        ({"running_init_container": True}, "cancel", 2),
+        ({"running_init_container": True}, "suspend", 10),
         ({}, "cancel", 10),
     ],
 )
 def test_a_pod_that_may_have_started_unseen_is_given_time_before_it_is_removed(seen, change, seconds):
     job = Job().step(**seen).step(7).edit(**{change: True})
     if seconds:
-        assert (job.decision.remove, job.decision.wake) == ((), job.now + seconds)
-    assert job.step(seconds).decision.remove == (job.attempt.name,)
+        assert (job.decision.pods_to_delete, job.decision.wake) == ((), job.now + seconds)
+    assert job.step(seconds).decision.pods_to_delete == (job.attempt.name,)
 
 
 def test_a_reports_final_binds_the_operator():
@@ -101,7 +101,7 @@ def test_a_report_cannot_claim_a_suspend_that_no_one_asked_for():
 
 def test_an_unreachable_node_holds_everything_but_a_delete():
     job = Job(retry={"reclaims": 5}, **WITH_HOOKS).run()
-    job.step(unreachable=True).step(86400, removal_deadline=job.now).edit(cancel=True)
+    job.step(unreachable=True).step(86400, deletion_deadline=job.now).edit(cancel=True)
     assert (job.status.reason, len(job.starts), job.decision.needs_finalizer) == ("NodeUnreachable", 1, True)
     job.delete()
     assert (job.status.phase, job.status.hooks.end_of_run.result, job.decision.needs_finalizer) == (
@@ -114,17 +114,19 @@ def test_an_unreachable_node_holds_everything_but_a_delete():
 def test_a_lost_node_runs_the_end_hook_in_a_finishing_pod_which_may_wait_only_so_long():
     job = Job(startTimeout=60, **WITH_HOOKS).run().step(exit=Exit(cause=Reason.RECLAIMED))
     assert list(job.starts[-1].programs) == ["end-hook"]
-    job.step(59, obstacle=Obstacle("Unschedulable", "no room", needs_room=True))
+    job.step(59, start_problem=StartProblem("Unschedulable", "no room", awaits_capacity=True))
     assert job.status.phase == "Finishing"
     hook = job.step(1).status.hooks.end_of_run
     assert (job.status.reason, hook.result, hook.message) == ("Reclaimed", "NotRun", "Unschedulable: no room")
 
 
 def test_start_timeout_counts_only_while_the_pod_is_unable_to_start():
-    job = Job(startTimeout=60).step(obstacle=Obstacle("Unschedulable", "", needs_room=True)).step(3600)
-    job.step(obstacle=Obstacle("ErrImagePull", "")).step(59, obstacle=Obstacle("ImagePullBackOff", ""))
-    assert not job.decision.remove
-    assert job.step(1).decision.remove
+    job = Job(startTimeout=60).step(start_problem=StartProblem("Unschedulable", "", awaits_capacity=True)).step(3600)
+    job.step(start_problem=StartProblem("ErrImagePull", "")).step(
+        59, start_problem=StartProblem("ImagePullBackOff", "")
+    )
+    assert not job.decision.pods_to_delete
+    assert job.step(1).decision.pods_to_delete
     assert job.step(exit=Exit(may_have_run=False, cause=Reason.RECLAIMED)).status.reason == "StartFailed"
 
 
@@ -183,16 +185,16 @@ def test_uncounted_retries_back_off_even_with_no_delay():
 def test_a_heartbeat_comes_at_most_once_a_second_and_not_for_a_pod_that_cannot_start():
     job = Job(interrupt={"operatorTimeout": "1ms"}).step(5)
     assert job.decision.wake == job.now + 1
-    assert job.step(5, obstacle=Obstacle("ErrImagePull", "")).decision.tell is None
+    assert job.step(5, start_problem=StartProblem("ErrImagePull", "")).decision.control_update is None
 
 
 def test_an_attempt_whose_supervisor_is_stuck_is_ended_soon_after_its_timeout():
     job = Job(timeout=60).run()
     assert 60 < job.decision.wake - job.now < 120
     job.step(job.decision.wake - job.now)
-    assert (job.decision.remove, job.decision.deletion_grace) == ((job.attempt.name,), 1)
+    assert (job.decision.pods_to_delete, job.decision.deletion_grace) == ((job.attempt.name,), 1)
     killed = Exit(137, Report(True).dumps(), cause=Reason.RECLAIMED)
-    assert job.step(removal_deadline=job.now + 1).step(exit=killed).status.reason == "Timeout"
+    assert job.step(deletion_deadline=job.now + 1).step(exit=killed).status.reason == "Timeout"
 
 
 def test_a_run_that_ended_while_no_operator_ran_has_its_true_times():
@@ -203,9 +205,9 @@ def test_a_run_that_ended_while_no_operator_ran_has_its_true_times():
 
 
 def test_a_quota_on_all_pods_makes_the_dead_ones_go():
-    full = Obstacle("QuotaExceeded", "", needs_room=True, counts_dead_pods=True)
+    full = StartProblem("QuotaExceeded", "", awaits_capacity=True, quota_counts_ended_pods=True)
     job = Job(retry={"limit": 1}).exits(1).step(10, refusal=full)
-    assert job.decision.remove == (job.status.pod,)
+    assert job.decision.pods_to_delete == (job.status.pod,)
 
 
 def test_pods_that_are_always_reclaimed_before_they_start_count_toward_the_start_timeout():

@@ -2,9 +2,9 @@
 
 import pytest
 
-from shelljob_operator.api.job_size import too_big
 from shelljob_operator.api.job_spec import JobSpec
-from shelljob_operator.api.paths import path_fault
+from shelljob_operator.api.validation.file_paths import file_paths_problem
+from shelljob_operator.api.validation.job_size import job_size_problem
 
 
 @pytest.mark.parametrize(
@@ -21,7 +21,7 @@ from shelljob_operator.api.paths import path_fault
     ],
 )
 def test_the_size_of_a_job(spec, pinned, expected):
-    problem = too_big(JobSpec.from_stored({"script": "", **spec}), pinned)
+    problem = job_size_problem(JobSpec.from_stored({"script": "", **spec}), pinned)
     assert expected in problem if expected else problem is None
 
 
@@ -36,5 +36,5 @@ def test_the_size_of_a_job(spec, pinned, expected):
     ],
 )
 def test_the_paths_of_a_job(paths, expected):
-    problem = path_fault(paths)
+    problem = file_paths_problem(paths)
     assert expected in problem if expected else problem is None

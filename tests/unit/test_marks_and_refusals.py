@@ -1,10 +1,10 @@
 import pytest
 
-from shelljob_operator.api import history, inputs, marks, names
+from shelljob_operator.api import history, inputs, metadata_values, names
 from shelljob_operator.api.job import ShellJob
-from shelljob_operator.core import sources
-from shelljob_operator.kube import refusals
-from shelljob_operator.kube.resources import ApiError
+from shelljob_operator.core.job import config_map_texts
+from shelljob_operator.kube import creation_errors
+from shelljob_operator.kube.errors import ApiError
 from tests.support import manifest
 from tests.unit.decisions import stored
 
@@ -24,18 +24,18 @@ from tests.unit.decisions import stored
     ],
 )
 def test_reading_a_refusal(status, reason, message, expected):
-    obstacle = refusals.of_pod(ApiError(status, reason, message))
-    assert (obstacle and (obstacle.reason, obstacle.needs_room, obstacle.missing)) == expected
+    obstacle = creation_errors.classify_for_pod(ApiError(status, reason, message))
+    assert (obstacle and (obstacle.reason, obstacle.awaits_capacity, obstacle.is_object_missing)) == expected
 
 
 @pytest.mark.parametrize("text", ["", "[]", "{" * 60000, '{"a b": "1", "n": 1}', "x" * 100_000])
 def test_inputs_that_make_no_sense_are_none(text):
-    assert inputs.read({names.INPUTS_ANNOTATION: text}) == {}
+    assert inputs.from_annotations({names.INPUTS_ANNOTATION: text}) == {}
 
 
 def test_a_long_request_is_bounded_and_keeps_its_option_and_its_identity():
-    first, second = (marks.request({"a": start * 9999 + ",runType=4"}, "a") for start in "xy")
-    assert (len(first) < 200, marks.run_type(first), first != second) == (True, 4, True)
+    first, second = (metadata_values.request_value({"a": start * 9999 + ",runType=4"}, "a") for start in "xy")
+    assert (len(first) < 200, metadata_values.parse_run_type(first), first != second) == (True, 4, True)
 
 
 def test_a_line_of_history_reads_back():
@@ -58,7 +58,7 @@ def test_a_line_of_history_reads_back():
 )
 def test_a_hooks_key_that_is_nearly_right_is_named(key, warns):
     job = ShellJob.load(stored(manifest("export", script="", hooks={"configMap": "hooks"})))
-    assert (f"the key {key} " in (sources.ignored_hook(job, {"hooks": {key: ""}}) or "")) is warns
+    assert (f"the key {key} " in (config_map_texts.warn_of_misspelt_hook(job, {"hooks": {key: ""}}) or "")) is warns
 
 
 @pytest.mark.parametrize(
@@ -70,5 +70,5 @@ def test_a_hooks_key_that_is_nearly_right_is_named(key, warns):
 )
 def test_files_from_a_config_map_that_do_not_fit(spec, texts, said):
     job = ShellJob.load(stored(manifest(script="", filesFrom=[{"configMapRef": {"name": "files"}}], **spec)))
-    problem = sources.pin(job, {"files": texts})
+    problem = config_map_texts.pin(job, {"files": texts})
     assert (problem.reason, said in problem.message) == ("Invalid", True)

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from shelljob_operator.api.job_spec import JobSpec
-from shelljob_operator.kube import secrets
+from shelljob_operator.kube import pod_secrets
 from shelljob_sidecar.output.masking import Masker
 from shelljob_sidecar.output.secret_values import SecretValues
 from shelljob_sidecar.output.tail import Line, Source, Tail, fit
@@ -170,8 +170,10 @@ def test_what_is_secret_for_an_init_container_is_secret_for_the_script(given, is
     pod = {"volumes": [{"name": "v", **given.pop("volume", {})}]}
     container = given | {"volumeMounts": [{"name": "v", "mountPath": "/in"}]}
     spec = JobSpec.model_validate({"script": "", **container, "pod": {"spec": pod}})
-    is_masked = bool(secrets.second_env(spec) or secrets.second_env_from(spec) or "/in" in secrets.paths(spec))
-    assert (secrets.are_seen_by(container, pod), is_masked) == (is_secret, is_secret)
+    is_masked = bool(
+        pod_secrets.env_copies(spec) or pod_secrets.env_from_copies(spec) or "/in" in pod_secrets.secret_paths(spec)
+    )
+    assert (pod_secrets.can_read_secret(container, pod), is_masked) == (is_secret, is_secret)
 
 
 @pytest.mark.parametrize(
@@ -189,4 +191,4 @@ def test_what_is_secret_for_an_init_container_is_secret_for_the_script(given, is
 def test_which_mounted_files_are_secret(volume, mount, paths):
     mounts, volumes = [{"name": "v", "mountPath": "/in/", **mount}], [{"name": "v", **volume}]
     spec = JobSpec.model_validate({"script": "", "volumeMounts": mounts, "pod": {"spec": {"volumes": volumes}}})
-    assert list(secrets.paths(spec)) == ["/var/run/secrets", *paths]
+    assert list(pod_secrets.secret_paths(spec)) == ["/var/run/secrets", *paths]

@@ -11,8 +11,8 @@ from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
 from shelljob_operator.api import names
-from shelljob_operator.api.base import time_text
 from shelljob_operator.api.job_status import JobStatus
+from shelljob_operator.api.values import time_text
 from shelljob_operator.daemon.metrics import Metrics
 from tests.support import ROOT, unavailable
 

@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from shelljob_operator.api.base import seconds_of, time_of, time_text
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import JobStatus
+from shelljob_operator.api.values import seconds_of, time_of, time_text
 from shelljob_operator.cli.watching.log_position import LogPosition
-from shelljob_operator.core import sources
+from shelljob_operator.core.job import config_map_texts
 from shelljob_operator.core.job.attempt import Exit
 from shelljob_sidecar.protocol import outputs
-from shelljob_sidecar.protocol.contract import Control, HookResult
-from shelljob_sidecar.protocol.report import HookRun, Interrupt, Report, last_lines
+from shelljob_sidecar.protocol.plan_and_control import Control, HookResult
+from shelljob_sidecar.protocol.report import HookRun, InterruptRecord, Report, as_log_tail
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
 from tests.unit.decisions import Job, stored
@@ -34,7 +34,7 @@ REPORTS = st.builds(
     script_code=CODES,
     script_start=st.none() | TIMES,
     script_end=st.none() | TIMES,
-    interrupt=st.none() | st.builds(Interrupt, st.sampled_from(Reason), TIMES, TIMES, TIMES, st.booleans()),
+    interrupt=st.none() | st.builds(InterruptRecord, st.sampled_from(Reason), TIMES, TIMES, TIMES, st.booleans()),
     start_hook=HOOKS,
     end_hook=HOOKS,
     callbacks=st.sampled_from([(), ("trigger", "disable", "enable") * 2]),
@@ -68,7 +68,7 @@ def test_a_report_always_fits_a_termination_message(report, text):
 
 @given(REPORTS, st.lists(st.text(max_size=200), max_size=30).map("\n".join), st.integers(512, 4096))
 def test_a_tail_gives_way_from_its_start(report, log, size):
-    tail = last_lines(log)
+    tail = as_log_tail(log)
     assert (len(tail.encode()) <= 1536, tail.count("\n") < 20, tail.replace("\n", "").isprintable()) == (True,) * 3
     assert Report.loads(Report(log_tail=log).dumps()).log_tail == tail
     read = Report.loads(report._replace(log_tail=log).dumps().encode()[:size].decode(errors="replace"))
@@ -90,7 +90,7 @@ def test_a_report_that_is_cut_keeps_its_result_and_no_half_output(report, size):
 def test_no_report_spoils_the_status_or_makes_a_success(text):
     status = Job().run().step(exit=Exit(1, text)).status
     assert status.phase == "Failed"
-    assert JobStatus.model_validate(json.loads(json.dumps(status.stored(), allow_nan=False))) == status
+    assert JobStatus.model_validate(json.loads(json.dumps(status.to_json(), allow_nan=False))) == status
 
 
 @given(st.text() | JSON.map(json.dumps) | st.dictionaries(st.sampled_from(Control._fields), JSON).map(json.dumps))
@@ -165,7 +165,7 @@ def test_a_time_is_stored_exactly(time):
 )
 def test_a_hook_that_cannot_be_used_is_named(config_map, said):
     job = ShellJob.load(stored(manifest(script="", hooks={"configMap": "hooks"})))
-    problem = sources.pin(job, {"hooks": sources.texts_of(config_map)})
+    problem = config_map_texts.pin(job, {"hooks": config_map_texts.texts_of(config_map)})
     assert (problem.reason, "endofrun.sh" in problem.message, said in problem.message) == ("Invalid", True, True)
 
 

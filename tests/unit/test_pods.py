@@ -7,13 +7,15 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.core.job.attempt import Exit
-from shelljob_operator.kube import runtime
+from shelljob_operator.kube import runtime_delivery
 from shelljob_operator.kube.pod_builder import build_pod
 from shelljob_sidecar.protocol import packed_plan
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.unit.decisions import Job
 
-SIDECAR = runtime.Sidecar("sidecar", pull_secrets=("ours",), runtime_image="runtime", operator_image="operator")
+SIDECAR = runtime_delivery.ImageSettings(
+    "sidecar", pull_secrets=("ours",), runtime_image="runtime", operator_image="operator"
+)
 KARPENTER = "karpenter.sh/do-not-disrupt"
 
 
@@ -47,7 +49,10 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
         {"name": "A"},
         {"limits": {"cpu": 1}},
     )
-    assert [entry["name"] for entry in finishing["spec"]["initContainers"]] == ["proxy", runtime.INIT_CONTAINER]
+    assert [entry["name"] for entry in finishing["spec"]["initContainers"]] == [
+        "proxy",
+        runtime_delivery.INIT_CONTAINER,
+    ]
     assert [entry["name"] for entry in finishing["spec"]["imagePullSecrets"]] == ["theirs", "ours"]
     assert ({"name": "data"} in finishing["spec"]["volumes"], "resourceClaims" in finishing["spec"]) == (True, False)
     assert [label for label in finishing["metadata"]["labels"] if "kueue" in label or label == "team"] == ["team"]
@@ -119,6 +124,6 @@ def test_a_job_in_the_operators_image_is_restricted_as_one_in_the_default_image(
 
 
 def test_an_image_volume_takes_the_init_containers_place():
-    pod = build(replace(SIDECAR, delivery=runtime.RuntimeDelivery.IMAGE_VOLUME), image="mine")
-    assert (runtime.mounted_image(pod), pod["spec"]["initContainers"]) == ("runtime", [])
-    assert runtime.MOUNT in pod["spec"]["containers"][0]["volumeMounts"]
+    pod = build(replace(SIDECAR, delivery=runtime_delivery.RuntimeDelivery.IMAGE_VOLUME), image="mine")
+    assert (runtime_delivery.mounted_image(pod), pod["spec"]["initContainers"]) == ("runtime", [])
+    assert runtime_delivery.MOUNT in pod["spec"]["containers"][0]["volumeMounts"]

@@ -3,7 +3,7 @@
 import asyncio
 import time
 
-from shelljob_operator.daemon.runtime.queue import Key, Queue
+from shelljob_operator.daemon.runtime.queue import Key, WorkQueue
 
 
 def key(namespace, name):
@@ -26,7 +26,7 @@ def test_a_key_runs_once_at_a_time_and_again_if_it_changed_meanwhile():
             await release.wait()
             log.append("out")
 
-        queue = Queue(work)
+        queue = WorkQueue(work)
         queue.open()
         queue.add(key("a", 1))
         await until(lambda: log)
@@ -50,7 +50,7 @@ def test_neither_a_poisonous_object_nor_a_hanging_namespace_stalls_the_rest():
             if work_key.namespace == "poison":
                 raise KeyError("spec")
 
-        queue = Queue(work)
+        queue = WorkQueue(work)
         queue.open()
         for work_key in [key("poison", 1), *(key("hanging", number) for number in range(100)), key("fine", 1)]:
             queue.add(work_key)
@@ -69,7 +69,7 @@ def test_a_stop_goes_first_namespaces_are_served_in_rotation_and_timers_wake():
             order.append(work_key)
             return time.time() + 0.01 if work_key == key("b", 0) and order.count(work_key) == 1 else None
 
-        queue = Queue(work, concurrency=1)
+        queue = WorkQueue(work, concurrency=1)
         for work_key in [*(key("a", number) for number in range(50)), key("b", 0)]:
             queue.add(work_key)
         queue.add(key("a", 49), urgent=True)
@@ -89,7 +89,7 @@ def test_a_stop_has_room_when_slow_namespaces_fill_every_place():
             started.append(work_key)
             await asyncio.Event().wait()
 
-        queue = Queue(work)
+        queue = WorkQueue(work)
         queue.open()
         for work_key in (key(namespace, number) for namespace in "abcd" for number in range(20)):
             queue.add(work_key)
@@ -109,7 +109,7 @@ def test_a_key_that_always_wants_another_reconcile_is_slowed_down():
             times.append(time.monotonic())
             return 0.0
 
-        queue = Queue(work)
+        queue = WorkQueue(work)
         queue.open()
         queue.add(key("a", 1))
         await until(lambda: len(times) >= 43)

@@ -7,14 +7,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from shelljob_operator.api.base import time_of
-from shelljob_operator.kube import attempts, runtime
+from shelljob_operator.api.values import time_of
+from shelljob_operator.kube import pod_status, runtime_delivery
 from shelljob_operator.kube.pod_builder import build_pod
-from shelljob_sidecar.protocol.report import REPORT_START, Report
+from shelljob_sidecar.protocol.report import REPORT_PREFIX, Report
 from tests.unit.decisions import Job
 
-COPYING = runtime.Sidecar("sidecar", runtime_image="example.com/runtime:1")
-GUESSING = replace(COPYING, delivery=runtime.RuntimeDelivery.AUTO)
+COPYING = runtime_delivery.ImageSettings("sidecar", runtime_image="example.com/runtime:1")
+GUESSING = replace(COPYING, delivery=runtime_delivery.RuntimeDelivery.AUTO)
 START, END = "2027-01-01T00:00:00Z", "2027-01-01T00:01:00Z"
 RUNNING = {"containerID": "c://1", "state": {"running": {"startedAt": START}}}
 NO_SANDBOX = {"type": "PodReadyToStartContainers", "status": "False"}
@@ -107,7 +107,7 @@ FAILED_PODS = {
 @pytest.mark.parametrize("name", FAILED_PODS)
 def test_reading_a_failed_pod(name):
     *pod, cause, may_have_run = FAILED_PODS[name]
-    exit = attempts.read(pod_with(*pod)).exit
+    exit = pod_status.read_attempt(pod_with(*pod)).exit
     assert (exit.cause, exit.may_have_run) == (cause, may_have_run)
 
 
@@ -123,12 +123,12 @@ def test_reading_a_failed_pod(name):
     ],
 )
 def test_an_exit_says_who_reclaimed_the_pod_and_when(status, said):
-    exit = attempts.read(pod_with(ended(1, finishedAt=END), status, DELETED)).exit
+    exit = pod_status.read_attempt(pod_with(ended(1, finishedAt=END), status, DELETED)).exit
     assert (exit.cause, said in exit.message, exit.time) == ("Reclaimed", True, time_of(END))
 
 
 def test_a_pod_that_a_restarted_kubelet_has_yet_to_kill_has_started():
-    attempt = attempts.read(pod_with(None, {"phase": "Running", "startTime": START}))
+    attempt = pod_status.read_attempt(pod_with(None, {"phase": "Running", "startTime": START}))
     assert (attempt.start_time, attempt.exit) == (time_of(START), None)
 
 
@@ -146,21 +146,26 @@ def test_a_pod_that_a_restarted_kubelet_has_yet_to_kill_has_started():
 )
 def test_only_a_missing_object_is_hopeless(message, missing):
     pod = pod_with(waiting(), {"phase": "Pending"})
-    assert attempts.read(pod, {"reason": "FailedMount", "message": message}).obstacle.missing == missing
+    assert (
+        pod_status.read_attempt(pod, {"reason": "FailedMount", "message": message}).start_problem.is_object_missing
+        == missing
+    )
 
 
-@pytest.mark.parametrize(("name", "holds_up"), [("first", True), ("proxy", False), (runtime.INIT_CONTAINER, False)])
+@pytest.mark.parametrize(
+    ("name", "holds_up"), [("first", True), ("proxy", False), (runtime_delivery.INIT_CONTAINER, False)]
+)
 def test_only_a_users_own_init_container_shows_that_the_script_is_held_up(name, holds_up):
     spec = {"initContainers": [{"name": "proxy", "restartPolicy": "Always"}, FIRST]}
     pod = pod_with(None, {"phase": "Pending", "initContainerStatuses": [{"name": name, **RUNNING}]}, pod={"spec": spec})
-    assert attempts.read(pod).initializing == (name if holds_up else None)
+    assert pod_status.read_attempt(pod).running_init_container == (name if holds_up else None)
 
 
 def failed_init(message, container=None, volume=None, **spec):
     """Returns the termination message policy of an init container that failed with this message, and the pod's exit."""
     pod_spec = {"initContainers": [FIRST | (container or {})], "volumes": [{"name": "v", **(volume or {})}]}
     pod = pod_with(waiting(), init(ended(3, message=message)), pod={"spec": pod_spec}, **spec)
-    return pod["spec"]["initContainers"][0].get("terminationMessagePolicy"), attempts.read(pod).exit
+    return pod["spec"]["initContainers"][0].get("terminationMessagePolicy"), pod_status.read_attempt(pod).exit
 
 
 def test_a_failed_init_container_leaves_its_last_lines():
@@ -210,40 +215,46 @@ def test_a_pod_that_is_stuck_through_its_image_volume_needs_a_new_one(container,
     warning = warning and {"reason": "FailedMount", "message": warning}
     guessed, configured = (
         pod_with(container, {"phase": "Pending"}, sidecar=replace(GUESSING, delivery=delivery))
-        for delivery in (runtime.RuntimeDelivery.AUTO, runtime.RuntimeDelivery.IMAGE_VOLUME)
+        for delivery in (runtime_delivery.RuntimeDelivery.AUTO, runtime_delivery.RuntimeDelivery.IMAGE_VOLUME)
     )
     assert (
-        attempts.read(guessed, warning).obstacle.needs_new_pod
-        == bool(attempts.image_volume_error(guessed, warning))
+        pod_status.read_attempt(guessed, warning).start_problem.needs_new_pod
+        == bool(pod_status.image_volume_error(guessed, warning))
         == ours
     )
-    assert not attempts.read(configured, warning).obstacle.needs_new_pod
+    assert not pod_status.read_attempt(configured, warning).start_problem.needs_new_pod
 
 
 def test_a_pod_that_failed_through_its_image_volume_is_replaced():
     guessed, copied = (pod_with(start_error(NO_SUPERVISOR), sidecar=sidecar) for sidecar in (GUESSING, COPYING))
-    exit = attempts.read(guessed).exit
-    assert (exit.cause, exit.may_have_run, attempts.image_volume_error(guessed)) == ("Reclaimed", False, NO_SUPERVISOR)
-    assert (attempts.read(copied).exit.cause, attempts.image_volume_error(copied)) == ("StartFailed", None)
+    exit = pod_status.read_attempt(guessed).exit
+    assert (exit.cause, exit.may_have_run, pod_status.image_volume_error(guessed)) == (
+        "Reclaimed",
+        False,
+        NO_SUPERVISOR,
+    )
+    assert (pod_status.read_attempt(copied).exit.cause, pod_status.image_volume_error(copied)) == ("StartFailed", None)
 
 
 def test_a_manifest_cannot_pass_its_pod_off_as_a_guess():
-    metadata = {"annotations": {runtime.DELIVERY_ANNOTATION: "Auto"}}
-    assert not attempts.image_volume_error(pod_with(start_error(NO_SUPERVISOR), image=None, pod={"metadata": metadata}))
+    metadata = {"annotations": {runtime_delivery.DELIVERY_ANNOTATION: "Auto"}}
+    assert not pod_status.image_volume_error(
+        pod_with(start_error(NO_SUPERVISOR), image=None, pod={"metadata": metadata})
+    )
 
 
 @pytest.mark.parametrize(("name", "numbers"), [("a-end-01234567-12", (12, 0)), ("a-7-01234567-end-2", (0, 2))])
 def test_a_pod_is_known_without_its_labels(name, numbers):
     pod = pod_with(RUNNING, {"phase": "Running"}, {"name": name})
     del pod["metadata"]["labels"], pod["metadata"]["annotations"]
-    attempt = attempts.read(pod)
+    attempt = pod_status.read_attempt(pod)
     assert (attempt.number, attempt.finishing_try, attempt.start_time) == (*numbers, time_of(START))
 
 
 JSON = st.recursive(st.none() | st.floats() | st.integers() | st.text(), st.lists, max_leaves=3)
 PHRASES = [
     NO_SUPERVISOR,
-    REPORT_START,
+    REPORT_PREFIX,
     "context canceled",
     "OOMKilled: ",
     "{node}",
@@ -265,12 +276,12 @@ RAN = pod_with(ended(1), sidecar=GUESSING)
 def test_nothing_that_a_user_can_write_changes_what_a_pod_is_or_hides_that_it_ran(labels, annotations, message):
     status = {"phase": "Failed", "containerStatuses": [{"name": "job", **ended(1, message=message)}]}
     pod = RAN | {"metadata": RAN["metadata"] | {"labels": labels, "annotations": annotations}, "status": status}
-    attempt = attempts.read(pod)
+    attempt = pod_status.read_attempt(pod)
     assert (attempt.number, attempt.finishing_try, attempt.exit.may_have_run, attempt.exit.cause) == (1, 0, True, None)
-    assert attempts.image_volume_error(pod) is None
+    assert pod_status.image_volume_error(pod) is None
     json.dumps(attempt.control, allow_nan=False)
 
-    exit = attempts.read(pod | {"status": {"phase": "Failed", **init(ended(1, message=message))}}).exit
+    exit = pod_status.read_attempt(pod | {"status": {"phase": "Failed", **init(ended(1, message=message))}}).exit
     assert exit.cause == "StartFailed"
     assert (exit.message + exit.log_tail.replace("\n", "")).isprintable()
     assert len(exit.message + exit.log_tail) < 2200

@@ -9,11 +9,11 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from shelljob_operator.api.base import time_text
 from shelljob_operator.api.history import Line
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import Callback, Phase
 from shelljob_operator.api.schedule import ShellCronJob
+from shelljob_operator.api.values import time_text
 from shelljob_operator.core.parents.decision import ObservedJobs
 from shelljob_operator.core.parents.schedule import ScheduleFacts, decide
 from shelljob_sidecar.protocol.verdict import Reason
@@ -315,7 +315,7 @@ def test_a_restored_schedule_does_not_replay_its_last_manual_run(annotations):
 
 def test_a_deploy_does_not_end_a_pause_and_does_not_wait_for_it():
     schedule = Schedule().ask("disable", "1").edit(jitter=0).step(120)
-    assert (schedule.status.reason, schedule.runs, conditions(schedule.status.stored())["Ready"]) == (
+    assert (schedule.status.reason, schedule.runs, conditions(schedule.status.to_json())["Ready"]) == (
         "Disabled",
         [],
         True,
@@ -371,7 +371,7 @@ def test_run_after_makes_one_run_with_the_others_time_and_outputs(result, runs):
 def test_a_stall_is_reported_once(facts):
     schedule = Schedule(runAfter={"cronJobName": "other"})
     schedule.facts = facts
-    assert (conditions(schedule.step().step(20).status.stored())["Stalled"], len(events(schedule))) == (True, 1)
+    assert (conditions(schedule.step().step(20).status.to_json())["Stalled"], len(events(schedule))) == (True, 1)
 
 
 def test_a_run_that_ended_during_an_outage_does_not_block_the_next_tick():

@@ -9,16 +9,16 @@ from pathlib import Path
 import pytest
 
 from shelljob_operator.api.alert import ShellAlert
-from shelljob_operator.api.base import time_of
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import JobStatus
 from shelljob_operator.api.schedule import ShellCronJob
 from shelljob_operator.api.task import ShellTask
+from shelljob_operator.api.values import time_of
 from shelljob_operator.core import revision
-from shelljob_operator.core.job.machine import decide
+from shelljob_operator.core.job.decide import decide
 from shelljob_operator.daemon.controllers.job.settled import label_value
-from shelljob_operator.kube import attempts
-from shelljob_sidecar.protocol.contract import Control
+from shelljob_operator.kube import pod_status
+from shelljob_sidecar.protocol.plan_and_control import Control
 
 FORMATS = sorted(Path(__file__).with_name("stored").iterdir())
 OBJECTS = [file for folder in FORMATS for file in sorted(folder.iterdir()) if not file.name.startswith("pod")]
@@ -35,15 +35,15 @@ def stored(request):
 def test_an_object_loads_and_loses_nothing(file):
     body = json.loads(file.read_text())
     loaded = MODELS[body["kind"]].load(body)
-    assert loaded.fault is None
-    assert body["status"].items() <= loaded.status.stored().items()
+    assert loaded.spec_error is None
+    assert body["status"].items() <= loaded.status.to_json().items()
     assert type(loaded.spec).model_validate(body["spec"]) == loaded.spec  # here an unknown field is refused
 
 
 def test_a_tasks_stored_revision_is_still_that_of_its_template():
     tasks = [json.loads(file.read_text()) for file in OBJECTS if file.name.startswith("task")]
     assert tasks
-    assert [revision.of(task, {}) for task in tasks] == [task["status"]["revision"] for task in tasks]
+    assert [revision.of_task(task, {}) for task in tasks] == [task["status"]["revision"] for task in tasks]
 
 
 @pytest.mark.parametrize(
@@ -62,16 +62,21 @@ def test_a_tasks_stored_revision_is_still_that_of_its_template():
     ],
 )
 def test_what_format_1_kept_in_the_fields_for_display_is_read(stored_then, read_now):
-    assert read_now.items() <= JobStatus.model_validate(stored_then).stored().items()
+    assert read_now.items() <= JobStatus.model_validate(stored_then).to_json().items()
 
 
 def test_a_running_pod_is_taken_up_and_can_be_told_to_stop(stored):
     body, pod = stored("job-running"), stored("pod-running")
-    now, attempt = time_of(body["status"]["attempts"][-1]["startTime"]) + 5, attempts.read(pod)
+    now, attempt = time_of(body["status"]["attempts"][-1]["startTime"]) + 5, pod_status.read_attempt(pod)
     decision = decide(ShellJob.load(body), [attempt], now)
-    assert (decision.status.phase, decision.start, decision.remove, decision.release) == ("Running", None, (), ())
+    assert (decision.status.phase, decision.start, decision.pods_to_delete, decision.pods_to_release) == (
+        "Running",
+        None,
+        (),
+        (),
+    )
     body["spec"]["cancel"] = True
-    told = decide(ShellJob.load(body), [attempt], now).tell.control.dumps()
+    told = decide(ShellJob.load(body), [attempt], now).control_update.control.dumps()
     assert json.loads(told) == json.loads(stored("pod-ended")["metadata"]["annotations"]["shelljob.dev/control"])
     assert Control.loads(told).cause == "Cancelled"
 
@@ -80,7 +85,7 @@ def test_a_report_leads_to_the_result_that_it_led_to_then(stored):
     body, finished = stored("job-running"), stored("job-finished")
     body["spec"]["cancel"] = True
     now = time_of(finished["status"]["finishTime"])
-    status = decide(ShellJob.load(body), [attempts.read(stored("pod-ended"))], now).status.stored()
+    status = decide(ShellJob.load(body), [pod_status.read_attempt(stored("pod-ended"))], now).status.to_json()
     for field in ("phase", "reason", "exitCode", "outputs", "hooks", "attempts", "callbacks"):
         assert status[field] == finished["status"][field]
     metadata = finished["metadata"]

@@ -59,7 +59,7 @@ class Task:
             task = ShellTask.load(self.body)
             template = revision.template_with_texts(task, self.body, self.config_maps)
             decision = decide(task, ObservedJobs(self.jobs), template, self.now)
-            self.status, self.body["status"] = decision.status, decision.status.stored()
+            self.status, self.body["status"] = decision.status, decision.status.to_json()
             self.annotations = decision.annotations
             self.superseded += decision.supersede
             for name in decision.remove_finalizer:
@@ -97,7 +97,7 @@ class Task:
 
 
 def revision_of(template, sql="one"):
-    return revision.of(stored(manifest(kind="ShellTask", jobTemplate=template)), {"sql": {"1.sql": sql}})
+    return revision.of_task(stored(manifest(kind="ShellTask", jobTemplate=template)), {"sql": {"1.sql": sql}})
 
 
 def test_no_release_may_change_a_revision():
@@ -170,9 +170,9 @@ def test_a_suspended_task_runs_only_by_hand():
 
 
 def test_outputs_outlive_a_config_map_that_is_made_anew():
-    task = Task(job=FROM_SQL).step(revision.STILL_SECONDS)
+    task = Task(job=FROM_SQL).step(revision.DEBOUNCE_SECONDS)
     next(iter(task.jobs.values())).status.outputs = {"version": "7"}
     kept, task.end().config_maps = task.config_maps, {"sql": None}
     task.step(1).config_maps = kept
-    status = task.step(1).step(revision.STILL_SECONDS).status
+    status = task.step(1).step(revision.DEBOUNCE_SECONDS).status
     assert (status.result, status.outputs, status.outputs_revision) == ("Succeeded", {"version": "7"}, status.revision)

@@ -11,7 +11,7 @@ from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.schedule import ShellCronJob
 from shelljob_operator.api.task import ShellTask
 from shelljob_operator.daemon.runtime.packing import pack
-from shelljob_operator.kube import pages
+from shelljob_operator.kube import list_pages
 from tests.support import manifest
 
 METADATA = {"namespace": "ns", "uid": "1", "generation": 1, "creationTimestamp": "2027-01-01T00:00:00Z"}
@@ -32,7 +32,7 @@ def test_a_field_past_the_bound_is_not_kept(model):
     job = {"script": "true", "pod": {"spec": {"tolerations": [{}] * 100_000}}}
     spec = job if model is ShellJob else {"jobTemplate": {"spec": job}}
     body, size = kept(manifest("big", METADATA, model.__name__, **spec))
-    assert (size < 50_000, "too big" in model.load(body).fault) == (True, True)
+    assert (size < 50_000, "too big" in model.load(body).spec_error) == (True, True)
 
 
 def test_texts_with_an_emoji_are_kept_at_their_size_in_utf8():
@@ -56,10 +56,10 @@ def test_a_page_is_read_item_by_item_wherever_its_chunks_end(count, order):
     items = [{"text": '\N{ROCKET}"items":[{]}' * 50_000, "number": number} for number in range(count)]
     page = dict(order({"kind": "List", "metadata": {"continue": "next"}, "items": items}.items()))
     answer = Answer(json.dumps(page, ensure_ascii=False).encode(), 65_537)
-    read = asyncio.run(pages.read(answer, lambda item: {"number": item["number"]}))
+    read = asyncio.run(list_pages.read_page(answer, lambda item: {"number": item["number"]}))
     assert read == page | {"items": [{"number": number} for number in range(count)]}
 
 
 def test_a_page_that_breaks_off_is_an_error():
     with pytest.raises(ValueError, match="Expecting"):
-        asyncio.run(pages.read(Answer(b'{"items":[{"a":1},{"a":', 5), dict))
+        asyncio.run(list_pages.read_page(Answer(b'{"items":[{"a":1},{"a":', 5), dict))

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..api import names
 from ..api.values import Json
-from ..kube.resources import JOBS, TASKS, ApiError
+from ..kube.errors import ApiError
+from ..kube.resources import JOBS, TASKS
 from ..views.jobs import owner_name
 from ..views.objects import job_with_spec, stub
 from .writes import patch_object

@@ -50,7 +50,7 @@ def mark_as_rerun(new: Json, old: Json) -> None:
         if value := old["metadata"].get(part, {}).get(key):
             metadata[part][key] = value
     loaded = ShellJob.load_outline(old)
-    metadata["annotations"] |= inputs.annotation(loaded.inputs_with(loaded.status))
+    metadata["annotations"] |= inputs.to_annotation(loaded.inputs_with(loaded.status))
     if dependencies := new["spec"].get("after"):
         results = facts.dependency_results(old)
         new["spec"]["after"] = [entry for entry in dependencies if not _is_met_job_dependency(entry, results)]

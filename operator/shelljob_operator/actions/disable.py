@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..api import marks, names
+from ..api import metadata_values, names
 from ..api.values import Json, time_text
 from ..kube.resources import SCHEDULES
 from ..views.watch import OnDisconnect
@@ -35,7 +35,7 @@ def disable_request(start: float | None, until: float | None) -> str:
     bounds = {edge: time for edge, time in (("from", start), ("until", until)) if time is not None}
     request = ",".join([new_request_id(), *(f"{edge}={time_text(time)}" for edge, time in bounds.items())])
     # The operator ignores a bound that it cannot read, and would then disable the schedule for longer than was meant.
-    readable_bounds = [time for time in marks.window(request) if time is not None]
+    readable_bounds = [time for time in metadata_values.parse_disable_window(request) if time is not None]
     if len(readable_bounds) < len(bounds):
         raise ActionError("--from or --until is centuries away; check the year")
     return request

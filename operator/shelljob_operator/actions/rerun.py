@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..api import facts, names
 from ..api.values import Json, time_of
-from ..kube import children
-from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS, ApiError
+from ..kube import job_builder
+from ..kube.errors import ApiError
+from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS
 from ..views.jobs import lineage, owner_name
 from ..views.objects import read_object, short_name
 from . import ActionError
@@ -70,6 +71,6 @@ def _backfill_for(schedule: Json, job: Json) -> Json:
         values = {name: str(value) for name, value in json.loads(annotations.get(names.ENV_ANNOTATION, "{}")).items()}
     except (ValueError, AttributeError) as error:
         raise ActionError(f"{metadata['name']}: its annotations have been altered: {error}") from error
-    backfill = children.requested(schedule, "Backfill", scheduled_time, job["spec"].get("runType"))
+    backfill = job_builder.build_requested_job(schedule, "Backfill", scheduled_time, job["spec"].get("runType"))
     set_variables(backfill, values)
     return backfill

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ..api import inputs, names
 from ..api.values import Json
-from ..kube import children
+from ..kube import job_builder
 from ..kube.resources import SCHEDULES, Resource
 from ..views.parents import time_zone_name
 from ..views.watch import OnDisconnect
@@ -104,10 +104,12 @@ async def build_runs(
     upstream_has_successes = bool(upstream and upstream.get("status", {}).get("successes"))
     runs = []
     for scheduled_time in scheduled_times:
-        job = children.requested(schedule, "Backfill" if is_backfill else "Manual", scheduled_time, run_type)
+        job = job_builder.build_requested_job(
+            schedule, "Backfill" if is_backfill else "Manual", scheduled_time, run_type
+        )
         success = inputs.last_success(upstream, scheduled_time if is_backfill else None) if upstream else None
-        handed_on = inputs.of(success.get("outputs"), success.get("lostOutputs")) if success else {}
-        job["metadata"]["annotations"] |= inputs.annotation(handed_on | given_inputs)
+        handed_on = inputs.from_outputs(success.get("outputs"), success.get("lostOutputs")) if success else {}
+        job["metadata"]["annotations"] |= inputs.to_annotation(handed_on | given_inputs)
         if ignore_blackouts:
             job["spec"].pop("blackouts", None)
         runs.append(NewRun(job, scheduled_time, upstream_name if upstream_has_successes and not success else None))

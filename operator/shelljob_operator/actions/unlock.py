@@ -38,13 +38,13 @@ async def _find_live_pod(client: "Client", namespace: str, job_uid: str) -> str 
 
     A pod that seems not to have started counts too, because a kubelet reports a start late.
     """
-    from ..kube import attempts  # loads pydantic
+    from ..kube import pod_status  # loads pydantic
 
     selector = f"{names.JOB_UID_LABEL}={job_uid},{names.HELD_LABEL}"
     for body in await client.items(PODS, namespace, labelSelector=selector):
-        pod = attempts.read(body)
-        may_run = not pod.exit or pod.others_run
-        is_removal_overdue = pod.removal_deadline is not None and time.time() > pod.removal_deadline
+        pod = pod_status.read_attempt(body)
+        may_run = not pod.exit or pod.other_containers_run
+        is_removal_overdue = pod.deletion_deadline is not None and time.time() > pod.deletion_deadline
         if may_run and not (pod.unreachable or is_removal_overdue):
             return pod.name
     return None

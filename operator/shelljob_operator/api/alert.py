@@ -7,10 +7,9 @@ from pydantic import Field
 
 from . import names
 from .alert_spec import AlertSpec
-from .base import Record, Time
-from .kind import Kind
+from .base import StatusModel, Time
+from .kind import Kind, Resource
 from .parent import Parent, ParentStatus
-from .resource import Resource
 
 EventType = Literal["Failed", "Recovered", "Late", "Missed", "Succeeded", "Test"]
 
@@ -24,7 +23,7 @@ class AlertReason(StrEnum):
     INVALID = "Invalid"
 
 
-class Event(Record):
+class AlertEvent(StatusModel):
     """An alert event: something that happened to a job, schedule or task, and that an alert reports."""
 
     event: EventType = Field(description="The type of the event.")
@@ -58,7 +57,7 @@ class Event(Record):
     )
 
 
-class ThrottleWindow(Record):
+class ThrottleWindow(StatusModel):
     """The period of `minInterval` after an event was reported, in which its repeats are held back."""
 
     news: str = Field(
@@ -68,12 +67,12 @@ class ThrottleWindow(Record):
         description="When such an event was last queued for delivery. Repeats are held back for `minInterval` from "
         "then."
     )
-    held: Event | None = Field(
+    held: AlertEvent | None = Field(
         default=None, description="The latest repeat that is held back, with the count of all the repeats."
     )
 
 
-class TestResult(Record):
+class TestResult(StatusModel):
     """The result of sending a test message."""
 
     request: str = Field(
@@ -91,8 +90,8 @@ class AlertStatus(ParentStatus):
         default=0,
         description="How many events have not been delivered: the sum of the counts in `pending` and `sending`.",
     )
-    pending: list[Event] = Field(default_factory=list, description="The events that no delivery has carried yet.")
-    sending: list[Event] = Field(
+    pending: list[AlertEvent] = Field(default_factory=list, description="The events that no delivery has carried yet.")
+    sending: list[AlertEvent] = Field(
         default_factory=list,
         description="The events that the current delivery carries, or that the next delivery will try again.",
     )

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, StrictInt
 
-from .base import Written
+from .base import SpecModel
 from .job_spec import FIELDS_TO_RUN
 from .template_spec import DeliveryTemplate
 from .validation.durations import Duration, default_duration
@@ -21,20 +21,20 @@ _CEL_WAYS_TO_DELIVER = cel_count(
 )
 
 
-class SecretKey(Written):
+class SecretKey(SpecModel):
     """A reference to the key of a Secret that holds an alert's URLs."""
 
     name: ObjectName = Field(description="The name of the Secret, in the alert's namespace.")
     key: DataKey = Field(description="The key of the Secret that holds the URLs.")
 
 
-class UrlsSource(Written):
+class UrlsSource(SpecModel):
     """The `spec.urlsFrom` of an alert: where the URLs that get its messages are kept."""
 
     secret_key_ref: SecretKey = Field(description="The Secret and key that hold the URLs.")
 
 
-class Requirement(Written):
+class Requirement(SpecModel):
     """An entry of `matchExpressions` in a Kubernetes label selector: a test of one label."""
 
     RULES = (
@@ -60,7 +60,7 @@ class Requirement(Written):
         return found == (self.operator in ("In", "Exists"))
 
 
-class Selector(Written):
+class Selector(SpecModel):
     """A Kubernetes label selector, by which an alert chooses the jobs, schedules and tasks that it reports on."""
 
     match_labels: Map[str] = Field(
@@ -76,7 +76,7 @@ class Selector(Written):
         )
 
 
-class AlertSpec(Written):
+class AlertSpec(SpecModel):
     """The spec of a ShellAlert: which events of which jobs to report, and where to send the messages."""
 
     RULES = (

@@ -17,14 +17,9 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import CoreSchema
 
-from .job_size import too_long as too_long
 from .validation.field_types import without_nulls
 from .validation.rules import STORED, Rule
-from .values import Json as Json
-from .values import duration_text as duration_text
-from .values import seconds_of as seconds_of
-from .values import time_of as time_of
-from .values import time_text as time_text
+from .values import Json, time_of, time_text
 
 _MOST_ERRORS_SHOWN = 5
 
@@ -34,12 +29,12 @@ class Model(BaseModel):
 
     model_config = ConfigDict(alias_generator=to_camel, extra="forbid", defer_build=True)
 
-    def stored(self) -> Json:
+    def to_json(self) -> Json:
         """Returns the model as the API server stores it: plain JSON with camelCase keys and no nulls."""
         return self.model_dump(mode="json", by_alias=True, exclude_none=True)
 
 
-class Record(Model):
+class StatusModel(Model):
     """The base class of the models for a status and its parts, which the operator writes.
 
     These models are built in Python as well as parsed, so they also take their snake_case names. They ignore unknown
@@ -49,7 +44,7 @@ class Record(Model):
     model_config = ConfigDict(validate_by_name=True, extra="ignore")
 
 
-class Written(Model):
+class SpecModel(Model):
     """The base class of the models for a spec and its parts, which users write.
 
     These models validate as the API server does: nulls are dropped, defaults are filled in, and `RULES` are checked.
@@ -86,7 +81,7 @@ class Written(Model):
         return schema
 
 
-def explain(error: ValidationError, root: str) -> str:
+def validation_message(error: ValidationError, root: str) -> str:
     """Returns a pydantic validation error as one line for the user, with the path and problem of each bad field.
 
     `root` is the path of the object that was validated, such as "spec". Only the first five problems are named.
@@ -114,7 +109,7 @@ Time = Annotated[
 ]
 
 
-class Condition(Record):
+class Condition(StatusModel):
     """An entry of `status.conditions`, in the form that `kubectl wait` and other Kubernetes tools read."""
 
     type: str = Field(description="The name of the condition.")
@@ -124,7 +119,9 @@ class Condition(Record):
     last_transition_time: Time = Field(description="When the condition's `status` last changed.")
 
 
-def condition(old: list[Condition], now: float, kind: str, holds: bool, reason: str, message: str | None) -> Condition:
+def make_condition(
+    old: list[Condition], now: float, kind: str, holds: bool, reason: str, message: str | None
+) -> Condition:
     """Returns a condition of type `kind` whose status is `holds`.
 
     Its transition time is `now`, unless the `old` conditions already have that type with that status.
@@ -135,7 +132,7 @@ def condition(old: list[Condition], now: float, kind: str, holds: bool, reason: 
     return Condition(type=kind, status=status, reason=reason, message=message, last_transition_time=since)
 
 
-class Metadata(Record):
+class Metadata(StatusModel):
     """The fields of a Kubernetes object's `metadata` that the operator reads."""
 
     name: str
@@ -150,5 +147,5 @@ class Metadata(Record):
     owner_references: list[Json] = Field(default_factory=list)
 
     @property
-    def deleting(self) -> bool:
+    def is_deleting(self) -> bool:
         return self.deletion_timestamp is not None

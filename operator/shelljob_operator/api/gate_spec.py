@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictInt
 
-from .base import Written
-from .cron_spec import BlackoutLine, BlackoutZone
+from .base import SpecModel
+from .validation.cron import BlackoutLine, BlackoutZone
 from .validation.durations import BlackoutDuration, cel_is_duration_with_unit, cel_seconds
 from .validation.field_types import ObjectName
 from .validation.rules import Rule, cel_matches, matches
@@ -26,7 +26,7 @@ _PERIODS = {
 _CEL_PERIOD = "".join(f"{cel_matches(line, 'self.schedule')} ? {period} : " for line, period in _PERIODS.items())
 
 
-class Dependency(Written):
+class Dependency(SpecModel):
     """An entry of `spec.after`: another job or a task that must have ended before this job starts."""
 
     RULES = (
@@ -54,7 +54,7 @@ class Dependency(Written):
     )
 
 
-class Blackout(Written):
+class Blackout(SpecModel):
     """An entry of `spec.blackouts`: a recurring window of time in which the job starts no attempt."""
 
     RULES = (
@@ -80,7 +80,7 @@ class Blackout(Written):
     )
 
 
-class Lock(Written):
+class Lock(SpecModel):
     """An entry of `spec.locks`: a named lock that limits how many jobs of a namespace run at once."""
 
     name: ObjectName = Field(

@@ -18,7 +18,7 @@ KEPT_SUCCESSES = 10  # the length of a schedule's `status.successes`
 _LONGEST_ANNOTATION = 64 * 1024
 
 
-def of(kept: Mapping[str, str] | None, lost: Iterable[str] | None) -> Inputs:
+def from_outputs(kept: Mapping[str, str] | None, lost: Iterable[str] | None) -> Inputs:
     """Returns the inputs that a job hands on: the outputs that it `kept`, and None for each name that it `lost`."""
     return {**dict.fromkeys(lost or ()), **(kept or {})}
 
@@ -32,7 +32,7 @@ def merge(older: Inputs, newer: Inputs) -> Inputs:
     return dict(newer) if outputs.ANY_NAME in newer else older | newer
 
 
-def read(annotations: Mapping[str, str]) -> Inputs:
+def from_annotations(annotations: Mapping[str, str]) -> Inputs:
     """Returns the inputs in a job's inputs annotation. Whatever is malformed or oversized is left out."""
     text = annotations.get(names.INPUTS_ANNOTATION, "")
     try:
@@ -44,11 +44,11 @@ def read(annotations: Mapping[str, str]) -> Inputs:
     return {
         name: value and value.encode(errors="replace").decode()  # JSON can spell lone surrogates, and UTF-8 cannot
         for name, value in found.items()
-        if (outputs.is_name(name) and isinstance(value, str | None)) or (name, value) == (outputs.ANY_NAME, None)
+        if (outputs.is_valid_name(name) and isinstance(value, str | None)) or (name, value) == (outputs.ANY_NAME, None)
     }
 
 
-def annotation(inputs: Inputs) -> dict[str, str]:
+def to_annotation(inputs: Inputs) -> dict[str, str]:
     """Returns the annotation that hands these inputs to a job, as a dict that is empty if there are no inputs."""
     return {names.INPUTS_ANNOTATION: json.dumps(inputs, ensure_ascii=False)} if inputs else {}
 

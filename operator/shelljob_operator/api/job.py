@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Self
 
-from . import facts, inputs, marks, names, stored_spec
+from . import facts, inputs, metadata_values, names, stored_spec
 from .base import Metadata
 from .job_spec import MUTABLE_FIELDS, JobSpec
 from .job_status import JobStatus
@@ -46,8 +46,10 @@ class ShellJob:
     metadata: Metadata
     spec: JobSpec
     status: JobStatus
-    fault: str | None = None  # why the stored spec is invalid; `spec` then has its valid fields and an empty script
-    unknown: str | None = None  # a message that names the spec fields that this operator does not know
+    spec_error: str | None = (
+        None  # why the stored spec is invalid; `spec` then has its valid fields and an empty script
+    )
+    unknown_fields_error: str | None = None  # a message that names the spec fields that this operator does not know
 
     @classmethod
     def load(cls, body: Json) -> Self:
@@ -56,7 +58,9 @@ class ShellJob:
         status = JobStatus.model_validate(body.get("status") or {})
         given = body.get("spec") or {}
         parsed = stored_spec.read(JobSpec, given)
-        return cls(metadata, parsed.spec or _spec_from_valid_fields(given), status, parsed.fault, parsed.unknown)
+        return cls(
+            metadata, parsed.spec or _spec_from_valid_fields(given), status, parsed.error, parsed.unknown_fields_error
+        )
 
     @classmethod
     def load_outline(cls, body: Json) -> Self:
@@ -79,34 +83,34 @@ class ShellJob:
         return None
 
     @property
-    def schedule(self) -> str | None:
+    def schedule_name(self) -> str | None:
         """Returns the name of the ShellCronJob that owns this job, or None if no schedule does."""
         owners = self.metadata.owner_references
         return next((owner["name"] for owner in owners if owner["kind"] == "ShellCronJob"), None)
 
     @property
-    def source(self) -> str:
+    def hook_source(self) -> str:
         """Returns the name by which the job's hooks are looked up: `hooks.source`, its parent's name, or its own."""
-        return self.spec.hooks.source or self.schedule or (self.parent and self.parent.name) or self.metadata.name
+        return self.spec.hooks.source or self.schedule_name or (self.parent and self.parent.name) or self.metadata.name
 
     @property
     def trigger(self) -> str:
         """Returns what asked for the job, such as "Schedule" or "Manual", or "Direct" if it has no trigger label."""
-        return marks.parse_trigger(self.metadata.labels) or "Direct"
+        return metadata_values.parse_trigger(self.metadata.labels) or "Direct"
 
     @property
     def scheduled_time(self) -> float | None:
         """Returns the tick or request time that the job was made for, in Unix seconds, or None if it has none."""
-        return marks.time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
+        return metadata_values.parse_time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
 
     def inputs_with(self, status: JobStatus) -> inputs.Inputs:
         """Returns the job's inputs: those in its annotation, overridden by the outputs of the dependencies in `status`.
 
         NUL characters are removed, because inputs become environment variables, which cannot hold them.
         """
-        found = inputs.read(self.metadata.annotations)
+        found = inputs.from_annotations(self.metadata.annotations)
         for dependency in status.after or ():
-            found = inputs.merge(found, inputs.of(dependency.outputs, dependency.lost_outputs))
+            found = inputs.merge(found, inputs.from_outputs(dependency.outputs, dependency.lost_outputs))
         return {name: value and value.replace("\0", "") for name, value in found.items()}
 
     @property
@@ -116,32 +120,32 @@ class ShellJob:
         return name if self.status.finished and names.OBJECT_NAME.fullmatch(name) else None
 
     @property
-    def restored(self) -> bool:
+    def is_restored_copy(self) -> bool:
         """Returns whether the job is a copy of another job, as from a backup. The original may well have run."""
         return facts.is_restored_copy(self.metadata.uid, self.metadata.annotations)
 
     @property
-    def requested(self) -> bool:
+    def is_made_by_a_person(self) -> bool:
         """Returns whether a person, and not the operator, created this job as a run of a schedule."""
         return names.REQUESTED_ANNOTATION in self.metadata.annotations
 
     @property
-    def superseded(self) -> bool:
+    def is_superseded(self) -> bool:
         """Returns whether the job's task has marked it as out of date, so that it must not start if it has not yet."""
         return names.SUPERSEDED_ANNOTATION in self.metadata.annotations
 
     @property
-    def unlocked(self) -> bool:
+    def is_unlocked(self) -> bool:
         """Returns whether a person has declared the job's script dead, so that its locks can be freed without proof."""
         return self.metadata.annotations.get(names.UNLOCK_ANNOTATION) == self.metadata.uid
 
     @property
-    def abandoned(self) -> bool:
+    def is_abandoned(self) -> bool:
         """Returns whether the job is being deleted without the operator's finalizer, so that it will get no result.
 
         That happens to a job that was orphaned from its pod, or that never started.
         """
-        return self.metadata.deleting and names.JOB_FINALIZER not in self.metadata.finalizers
+        return self.metadata.is_deleting and names.JOB_FINALIZER not in self.metadata.finalizers
 
     def pod_name(self, number: int, finishing_try: int = 0) -> str:
         """Returns the name of the pod for attempt `number`, or of a finishing pod if `finishing_try` is not 0."""

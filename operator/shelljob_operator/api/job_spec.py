@@ -7,14 +7,12 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, StrictBool, StrictFloat, StrictInt, ValidationInfo, model_validator
 
-from .base import Written
+from .base import SpecModel
 from .gate_spec import Blackout, Dependency, Locks
-from .job_size import MOST_ARGS, TEXTS_FIT, at_most_bytes, too_big
-from .job_size import TEXT_BYTES as TEXT_BYTES
-from .paths import Files, Folder
 from .validation.durations import Duration, GracePeriod, HookTimeout, PositiveDuration, default_duration
-from .validation.field_types import Count, DataKey, Map, kubernetes_schema
-from .validation.field_types import ObjectName as ObjectName
+from .validation.field_types import Count, DataKey, Map, ObjectName, kubernetes_schema
+from .validation.file_paths import Files, Folder
+from .validation.job_size import MOST_ARGS, TEXTS_FIT, at_most_bytes, job_size_problem
 from .validation.rules import STORED, Rule, cel_count
 from .values import Json
 
@@ -37,26 +35,26 @@ Signal = Literal[
 ]
 
 
-class ConfigMapKey(Written):
+class ConfigMapKey(SpecModel):
     """A reference to the key of a ConfigMap that holds a job's script."""
 
     name: ObjectName = Field(description="The name of the ConfigMap, in the job's namespace.")
     key: DataKey = Field(description="The key of the ConfigMap that holds the script.")
 
 
-class ScriptSource(Written):
+class ScriptSource(SpecModel):
     """The `spec.scriptFrom` of a job: where its script is read from."""
 
     config_map_key_ref: ConfigMapKey = Field(description="The ConfigMap and key that hold the script.")
 
 
-class ConfigMapName(Written):
+class ConfigMapName(SpecModel):
     """A reference to a whole ConfigMap, by its name."""
 
     name: ObjectName = Field(description="The name of the ConfigMap, in the job's namespace.")
 
 
-class FilesSource(Written):
+class FilesSource(SpecModel):
     """An entry of `spec.filesFrom`: a ConfigMap whose keys become files beside the job's script."""
 
     config_map_ref: ConfigMapName = Field(description="A ConfigMap, each of whose keys becomes a file.")
@@ -66,7 +64,7 @@ class FilesSource(Written):
     )
 
 
-class Labelling(Written):
+class TemplateMetadata(SpecModel):
     """The labels and annotations that a user wants on each pod of a job, or on each job of a parent."""
 
     labels: Map[str] = Field(default_factory=dict, description="Labels to add to each object that is created.")
@@ -75,10 +73,12 @@ class Labelling(Written):
     )
 
 
-class Pod(Written):
+class Pod(SpecModel):
     """The `spec.pod` of a job: the settings of its pods, apart from the script's own container."""
 
-    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations to put on each pod.")
+    metadata: TemplateMetadata = Field(
+        default_factory=TemplateMetadata, description="Labels and annotations to put on each pod."
+    )
     spec: Annotated[Json, kubernetes_schema("PodSpec")] = Field(
         default_factory=dict,
         description="A PodSpec, without `restartPolicy`, `activeDeadlineSeconds` and `terminationGracePeriodSeconds`. "
@@ -86,7 +86,7 @@ class Pod(Written):
     )
 
 
-class Interrupt(Written):
+class Interrupt(SpecModel):
     """The `spec.interrupt` of a job: how its script is stopped on a cancel, timeout, suspension or eviction."""
 
     signal: Signal = Field(default="TERM", description="The signal that asks the script to stop.")
@@ -121,7 +121,7 @@ class Interrupt(Written):
     )
 
 
-class Retry(Written):
+class Retry(SpecModel):
     """The `spec.retry` of a job: when a failed script is started again, and after what delay."""
 
     limit: Count = Field(default=0, description="How many times the script is started again after a counted failure.")
@@ -147,7 +147,7 @@ class Retry(Written):
     )
 
 
-class Hooks(Written):
+class Hooks(SpecModel):
     """The `spec.hooks` of a job: where its start hook and end hook are found, and how long they may take."""
 
     config_map: ObjectName | None = Field(
@@ -166,7 +166,7 @@ class Hooks(Written):
     start_on_manual: StrictBool = Field(default=False, description="If true, the start hook runs for manual runs too.")
 
 
-class JobFields(Written):
+class JobFields(SpecModel):
     """All the fields of a job's spec, without the rule that there must be something to run.
 
     An alert's job template uses this model, because the operator supplies its command.
@@ -328,7 +328,7 @@ class JobFields(Written):
     @model_validator(mode="after")
     def _check_size(self, info: ValidationInfo) -> Self:
         """Raises ValueError if a new job's spec exceeds a size limit. A spec that is already stored is not checked."""
-        if info.context != STORED and (problem := too_big(self)):
+        if info.context != STORED and (problem := job_size_problem(self)):
             raise ValueError(problem)
         return self
 

@@ -5,10 +5,10 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from shelljob_sidecar.protocol.contract import HookResult
-from shelljob_sidecar.protocol.verdict import Reason, result_of
+from shelljob_sidecar.protocol.plan_and_control import HookResult
+from shelljob_sidecar.protocol.verdict import Reason, final_phase_for
 
-from .base import Condition, Record, Time
+from .base import Condition, StatusModel, Time
 
 
 class Phase(StrEnum):
@@ -25,7 +25,7 @@ class Phase(StrEnum):
     CANCELLED = "Cancelled"
 
 
-class Interim(StrEnum):
+class WaitReason(StrEnum):
     """The values of `status.reason` that say what an unfinished job is doing or waiting for.
 
     That field may also hold the reason why an attempt ended (`Reason`), or one of the kubelet's own reasons.
@@ -46,7 +46,7 @@ class Interim(StrEnum):
     ORPHANED = "Orphaned"
 
 
-class HookStatus(Record):
+class HookStatus(StatusModel):
     """The status of a job's start hook or end hook: its result, and the pod that runs it."""
 
     result: HookResult | None = Field(
@@ -66,7 +66,7 @@ class HookStatus(Record):
     finish_time: Time | None = Field(default=None, description="When the hook ended.")
 
 
-class HookStatuses(Record):
+class HookStatuses(StatusModel):
     """The `status.hooks` of a job: the status of its start hook and of its end hook."""
 
     start_of_run: HookStatus | None = Field(
@@ -75,7 +75,7 @@ class HookStatuses(Record):
     end_of_run: HookStatus | None = Field(default=None, description="The status of the end hook.")
 
 
-class InterruptStatus(Record):
+class InterruptStatus(StatusModel):
     """The record of how an attempt was stopped: why, when, and how much of its grace period the script used."""
 
     cause: Reason = Field(description="Why the attempt was stopped.")
@@ -90,14 +90,14 @@ class InterruptStatus(Record):
     )
 
 
-class GivenUp(Record):
+class GivenUp(StatusModel):
     """The reason why the operator is deleting an attempt's pod, kept until the pod has gone and the attempt ends."""
 
     reason: Reason = Field(description="The reason that the attempt will end with, in one word.")
     message: str = Field(description="The reason that the attempt will end with, in a sentence.")
 
 
-class AttemptStatus(Record):
+class AttemptStatus(StatusModel):
     """An entry of `status.attempts`: the record of one pod that was made to run the job's script."""
 
     number: int = Field(description="The number of the attempt, counted from 1.")
@@ -124,7 +124,7 @@ class AttemptStatus(Record):
     )
 
 
-class Pinned(Record):
+class Pinned(StatusModel):
     """The script, files and hooks that a job read from ConfigMaps, kept so that all attempts run the same texts."""
 
     script: str | None = Field(default=None, description="The text of the script that `scriptFrom` names.")
@@ -135,7 +135,7 @@ class Pinned(Record):
     end_of_run: str | None = Field(default=None, description="The text of the end hook.")
 
 
-class DependencyStatus(Record):
+class DependencyStatus(StatusModel):
     """An entry of `status.after`: what a job has recorded of one job or task that it waits for."""
 
     job_name: str | None = Field(default=None, description="The name of the job that is waited for.")
@@ -154,14 +154,14 @@ class DependencyStatus(Record):
     )
 
 
-class HeldLock(Record):
+class HeldLock(StatusModel):
     """An entry of `status.locks`: a lock that the job holds."""
 
     name: str = Field(description="The name of the lock.")
     limit: int = Field(description="How many jobs this job allows to hold the lock at once.")
 
 
-class Callback(Record):
+class Callback(StatusModel):
     """An entry of `status.callbacks`: a hook's request to trigger, disable or enable the job's schedule."""
 
     number: int = Field(
@@ -170,7 +170,7 @@ class Callback(Record):
     action: Literal["trigger", "disable", "enable"] = Field(description="What the hook asked the schedule to do.")
 
 
-class JobStatus(Record):
+class JobStatus(StatusModel):
     """The status of a ShellJob: its phase and result, its attempts and hooks, and what it is waiting for."""
 
     phase: Phase = Field(
@@ -280,7 +280,7 @@ class JobStatus(Record):
             self.outcome = Reason(self.reason or "")
             if self.hooks.end_of_run:
                 self.hooks.end_of_run.waiting_since, self.blocked_since = self.blocked_since, None
-        if self.reason == Interim.ORPHANED and not self.locks:
+        if self.reason == WaitReason.ORPHANED and not self.locks:
             self.orphaned = True
         if (attempt := self.open_attempt) and attempt.reason:
             attempt.given_up, attempt.reason = GivenUp(reason=attempt.reason, message=attempt.message or ""), None
@@ -294,10 +294,10 @@ class JobStatus(Record):
     @property
     def result(self) -> Phase | None:
         """Returns Succeeded, Failed or Cancelled once the job has finished, and None until then."""
-        return Phase(result_of(self.outcome)) if self.outcome and self.finished else None
+        return Phase(final_phase_for(self.outcome)) if self.outcome and self.finished else None
 
     @property
-    def called_off(self) -> bool:
+    def was_cancelled_before_start(self) -> bool:
         """Returns whether the job was cancelled, by a person or for a later run, before any hook or script started."""
         return self.outcome in (Reason.CANCELLED, Reason.SUPERSEDED) and not self.begun
 
@@ -308,7 +308,7 @@ class JobStatus(Record):
         return hook is not None and hook.result in (HookResult.FAILED, HookResult.TIMED_OUT, HookResult.NOT_RUN)
 
     @property
-    def is_bad_news(self) -> bool:
+    def ended_badly(self) -> bool:
         """Returns whether the job failed, its end hook failed, or a dependency ended with the wrong result.
 
         These are the endings that an alert reports as a problem.

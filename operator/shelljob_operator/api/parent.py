@@ -6,15 +6,16 @@ from typing import ClassVar, Generic, Literal, Self, TypeVar, cast
 from pydantic import Field
 
 from . import facts, stored_spec
-from .base import Condition, Json, Metadata, Record, Time, Written
+from .base import Condition, Metadata, SpecModel, StatusModel, Time
 from .job_status import Phase
 from .kind import Kind
 from .names import Trigger
+from .values import Json
 
 IncidentEvent = Literal["Missed", "Recovered", "Late"]
 
 
-class Run(Record):
+class Run(StatusModel):
     """One run: the record of a job, from before the job is created until its result is counted."""
 
     trigger: Trigger = Field(
@@ -73,7 +74,7 @@ class Run(Record):
     )
 
 
-class Incident(Record):
+class Incident(StatusModel):
     """An event for alerts that no job's own status shows, such as a dropped tick or a recovery."""
 
     number: int = Field(description="The incident's serial number, from 1.")
@@ -86,7 +87,7 @@ class Incident(Record):
     )
 
 
-class ParentStatus(Record):
+class ParentStatus(StatusModel):
     """The status fields that schedules, tasks and alerts share: their runs, history and conditions."""
 
     message: str | None = Field(default=None, description="An explanation of `reason`, in a sentence.")
@@ -153,7 +154,7 @@ class ParentStatus(Record):
     )
 
 
-Spec = TypeVar("Spec", bound=Written)
+Spec = TypeVar("Spec", bound=SpecModel)
 Status = TypeVar("Status", bound=ParentStatus)
 
 
@@ -167,7 +168,7 @@ class Parent(Generic[Spec, Status]):
     metadata: Metadata
     spec: Spec | None  # None if the stored spec is invalid, or has fields that this operator does not know
     status: Status
-    fault: str | None = None  # why `spec` is None
+    spec_error: str | None = None  # why `spec` is None
 
     @classmethod
     def load(cls, body: Json) -> Self:

@@ -6,10 +6,9 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from . import names
-from .base import Record, Time
-from .kind import Kind
+from .base import StatusModel, Time
+from .kind import Kind, Resource
 from .parent import Parent, ParentStatus
-from .resource import Resource
 from .schedule_spec import ScheduleSpec
 
 
@@ -28,7 +27,7 @@ class ScheduleReason(StrEnum):
 DisabledBy = Literal["Failures", "Hook", "Request", "Window"]
 
 
-class Pause(Record):
+class Pause(StatusModel):
     """A period for which a schedule is disabled by request."""
 
     start: Time | None = Field(
@@ -39,7 +38,7 @@ class Pause(Record):
     )
 
 
-class SuccessfulRun(Record):
+class SuccessfulRun(StatusModel):
     """A schedule's run that succeeded, with its outputs."""
 
     scheduled_time: Time = Field(description="The scheduled time of the run that succeeded.")

@@ -4,16 +4,16 @@ from typing import Literal
 
 from pydantic import Field, StrictBool
 
-from .base import Written
-from .cron_spec import ScheduleLine, ScheduleZone
+from .base import SpecModel
 from .gate_spec import RequiredResult
 from .template_spec import JobTemplate
+from .validation.cron import ScheduleLine, ScheduleZone
 from .validation.durations import Duration, PositiveDuration, default_duration
 from .validation.field_types import Count, ObjectName
 from .validation.rules import Rule, cel_count
 
 
-class RunAfter(Written):
+class RunAfter(SpecModel):
     """The `spec.runAfter` of a schedule: another schedule, each of whose runs starts a run of this schedule."""
 
     cron_job_name: ObjectName = Field(description="The name of the ShellCronJob to follow, in the same namespace.")
@@ -23,7 +23,7 @@ class RunAfter(Written):
     )
 
 
-class ScheduleSpec(Written):
+class ScheduleSpec(SpecModel):
     """The spec of a ShellCronJob, which makes jobs by a cron line, after a delay, or after another schedule's runs."""
 
     RULES = (

@@ -5,11 +5,10 @@ from enum import StrEnum
 from pydantic import Field
 
 from . import names
-from .base import Record, Time
+from .base import StatusModel, Time
 from .job_status import Phase
-from .kind import Kind
+from .kind import Kind, Resource
 from .parent import Parent, ParentStatus
-from .resource import Resource
 from .task_spec import TaskSpec
 
 
@@ -28,7 +27,7 @@ class TaskReason(StrEnum):
     JOB_REFUSED = "JobRefused"
 
 
-class LastRun(Record):
+class LastRun(StatusModel):
     """The revision and the result of a task's last run."""
 
     revision: str = Field(description="The revision that the run carried out.")
@@ -40,7 +39,7 @@ class LastRun(Record):
     message: str | None = Field(default=None, description="The name of the run's job, and how that job ended.")
 
 
-class EarlierOutputs(Record):
+class EarlierOutputs(StatusModel):
     """The outputs of a task's earlier revision, kept for a rollback to that revision."""
 
     revision: str = Field(description="A revision that has succeeded.")

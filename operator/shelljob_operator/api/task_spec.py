@@ -4,12 +4,12 @@ from typing import Literal
 
 from pydantic import Field, StrictBool
 
-from .base import Written
+from .base import SpecModel
 from .template_spec import JobTemplate
 from .validation.field_types import Count
 
 
-class TaskSpec(Written):
+class TaskSpec(SpecModel):
     """The spec of a ShellTask, which runs a job once for each revision of its template."""
 
     job_template: JobTemplate = Field(

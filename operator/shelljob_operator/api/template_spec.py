@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import Field
 
-from .base import Written
-from .job_spec import JobFields, JobSpec, Labelling
+from .base import SpecModel
+from .job_spec import JobFields, JobSpec, TemplateMetadata
 from .validation.rules import Rule
 
 
@@ -32,22 +32,24 @@ _MOUNTS_HAVE_VOLUMES = Rule(
 )
 
 
-class JobTemplate(Written):
+class JobTemplate(SpecModel):
     """The `jobTemplate` of a schedule or task: the metadata and spec of each job that it makes."""
 
     RULES = (_MOUNTS_HAVE_VOLUMES,)
 
-    metadata: Labelling = Field(default_factory=Labelling, description="Labels and annotations to put on each job.")
+    metadata: TemplateMetadata = Field(
+        default_factory=TemplateMetadata, description="Labels and annotations to put on each job."
+    )
     spec: JobSpec = Field(description="The spec of each job, as in a ShellJob.")
 
 
-class DeliveryTemplate(Written):
+class DeliveryTemplate(SpecModel):
     """The `jobTemplate` of an alert: the metadata and spec of each job that sends its messages."""
 
     RULES = (_MOUNTS_HAVE_VOLUMES,)
 
-    metadata: Labelling = Field(
-        default_factory=Labelling, description="Labels and annotations to put on each delivery job."
+    metadata: TemplateMetadata = Field(
+        default_factory=TemplateMetadata, description="Labels and annotations to put on each delivery job."
     )
     spec: JobFields = Field(
         default_factory=JobFields,

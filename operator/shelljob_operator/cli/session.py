@@ -14,8 +14,9 @@ import click
 from ..actions import ActionError
 from ..api import names
 from ..api.values import Json
-from ..kube.kubeconfig import NoCluster
-from ..kube.resources import ApiError, Resource
+from ..kube.errors import ApiError
+from ..kube.kubeconfig import KubeconfigError
+from ..kube.resources import Resource
 from ..views.objects import SHORT_NAMES, InvalidName, read_object
 from ..views.watch import ObjectWatch
 from .output.terminal import CommandError, print_object, say
@@ -56,7 +57,7 @@ class Session:
             return error.message
         if error.status == 401:
             return "the cluster does not accept your credentials; log in again, or check `kubectl auth whoami`"
-        if error.about_our_rights:
+        if error.is_access_denied:
             return f"{error.message}; {_advice_on_missing_right(error.message, self.namespace)}"
         if error.status == 404 and not name:
             return "this cluster lacks our CRDs; install the Helm chart or upgrade it, or use `shelljob run --local`"
@@ -137,5 +138,5 @@ def _new_client(context: click.Context) -> "Client":
         os.environ["SSL_CERT_FILE"] = system_certificates
     try:
         return Client(context.meta.get("kubeconfig"), context.meta.get("context"))
-    except NoCluster as error:
+    except KubeconfigError as error:
         raise CommandError(f"{error}; check `kubectl auth whoami`, or use `shelljob run --local`") from error

@@ -8,13 +8,13 @@ from collections.abc import Sequence
 
 from ..api.gate_spec import Blackout
 from ..api.values import DAY
-from .ticks import BadSchedule, Calendar, calendar_of
+from .ticks import BadSchedule, CalendarTicks, calendar_of
 
 _LONGEST_BLACKOUT_SECONDS = 366 * DAY  # windows that join up for longer than a year are taken never to end
 _MOST_STEPS = 2000  # bounds the search; a blackout whose own windows join up takes about one step a day
 
 
-def closes(blackouts: Sequence[Blackout], now: float) -> float | None:
+def current_end(blackouts: Sequence[Blackout], now: float) -> float | None:
     """Returns when the blackout that covers `now` ends, or None if `now` is in no blackout.
 
     Windows that touch or overlap count as a single blackout. Raises BadSchedule if the blackout never ends.
@@ -31,7 +31,7 @@ def closes(blackouts: Sequence[Blackout], now: float) -> float | None:
         examined_until = end
         opened = calendar.latest(since, end)
         if opened is not None and opened + duration > now:
-            opened = calendar.reach(opened, duration)
+            opened = calendar.last_tick_before_gap(opened, duration)
             examined_until, end = max(examined_until, opened), max(end, opened + duration)
         if end - now > _LONGEST_BLACKOUT_SECONDS:
             raise BadSchedule("spec.blackouts: never closes, as for a year each window reaches the next")
@@ -44,7 +44,7 @@ def next_opening(blackouts: Sequence[Blackout], now: float) -> float | None:
     return min((calendar.after(now) for calendar in _calendars(blackouts)), default=None)
 
 
-def _calendars(blackouts: Sequence[Blackout]) -> list[Calendar]:
+def _calendars(blackouts: Sequence[Blackout]) -> list[CalendarTicks]:
     """Returns, for each blackout, the calendar of the times at which its window opens."""
     return [
         calendar_of(blackout.schedule, blackout.time_zone, f"spec.blackouts[{index}]")

@@ -8,7 +8,17 @@ import re
 from array import array
 from datetime import date
 
-from ..api.cron_spec import BACKWARDS, DAY, FIELDS, FIVE_FIELDS, HOUR, MINUTE, MONTH, WEEKDAY, CronField
+from ..api.validation.cron import (
+    BACKWARD_RANGE,
+    DAY,
+    FIELDS,
+    HOUR,
+    MINUTE,
+    MONTH,
+    NEEDS_FIVE_FIELDS,
+    WEEKDAY,
+    CronField,
+)
 
 _ITEM = re.compile(r"(\*|(?P<start>\w+)(-(?P<end>\w+))?)(/0*(?P<step>[1-9]\d*))?", re.ASCII)
 _STAR = re.compile(r"\*(/0*1)?")
@@ -27,7 +37,7 @@ class CronLine:
     def __init__(self, line: str) -> None:
         fields = [field.split(",") for field in line.upper().replace("?", "*").split()]
         if len(fields) != len(FIELDS):
-            raise ValueError(FIVE_FIELDS)
+            raise ValueError(NEEDS_FIVE_FIELDS)
         minutes, hours, days, months, weekdays = fields
         minute_values, hour_values = _parse_items(MINUTE, minutes), _parse_items(HOUR, hours)
         self.minutes_of_day = array("H", sorted(60 * hour + minute for hour in hour_values for minute in minute_values))
@@ -89,7 +99,7 @@ def _parse_items(field: CronField, items: list[str]) -> set[int]:
         else:
             end = max(start, highest_of_star) if found["step"] or not found["start"] else start
         if end < start:
-            raise ValueError(BACKWARDS)
+            raise ValueError(BACKWARD_RANGE)
         values.update(range(start, end + 1, int(found["step"] or 1)))
     return values
 
@@ -99,5 +109,5 @@ def _parse_value(field: CronField, text: str) -> int:
     if text in field.names:
         return field.low + field.names.index(text)
     if not (text.isdigit() and field.low <= int(text) <= field.high):
-        raise ValueError(f"{field.takes()}, not {text}")
+        raise ValueError(f"{field.bad_value_message()}, not {text}")
     return int(text)

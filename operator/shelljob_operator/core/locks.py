@@ -18,7 +18,7 @@ class Claimant(NamedTuple):
     job: str  # the job's name, or `pod/NAME` for a pod that holds the locks in place of its job
     limits: dict[str, int]  # by the lock's name: the most holders that this job allows the lock
     holds: bool
-    since: float | None  # when the job joined the queues, which is its place in them; None if it is not waiting
+    queue_place: float | None  # when the job joined the queues, which is its place in them; None if it is not waiting
 
     @classmethod
     def of(cls, body: Json) -> Self | None:
@@ -33,7 +33,7 @@ class Claimant(NamedTuple):
 
 def _queue_order(claimant: Claimant) -> tuple[float, str]:
     """Returns the key by which a lock's queue is sorted: the time of joining, then the job's name."""
-    return claimant.since or 0, claimant.job
+    return claimant.queue_place or 0, claimant.job
 
 
 class Locks:
@@ -66,7 +66,7 @@ class Locks:
         for name in claimant.limits:
             if claimant.holds:
                 self._holders.setdefault(name, {})[claimant.job] = claimant
-            if claimant.since is not None:
+            if claimant.queue_place is not None:
                 insort(self._queues.setdefault(name, []), claimant, key=_queue_order)
 
     def _remove(self, claimant: Claimant) -> None:
@@ -75,7 +75,7 @@ class Locks:
                 del self._holders[name][claimant.job]
                 if not self._holders[name]:
                     del self._holders[name]
-            if claimant.since is not None:
+            if claimant.queue_place is not None:
                 queue = self._queues[name]
                 del queue[bisect_left(queue, _queue_order(claimant), key=_queue_order)]
                 if not queue:
@@ -88,17 +88,17 @@ class Locks:
     def holders(self, name: str) -> list[Claimant]:
         return list(self._holders.get(name, {}).values())
 
-    def line(self, name: str, at_most: int | None = None) -> list[Claimant]:
+    def waiters(self, name: str, at_most: int | None = None) -> list[Claimant]:
         """Returns the waiters in the named lock's queue, in order: all of them, or the first `at_most`."""
         return self._queues.get(name, [])[:at_most]
 
     def limit(self, name: str) -> int:
         """Returns how many jobs may hold the lock: the smallest limit among its holders, or else its first waiter's."""
-        return min((claimant.limits[name] for claimant in self.holders(name) or self.line(name, 1)), default=1)
+        return min((claimant.limits[name] for claimant in self.holders(name) or self.waiters(name, 1)), default=1)
 
     def place_at_the_back(self, names: Iterable[str], now: float) -> float:
         """Returns a queue place (a time) behind every waiter for these locks, even if the clock has been set back."""
-        last_places = [self._queues[name][-1].since or 0 for name in names if name in self._queues]
+        last_places = [self._queues[name][-1].queue_place or 0 for name in names if name in self._queues]
         return round(max([now, *(place + _PLACE_STEP_SECONDS for place in last_places)]), 3)
 
     def may_acquire(self, claimant: Claimant) -> bool:
@@ -121,10 +121,10 @@ class Locks:
         Without this rule, newcomers that fit beside the holders could starve a waiter that needs the lock alone.
         """
         return all(
-            first.job == claimant.job or _queue_order(claimant) < _queue_order(first) for first in self.line(name, 1)
+            first.job == claimant.job or _queue_order(claimant) < _queue_order(first) for first in self.waiters(name, 1)
         )
 
     def ready_waiters(self, names: Iterable[str]) -> list[str]:
         """Returns the names of the jobs that are first in these locks' queues and may acquire their locks now."""
-        firsts = (waiter for name in names for waiter in self.line(name, 1))
+        firsts = (waiter for name in names for waiter in self.waiters(name, 1))
         return [waiter.job for waiter in firsts if not waiter.holds and self.may_acquire(waiter)]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ..api.job_status import Interim, JobStatus, Phase
+from ..api.job_status import JobStatus, Phase, WaitReason
 from .job.attempt_records import MASKED_OUTPUT_WARNING
 from .job.display import failed_hook
 
@@ -13,12 +13,12 @@ _NORMAL_REASONS = (
     Reason.COMPLETED,
     Reason.CANCELLED,
     Reason.SUSPENDED,
-    Interim.ORPHANED,
+    WaitReason.ORPHANED,
     Reason.WITHDRAWN,
     Reason.SUPERSEDED,
-    Interim.WAITING_FOR_JOB,
-    Interim.WAITING_FOR_LOCK,
-    Interim.BLACKOUT,
+    WaitReason.WAITING_FOR_JOB,
+    WaitReason.WAITING_FOR_LOCK,
+    WaitReason.BLACKOUT,
 )
 
 
@@ -46,7 +46,7 @@ def notices(old: JobStatus, new: JobStatus) -> list[Notice]:
     if last and last.reason and last.finish_time and last not in old.attempts and new.phase is Phase.PENDING:
         found.append(Notice(last.reason, f"attempt {last.number}: {last.message}", last.reason not in _NORMAL_REASONS))
     has_moved_on = (old.phase, old.reason, old.attempt) != (new.phase, new.reason, new.attempt)
-    if has_moved_on and new.reason and new.reason not in (Interim.STARTING, Interim.RUNNING):
+    if has_moved_on and new.reason and new.reason not in (WaitReason.STARTING, WaitReason.RUNNING):
         found.append(_phase_notice(new, new.reason))
     if new.finished and not old.finished and (hook := failed_hook(new)) and new.reason != "StartHookFailed":
         found.append(Notice(hook.reason, hook.status.message or f"in pod {hook.status.pod or new.pod}", warning=True))

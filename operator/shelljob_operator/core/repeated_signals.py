@@ -7,13 +7,13 @@ The command line and the local driver both need this, so it has a file of its ow
 _DUPLICATE_SECONDS = 0.02
 
 
-class Keypresses:
+class StopSignalFilter:
     """A filter that picks out the signals which are separate requests to stop, and ignores duplicates."""
 
     def __init__(self) -> None:
         self._last_times: dict[int, float] = {}  # by signal number
 
-    def is_new(self, now: float, number: int) -> bool:
+    def is_new_request(self, now: float, number: int) -> bool:
         """Records a signal, and returns whether it is a new request to stop rather than a duplicate of an earlier one.
 
         The first signal counts. After that, only a repeat of a signal that has come before does, as CI runners send

@@ -10,22 +10,24 @@ from collections.abc import Awaitable, Callable, Iterator
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api import facts
-from ..api.base import Json
 from ..api.job_status import Pinned
 from ..api.task import ShellTask
 from ..api.task_spec import TaskSpec
-from . import sources
-from .job.attempt import Obstacle
+from ..api.values import Json
+from .job import config_map_texts
+from .job.attempt import StartProblem
 
 GetConfigMap = Callable[[str], Awaitable[Json | None]]  # fetches a ConfigMap by name, or gives None if it is missing
-STILL_SECONDS = 5  # the objects of one commit arrive one by one, so a revision must stay unchanged this long to count
-POLL_SECONDS = 20  # between two reads of a task's ConfigMaps, which the operator does not watch
+DEBOUNCE_SECONDS = (
+    5  # the objects of one commit arrive one by one, so a revision must stay unchanged this long to count
+)
+CONFIG_MAP_POLL_SECONDS = 20  # between two reads of a task's ConfigMaps, which the operator does not watch
 _CONTAINER_FIELDS = ("image", "command", "args", "env", "envFrom", "workingDir")  # the fields that count as its work
 
 
 def uses_config_maps(spec: TaskSpec) -> bool:
     """Returns whether the task's script or any of its files comes from a ConfigMap."""
-    return bool(sources.of_work(spec.job_template.spec))
+    return bool(config_map_texts.names_for_work(spec.job_template.spec))
 
 
 async def is_current(task: Json, get: GetConfigMap) -> bool:
@@ -33,31 +35,23 @@ async def is_current(task: Json, get: GetConfigMap) -> bool:
     if not facts.has_observed_spec(task):
         return False
     template = await fetch_template(ShellTask.load(task), task, get)
-    return not isinstance(template, Obstacle) and of_template(template) == task["status"].get("revision")
+    return not isinstance(template, StartProblem) and of_template(template) == task["status"].get("revision")
 
 
-async def fetch_template(task: ShellTask, body: Json, get: GetConfigMap) -> Json | Obstacle:
+async def fetch_template(task: ShellTask, body: Json, get: GetConfigMap) -> Json | StartProblem:
     """Fetches the task's ConfigMaps and returns its job template with their texts, or why that cannot be built."""
-    return template_with_texts(task, body, await _fetch_config_maps(task, get))
+    config_maps = await config_map_texts.read(task.spec.job_template.spec, get) if task.spec else {}
+    return template_with_texts(task, body, config_maps)
 
 
-async def read_config_maps(task: Json, get: GetConfigMap) -> sources.ConfigMaps:
-    """Fetches the ConfigMaps that hold a task's script and files, for a caller that has only the task's body."""
-    return await _fetch_config_maps(ShellTask.load(task), get)
-
-
-async def _fetch_config_maps(task: ShellTask, get: GetConfigMap) -> sources.ConfigMaps:
-    return await sources.read(task.spec.job_template.spec, get) if task.spec else {}
-
-
-def template_with_texts(task: ShellTask, body: Json, config_maps: sources.ConfigMaps) -> Json | Obstacle:
+def template_with_texts(task: ShellTask, body: Json, config_maps: config_map_texts.ConfigMaps) -> Json | StartProblem:
     """Returns the task's job template with the ConfigMaps' texts in place of their names, or why it cannot be built.
 
     The template is taken from `body` and not from the model, so that it stays as the user wrote it.
     """
     if not task.spec:
-        return Obstacle(Reason.INVALID, task.fault or "")
-    pinned = sources.pin_work(task.spec.job_template.spec, config_maps)
+        return StartProblem(Reason.INVALID, task.spec_error or "")
+    pinned = config_map_texts.pin_work(task.spec.job_template.spec, config_maps)
     if not isinstance(pinned, Pinned):
         return pinned
     template = body["spec"]["jobTemplate"]
@@ -69,10 +63,10 @@ def template_with_texts(task: ShellTask, body: Json, config_maps: sources.Config
     return {**template, "spec": spec}
 
 
-def of(task: Json, config_maps: sources.ConfigMaps) -> str | Obstacle:
+def of_task(task: Json, config_maps: config_map_texts.ConfigMaps) -> str | StartProblem:
     """Returns the revision of a task's body with these ConfigMaps, or why the task has no revision."""
     template = template_with_texts(ShellTask.load(task), task, config_maps)
-    return template if isinstance(template, Obstacle) else of_template(template)
+    return template if isinstance(template, StartProblem) else of_template(template)
 
 
 def of_template(template: Json) -> str:

@@ -14,7 +14,16 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol
 from zoneinfo import ZoneInfo
 
-from ..api.cron_spec import BAD_INTERVAL, EVERY, LONGEST_LINE, MACROS, NO_SUCH_DAY, NO_SUCH_ZONE, interval_of, zone_of
+from ..api.validation.cron import (
+    BAD_INTERVAL,
+    EVERY,
+    LONGEST_LINE,
+    MACROS,
+    NO_SUCH_DAY,
+    NO_SUCH_ZONE,
+    interval_of,
+    zone_of,
+)
 from ..api.values import DAY, YEAR
 from .cron_lines import CronLine
 
@@ -87,7 +96,7 @@ class _DayTicks(NamedTuple):
         return self.start + 60 * self.minutes[index]
 
 
-class Calendar:
+class CalendarTicks:
     """The ticks of a five-field cron line, or of a macro such as `@daily`, in one time zone.
 
     A search goes day by day, so it costs the same whether the line fires once a day or each minute.
@@ -122,7 +131,7 @@ class Calendar:
                 return tick if tick >= first else None
         return None
 
-    def reach(self, tick: float, gap: float) -> float:
+    def last_tick_before_gap(self, tick: float, gap: float) -> float:
         """Returns the last tick of the series that starts at `tick` and has no gap of more than `gap` seconds.
 
         The search stops at the end of that tick's day. Blackouts use this to skip over windows that touch each other.
@@ -158,9 +167,9 @@ class Calendar:
 
 
 @lru_cache(maxsize=4096)
-def calendar_of(line: str, zone: str, field: str = "spec") -> Calendar:
+def calendar_of(line: str, zone: str, field: str = "spec") -> CalendarTicks:
     """Returns the ticks of a five-field cron line or macro in a time zone, from a cache, or raises BadSchedule."""
-    return Calendar(line, zone, field)
+    return CalendarTicks(line, zone, field)
 
 
 @lru_cache(maxsize=1024)

@@ -11,8 +11,8 @@ import prometheus_client
 from pythonjsonlogger.json import JsonFormatter
 
 from ..kube.client import Client
-from ..kube.kubeconfig import NoCluster
-from ..kube.runtime import RuntimeDelivery, Sidecar
+from ..kube.kubeconfig import KubeconfigError
+from ..kube.runtime_delivery import ImageSettings, RuntimeDelivery
 from .operator import Operator, Options
 
 log = logging.getLogger(__name__)
@@ -58,10 +58,10 @@ def main(
     # A burst makes many short-lived dicts and few cycles, so the garbage collector can run far less often.
     gc.freeze()
     gc.set_threshold(20_000)
-    images = Sidecar(sidecar_image, sidecar_pull_policy, pull_secret, delivery, runtime_image, operator_image)
+    images = ImageSettings(sidecar_image, sidecar_pull_policy, pull_secret, delivery, runtime_image, operator_image)
     try:
         asyncio.run(_run(Options(images, namespace, lease, port, resync_seconds)))
-    except NoCluster as error:
+    except KubeconfigError as error:
         raise click.ClickException(str(error)) from error
 
 

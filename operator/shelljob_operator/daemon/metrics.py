@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
 
-from ..api.base import Json
 from ..api.job_status import JobStatus
+from ..api.values import Json
 from ..core.locks import Locks
 from ..kube.errors import ApiError
 from . import state_metrics
@@ -76,7 +76,7 @@ class Metrics:
                 if hook:
                     self._hooks.labels(namespace, name, hook.result).inc()
 
-    def forget(self, namespace: str) -> None:
+    def forget_namespace(self, namespace: str) -> None:
         """Removes the counters and histograms of a namespace that has been deleted."""
         for metric in (self._runs, self._durations, self._grace_used, self._kills, self._hooks):
             metric.remove_by_labels({"namespace": namespace})

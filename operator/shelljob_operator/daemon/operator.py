@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ..kube.client import Client
 from ..kube.resources import PODS
-from ..kube.runtime import Sidecar
+from ..kube.runtime_delivery import ImageSettings
 from .controllers.context import Context
 from .controllers.finished_pods import FinishedPodController
 from .controllers.kinds import CONTROLLERS
@@ -24,7 +24,7 @@ from .runtime.cache import Cache
 from .runtime.informer import Informer
 from .runtime.lease import Lease
 from .runtime.packing import pack
-from .runtime.queue import Key, Queue
+from .runtime.queue import Key, WorkQueue
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ _SHUTDOWN_WAIT_SECONDS = 1  # how long a shutdown waits for running reconciles
 class Options:
     """The operator's settings, from its command-line flags."""
 
-    images: Sidecar
+    images: ImageSettings
     namespaces: tuple[str, ...]  # empty for all namespaces
     lease_name: str
     port: int
@@ -51,7 +51,7 @@ class Operator:
         self._options = options
         self._lease = Lease(lease_client, client.namespace, options.lease_name, identity)
         self._metrics = metrics = Metrics()
-        self._queue = Queue(self._reconcile)
+        self._queue = WorkQueue(self._reconcile)
         self._recorder = recorder = Recorder(client, is_work_waiting=lambda: len(self._queue) > 0)
         cache = Cache()
         self._informer = Informer(client, cache, options.namespaces)

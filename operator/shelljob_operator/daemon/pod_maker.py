@@ -9,15 +9,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 from ..api import names
-from ..api.base import Json
 from ..api.job import ShellJob
-from ..core.job.attempt import Start
-from ..kube import attempts, refusals, runtime
+from ..api.values import Json
+from ..core.job.attempt import StartRequest
+from ..kube import creation_errors, pod_status, runtime_delivery
 from ..kube.client import Client
 from ..kube.errors import ApiError
 from ..kube.pod_builder import build_pod
 from ..kube.resources import PODS, SERVICE_ACCOUNTS
-from ..kube.runtime import RuntimeDelivery, Sidecar
+from ..kube.runtime_delivery import ImageSettings, RuntimeDelivery
 
 log = logging.getLogger(__name__)
 
@@ -33,12 +33,12 @@ class PodMaker:
     """
 
     client: Client
-    sidecar: Sidecar
+    images: ImageSettings
     clock: Callable[[], float] = time.monotonic
     _fallback_until: dict[str, float] = field(default_factory=dict)  # by namespace: when the fallback ends
     _api_keeps_image_volumes: bool = False  # a dry run has shown that the API server does not drop them
 
-    async def create(self, job: ShellJob, start: Start, *, dry_run: bool = False) -> Json:
+    async def create(self, job: ShellJob, start: StartRequest, *, dry_run: bool = False) -> Json:
         """Builds and creates the pod that `start` describes, and returns the pod as the API server stored it.
 
         With the method `Auto`, a pod whose image volume the API server drops or refuses is sent again with an init
@@ -70,7 +70,7 @@ class PodMaker:
         The caller passes every pod that it reads, with the pod's latest blocking Event, before it creates the job's
         next pod.
         """
-        if fallback_reason := attempts.image_volume_error(pod, warning):
+        if fallback_reason := pod_status.image_volume_error(pod, warning):
             self._fall_back_to_init_container(pod["metadata"]["namespace"], fallback_reason)
 
     async def _try_with_image_volume(self, pod: Json, dry_run: bool) -> Json | None:
@@ -79,7 +79,7 @@ class PodMaker:
         A dry run checks this first, until one dry run has shown that the API server keeps image volumes.
         """
         if not self._api_keeps_image_volumes:
-            if not runtime.mounted_image(await self._create_pod(pod, dry_run=True)):
+            if not runtime_delivery.mounted_image(await self._create_pod(pod, dry_run=True)):
                 return None
             self._api_keeps_image_volumes = True
         return await self._create_pod(pod, dry_run)
@@ -92,22 +92,22 @@ class PodMaker:
             self._fallback_until = {name: end for name, end in self._fallback_until.items() if end > now}
             self._fallback_until[namespace] = now + _FALLBACK_SECONDS
 
-    async def _with_account_pull_secrets(self, job: ShellJob) -> Sidecar:
+    async def _with_account_pull_secrets(self, job: ShellJob) -> ImageSettings:
         """Returns the image settings with the pull secrets of the job's service account added, where that is needed.
 
         Kubernetes adds a service account's pull secrets only to a pod that lists none, so our pull secrets would
         hide them.
         """
         pod_spec = job.spec.pod.spec
-        if not self.sidecar.pull_secrets or pod_spec.get("imagePullSecrets"):
-            return self.sidecar
+        if not self.images.pull_secrets or pod_spec.get("imagePullSecrets"):
+            return self.images
         name = pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount") or "default"
         # An invalid name is kept out of the URL. The API server's refusal of the pod will say what is wrong with it.
         account = names.OBJECT_NAME.fullmatch(name) and await self.client.get(
             SERVICE_ACCOUNTS, job.metadata.namespace, name
         )
         account_secrets = [secret["name"] for secret in (account or {}).get("imagePullSecrets", []) if "name" in secret]
-        return replace(self.sidecar, pull_secrets=(*account_secrets, *self.sidecar.pull_secrets))
+        return replace(self.images, pull_secrets=(*account_secrets, *self.images.pull_secrets))
 
     async def _create_pod(self, pod: Json, dry_run: bool) -> Json:
         return await self.client.create(PODS, pod, dryRun="All" if dry_run else None)
@@ -119,5 +119,7 @@ def _may_be_about_image_volume(error: ApiError) -> bool:
     Pod Security, OpenShift and many policies allow only the volume types that they know, each with its own message.
     So every refusal counts that has no other known cause.
     """
-    problem = refusals.of_pod(error)
-    return problem is not None and not (problem.needs_room or problem.missing or error.reason == "AlreadyExists")
+    problem = creation_errors.classify_for_pod(error)
+    return problem is not None and not (
+        problem.awaits_capacity or problem.is_object_missing or error.reason == "AlreadyExists"
+    )

@@ -6,11 +6,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from ..api.base import Json, time_text
+from ..api.values import Json, time_text
 from ..core.notices import Notice
 from ..kube.client import Client
 from ..kube.errors import ApiError
-from ..kube.resources import EVENTS, Resource, reference
+from ..kube.resources import EVENTS, Resource, object_reference
 from .runtime.lease import NotLeading
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class Recorder:
             now = time_text(time.time(), "seconds")
             event = {
                 "metadata": {"namespace": namespace, "name": f"{name[:200].rstrip('.-')}.{time.time_ns():x}"},
-                "involvedObject": {**reference(resource, body), "namespace": namespace},
+                "involvedObject": {**object_reference(resource, body), "namespace": namespace},
                 "type": "Warning" if notice.warning else "Normal",
                 "reason": notice.reason,
                 "message": notice.message[:1000],

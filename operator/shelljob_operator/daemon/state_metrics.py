@@ -11,7 +11,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from ..api import facts, names
-from ..api.base import Json, time_of
+from ..api.values import Json, time_of
 from ..core.locks import Locks
 
 _WAITING_PHASES = ("Pending", "Waiting")
@@ -107,7 +107,7 @@ def lock_metrics(by_namespace: Mapping[str, Locks]) -> Iterator[Metric]:
     """Yields the gauges that count the holders and the waiters of each lock."""
     by_name = {(namespace, name): locks for namespace, locks in by_namespace.items() for name in locks.names()}
     holders = {(namespace, name): len(locks.holders(name)) for (namespace, name), locks in by_name.items()}
-    waiters = {(namespace, name): len(locks.line(name)) for (namespace, name), locks in by_name.items()}
+    waiters = {(namespace, name): len(locks.waiters(name)) for (namespace, name), locks in by_name.items()}
     yield _metric_family("lock_holders", "Jobs that hold the lock.", ("namespace", "lock"), holders)
     yield _metric_family("lock_waiters", "Jobs in line for the lock.", ("namespace", "lock"), waiters)
 

@@ -7,7 +7,7 @@ import sys
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from pathlib import Path
 
-from ..api import delivery
+from ..api import delivery_contract
 from ..api.values import Json
 from .receivers import Receiver, urls_in
 
@@ -18,12 +18,12 @@ _LONGEST_ERROR_OUTPUT = 800
 def main() -> None:
     """Sends the alert events to the URLs that the environment names, and exits with the errors if any URL failed."""
     logging.getLogger().addHandler(logging.NullHandler())  # silences libraries, whose warnings can quote a URL
-    if delivery.EVENTS_VARIABLE not in os.environ:
-        sys.exit(f"{delivery.COMMAND} is run by a ShellAlert, which sets {delivery.EVENTS_VARIABLE}")
-    document = json.loads(Path(os.environ[delivery.EVENTS_VARIABLE]).read_bytes())
-    urls = urls_in(os.environ.get(delivery.URLS_VARIABLE, ""))
-    source = os.environ.get(delivery.SOURCE_VARIABLE, delivery.URLS_VARIABLE)
-    if delivery.URLS_VARIABLE not in os.environ:
+    if delivery_contract.EVENTS_VARIABLE not in os.environ:
+        sys.exit(f"{delivery_contract.COMMAND} is run by a ShellAlert, which sets {delivery_contract.EVENTS_VARIABLE}")
+    document = json.loads(Path(os.environ[delivery_contract.EVENTS_VARIABLE]).read_bytes())
+    urls = urls_in(os.environ.get(delivery_contract.URLS_VARIABLE, ""))
+    source = os.environ.get(delivery_contract.SOURCE_VARIABLE, delivery_contract.URLS_VARIABLE)
+    if delivery_contract.URLS_VARIABLE not in os.environ:
         errors = [f"{source} does not exist"]
     elif not 0 < len(urls) <= _MOST_URLS:
         errors = [f"{source} holds {len(urls)} URLs, and must hold 1 to {_MOST_URLS}"]
@@ -31,7 +31,7 @@ def main() -> None:
         urls = list(dict.fromkeys(urls))
         errors = _send_to_all([Receiver(index + 1, url, urls[:index]) for index, url in enumerate(urls)], document)
     if errors:
-        _write_output(delivery.FAULT_OUTPUT, "; ".join(errors)[:_LONGEST_ERROR_OUTPUT])
+        _write_output(delivery_contract.ERROR_OUTPUT, "; ".join(errors)[:_LONGEST_ERROR_OUTPUT])
         sys.exit("\n".join(errors))
 
 
@@ -51,7 +51,7 @@ def _send_to_all(receivers: list[Receiver], document: Json) -> list[str]:
                 unreached.remove(sends[send])
                 print(f"{sends[send].name} has the message", flush=True)
                 reached = {receiver.id for receiver in receivers} - {receiver.id for receiver in unreached}
-                _write_output(delivery.REACHED_OUTPUT, " ".join(sorted(reached)))
+                _write_output(delivery_contract.REACHED_OUTPUT, " ".join(sorted(reached)))
     return [error for send in sends if (error := send.result())]
 
 

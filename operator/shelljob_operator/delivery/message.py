@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from ..api.delivery import MOST_EVENTS
+from ..api.delivery_contract import MOST_EVENTS
 from ..api.values import Json
 
 Quote = Callable[[str], str]  # marks text that came from a script, to set it apart from the message's own words

@@ -14,14 +14,14 @@ from typing import Any, Literal, Self
 import aiohttp
 
 from ..api.values import Json
-from . import pages, proxy_and_tls
+from . import list_pages, proxy_and_tls
 from .credentials import impersonation_headers, log_in, read_pem
 from .errors import ApiError, error_from_response
-from .kubeconfig import NoCluster, find_context
+from .kubeconfig import KubeconfigError, find_context
 from .resources import Resource
 
 MERGE_PATCH = "application/merge-patch+json"
-STRATEGIC = "application/strategic-merge-patch+json"
+STRATEGIC_MERGE_PATCH = "application/strategic-merge-patch+json"
 _ACCEPT_METADATA = "application/json;as=PartialObjectMetadata;g=meta.k8s.io;v=v1"
 _ACCEPT_METADATA_LIST = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 _TIMEOUT = aiohttp.ClientTimeout(total=30, sock_connect=5)
@@ -39,7 +39,7 @@ def _translate_kubeconfig_errors() -> Iterator[None]:
         yield
     except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
         cause = f"{error} is missing" if isinstance(error, KeyError) else error
-        raise NoCluster(f"the kubeconfig cannot be used: {cause}") from error
+        raise KubeconfigError(f"the kubeconfig cannot be used: {cause}") from error
 
 
 @contextmanager
@@ -94,14 +94,16 @@ class Client:
                     fresh = await asyncio.to_thread(log_in, self._context)
                     if fresh.certificate != stale.certificate:
                         self._tls = proxy_and_tls.tls_context(self._context.cluster, fresh)
-            except NoCluster as error:
+            except KubeconfigError as error:
                 raise ApiError(401, "NoCredentials", str(error)) from error
             self._credentials = fresh
 
     async def connection_info(self) -> Json:
         """Logs in afresh, and returns the arguments for a `kopf.ConnectionInfo` that connects as this client does."""
         if self._impersonation_headers or self._tls_server_name:
-            raise NoCluster("the operator's watches can honour neither `as` nor `tls-server-name` in a kubeconfig")
+            raise KubeconfigError(
+                "the operator's watches can honour neither `as` nor `tls-server-name` in a kubeconfig"
+            )
         await self._log_in_again()
         scheme, _, token = (self._credentials.authorization or "").partition(" ")
         return {
@@ -239,7 +241,7 @@ class Client:
                 "GET", resource.path(namespace), query | {"limit": _ITEMS_PER_PAGE}, None, headers, _TIMEOUT
             ) as response:
                 with _translate_json_errors():
-                    page = await pages.read(response.content, self.shrink_item)
+                    page = await list_pages.read_page(response.content, self.shrink_item)
             yield page
             if not (token := page["metadata"].get("continue")):
                 return

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from urllib.parse import quote
 
 from ..api.values import Json, time_of
-from .kubeconfig import Context, NoCluster
+from .kubeconfig import Context, KubeconfigError
 
 _TOKEN_REREAD_SECONDS = 60  # the kubelet rotates a token long before it expires
 _PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
@@ -73,16 +73,16 @@ def log_in(context: Context) -> Credentials:
 def _log_in_with_oidc(context: Context) -> str:
     """Returns the Authorization header for a user with an OIDC `auth-provider`, through the `kubernetes` package."""
     if (name := context.user["auth-provider"].get("name")) != "oidc":
-        raise NoCluster(f"the kubeconfig's auth-provider {name} is gone from Kubernetes: use its exec plugin")
+        raise KubeconfigError(f"the kubeconfig's auth-provider {name} is gone from Kubernetes: use its exec plugin")
     from kubernetes import client, config  # imported here, as it is slow to import and only OIDC needs it
 
     settings = client.Configuration()
     try:
         config.load_kube_config(os.pathsep.join(context.files), context.name, settings)
     except Exception as error:  # the package lets through whatever its own libraries raise
-        raise NoCluster(f"the kubeconfig's OIDC login failed: {error}") from error
+        raise KubeconfigError(f"the kubeconfig's OIDC login failed: {error}") from error
     if not (header := settings.get_api_key_with_prefix("BearerToken")):
-        raise NoCluster("the kubeconfig's OIDC login gave no token")
+        raise KubeconfigError("the kubeconfig's OIDC login gave no token")
     return str(header)
 
 
@@ -92,8 +92,8 @@ def _run_exec_plugin(plugin: Json, cluster: Json) -> Credentials:
     The plugin inherits our standard error, since that is where it tells people how to sign in.
     """
 
-    def plugin_error(why: str) -> NoCluster:
-        return NoCluster(f"the kubeconfig's credential plugin failed: {plugin['command']} {why}")
+    def plugin_error(why: str) -> KubeconfigError:
+        return KubeconfigError(f"the kubeconfig's credential plugin failed: {plugin['command']} {why}")
 
     interactive = plugin.get("interactiveMode") != "Never" and os.isatty(0)
     if plugin.get("interactiveMode") == "Always" and not interactive:

@@ -23,12 +23,12 @@ class ApiError(Exception):
         self.details = details or {}
 
     @property
-    def passing(self) -> bool:
+    def transient(self) -> bool:
         """Returns whether the error may go away by itself: no answer, throttling or a server error."""
         return self.status in (0, 429) or self.status >= 500
 
     @property
-    def about_our_rights(self) -> bool:
+    def is_access_denied(self) -> bool:
         """Returns whether the request failed authentication or was denied by RBAC, as opposed to admission.
 
         An API server that is starting also denies requests in this way, until it has read the roles.

@@ -5,10 +5,10 @@ No supervisor masks an init container's output. The operator cannot mask it eith
 
 import re
 
-from shelljob_sidecar.protocol.report import without_escapes
+from shelljob_sidecar.protocol.report import without_terminal_escapes
 
-from ..api.base import Json
-from . import secrets
+from ..api.values import Json
+from . import pod_secrets
 
 FALLBACK_TO_LOGS = "FallbackToLogsOnError"
 _TOKEN = re.compile(
@@ -24,11 +24,11 @@ def with_message_policy(container: Json, pod_spec: Json, *, keep_log_tail: bool)
     """
     if not keep_log_tail:
         return {**container, "terminationMessagePolicy": "File"}
-    if secrets.are_seen_by(container, pod_spec):
+    if pod_secrets.can_read_secret(container, pod_spec):
         return container
     return {"terminationMessagePolicy": FALLBACK_TO_LOGS, **container}
 
 
 def mask_tokens(text: str) -> str:
     """Returns the text without terminal escape sequences, and with `***` for every word long enough to be a token."""
-    return _TOKEN.sub("***", without_escapes(text.encode(errors="replace")).decode(errors="replace"))
+    return _TOKEN.sub("***", without_terminal_escapes(text.encode(errors="replace")).decode(errors="replace"))

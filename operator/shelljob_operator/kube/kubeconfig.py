@@ -14,7 +14,7 @@ _SERVICE_ACCOUNT_FOLDER = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _PATH_FIELDS = ("certificate-authority", "client-certificate", "client-key", "tokenFile")
 
 
-class NoCluster(Exception):
+class KubeconfigError(Exception):
     """The error for a kubeconfig that is missing or unusable, or whose login fails. The message is for the user."""
 
 
@@ -48,13 +48,13 @@ def find_context(kubeconfig: str | None, name: str | None) -> Context:
     if not name:
         if _is_in_pod() and not kubeconfig:
             return _in_cluster_context()
-        raise NoCluster(
+        raise KubeconfigError(
             "the kubeconfig has no current-context" if files else f"there is no kubeconfig at {search_path}"
         )
 
     def entry(kind: str, wanted: str) -> Json:
         if (kind, wanted) not in entries:
-            raise NoCluster(f"the kubeconfig cannot be used: it has no {kind} {wanted!r}")
+            raise KubeconfigError(f"the kubeconfig cannot be used: it has no {kind} {wanted!r}")
         return entries[kind, wanted]
 
     context = entry("context", name)
@@ -76,9 +76,9 @@ def _read_file(file: str) -> tuple[str | None, dict[tuple[str, str], Json]]:
         }
         return str(config.get("current-context") or ""), entries
     except OSError as error:
-        raise NoCluster(f"the kubeconfig {file} cannot be read: {error.strerror}") from error
+        raise KubeconfigError(f"the kubeconfig {file} cannot be read: {error.strerror}") from error
     except (yaml.YAMLError, AttributeError, KeyError, TypeError, ValueError) as error:
-        raise NoCluster(f"{file} is not a kubeconfig: {' '.join(str(error).split())}") from error
+        raise KubeconfigError(f"{file} is not a kubeconfig: {' '.join(str(error).split())}") from error
 
 
 def _with_absolute_paths(entry: Json, folder: Path) -> Json:

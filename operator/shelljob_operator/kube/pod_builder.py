@@ -2,15 +2,15 @@
 
 import math
 
-from shelljob_sidecar.protocol.verdict import Reason, judge
+from shelljob_sidecar.protocol.verdict import Reason, verdict_for
 
 from ..api import names
-from ..api.base import Json
 from ..api.job import ShellJob
-from ..core.job.attempt import Start
-from . import init_container_logs, pod_supervisor, runtime
+from ..api.values import Json
+from ..core.job.attempt import StartRequest
+from . import init_container_logs, pod_supervisor, runtime_delivery
 from .resources import JOBS, owner_reference
-from .runtime import RuntimeDelivery, Sidecar
+from .runtime_delivery import ImageSettings, RuntimeDelivery
 
 _SIDECAR_IMAGE_UID = 65532  # the non-root user of our own image
 _NON_DEVICE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -18,7 +18,7 @@ _KUEUE_LABEL_PREFIX = "kueue.x-k8s.io/"
 _LABELS_COPIED_FROM_JOB = (names.SCHEDULE_LABEL, names.TASK_LABEL, names.BATCH_LABEL)
 
 
-def build_pod(job: ShellJob, start: Start, images: Sidecar) -> Json:
+def build_pod(job: ShellJob, start: StartRequest, images: ImageSettings) -> Json:
     """Returns the manifest of the pod for the attempt or the finishing pod that `start` describes."""
     user_spec = _finishing_pod_spec(job.spec.pod.spec) if start.finishing_try else job.spec.pod.spec
     supervisor = pod_supervisor.build_parts(job, start)
@@ -55,7 +55,7 @@ def build_pod(job: ShellJob, start: Start, images: Sidecar) -> Json:
     return pod
 
 
-def _pod_labels(job: ShellJob, start: Start) -> dict[str, str]:
+def _pod_labels(job: ShellJob, start: StartRequest) -> dict[str, str]:
     """Returns the user's labels for the pod, together with the labels that tie the pod to its job and its attempt.
 
     A finishing pod gets none of Kueue's labels, so that the end hook does not wait in a Kueue queue.
@@ -77,24 +77,24 @@ def _pod_labels(job: ShellJob, start: Start) -> dict[str, str]:
     return labels
 
 
-def _pod_annotations(job: ShellJob, start: Start) -> dict[str, str]:
+def _pod_annotations(job: ShellJob, start: StartRequest) -> dict[str, str]:
     """Returns the user's annotations for the pod, together with the annotations that name its job and its locks.
 
     Karpenter is asked not to evict a finishing pod, or a pod whose eviction would fail the job.
     """
     annotations = {"kubectl.kubernetes.io/default-container": names.CONTAINER}
-    if start.finishing_try or judge(Reason.RECLAIMED, None, start.plan.policy).ends_the_run:
+    if start.finishing_try or verdict_for(Reason.RECLAIMED, None, start.plan.policy).ends_the_job:
         annotations["karpenter.sh/do-not-disrupt"] = "true"
     annotations |= job.spec.pod.metadata.annotations
     # The operator acts on these two annotations, so a manifest must not be able to set them.
-    annotations.pop(runtime.DELIVERY_ANNOTATION, None)
+    annotations.pop(runtime_delivery.DELIVERY_ANNOTATION, None)
     annotations.pop(names.LOCKS_ANNOTATION, None)
     if job.spec.locks:
         annotations[names.LOCKS_ANNOTATION] = ",".join(f"{lock.name}={lock.limit}" for lock in job.spec.locks)
     return annotations | {names.JOB_ANNOTATION: job.metadata.name}
 
 
-def _job_container(job: ShellJob, supervisor_fields: Json, images: Sidecar, *, is_finishing: bool) -> Json:
+def _job_container(job: ShellJob, supervisor_fields: Json, images: ImageSettings, *, is_finishing: bool) -> Json:
     """Returns the container in which the supervisor runs the script, with the image and resources of the job's spec."""
     spec = job.spec
     uses_our_image = not spec.image or spec.image == images.operator_image
@@ -109,7 +109,7 @@ def _job_container(job: ShellJob, supervisor_fields: Json, images: Sidecar, *, i
         "resources": _without_devices(spec.resources) if is_finishing else spec.resources,
         "volumeMounts": [
             *(spec.volume_mounts or []),
-            *([runtime.MOUNT] if spec.image else []),
+            *([runtime_delivery.MOUNT] if spec.image else []),
             *supervisor_fields["volumeMounts"],
         ],
         "workingDir": spec.working_dir,
@@ -137,11 +137,11 @@ def _with_restricted_defaults(container_security: Json | None, pod_spec: Json) -
     return {key: value for key, value in defaults.items() if key not in pod_security} | container_security
 
 
-def _add_runtime(pod: Json, images: Sidecar) -> None:
+def _add_runtime(pod: Json, images: ImageSettings) -> None:
     """Adds to the pod the volume, and if need be the init container, that bring the supervisor into a user's image."""
     spec = pod["spec"]
-    pod["metadata"]["annotations"][runtime.DELIVERY_ANNOTATION] = images.delivery.value
-    spec["volumes"].append(runtime.build_volume(images))
+    pod["metadata"]["annotations"][runtime_delivery.DELIVERY_ANNOTATION] = images.delivery.value
+    spec["volumes"].append(runtime_delivery.build_volume(images))
     if images.delivery is RuntimeDelivery.INIT_CONTAINER:
         job_container = spec["containers"][0]
         settings = {
@@ -149,7 +149,7 @@ def _add_runtime(pod: Json, images: Sidecar) -> None:
             "resources": _without_devices(job_container.get("resources")),
             "securityContext": _copy_container_security(job_container, spec),
         }
-        spec["initContainers"].append(runtime.build_copy_container(images) | settings)
+        spec["initContainers"].append(runtime_delivery.build_copy_container(images) | settings)
 
 
 def _copy_container_security(job_container: Json, pod_spec: Json) -> Json:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 from shelljob_sidecar.protocol import layout, packed_plan
 
 from ..api import names
-from ..api.base import Json
 from ..api.job import ShellJob
-from ..core.job.attempt import Start
-from . import secrets
+from ..api.values import Json
+from ..core.job.attempt import StartRequest
+from . import pod_secrets
 
 CONTROL_ANNOTATION = f"{names.GROUP}/{layout.CONTROL}"
 INBOX_VOLUME = "shelljob-inbox"  # shows the control annotation to the supervisor as a file
@@ -23,13 +23,13 @@ class SupervisorParts(NamedTuple):
     annotations: dict[str, str]
 
 
-def build_parts(job: ShellJob, start: Start) -> SupervisorParts:
+def build_parts(job: ShellJob, start: StartRequest) -> SupervisorParts:
     """Returns what the pod needs to run the supervisor as the command of the job's container.
 
     The plan and the scripts travel in environment variables, and the control in an annotation.
     """
     spec = job.spec
-    plan = start.plan._replace(secret_paths=secrets.paths(spec))
+    plan = start.plan._replace(secret_paths=pod_secrets.secret_paths(spec))
     command = [*spec.command, *spec.args] if spec.command and not start.finishing_try else None
     files_env = [{"name": layout.FILES_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}"}] if command else []
     plan_env = [{"name": name, "value": value} for name, value in packed_plan.pack(plan, start.programs).items()]
@@ -39,8 +39,8 @@ def build_parts(job: ShellJob, start: Start) -> SupervisorParts:
         "command": [layout.SUPERVISOR],
         "args": command,  # the user's command is not in the plan, so that the kubelet expands $(VAR) in it
         "lifecycle": {"preStop": {"exec": {"command": [layout.PYTHON, "-ISXutf8", "-c", mark_as_reclaimed]}}},
-        "env": [*(spec.env or ()), *files_env, *secrets.second_env(spec), *plan_env],
-        "envFrom": [*(spec.env_from or ()), *secrets.second_env_from(spec)] or None,
+        "env": [*(spec.env or ()), *files_env, *pod_secrets.env_copies(spec), *plan_env],
+        "envFrom": [*(spec.env_from or ()), *pod_secrets.env_from_copies(spec)] or None,
         "volumeMounts": [
             {"name": INBOX_VOLUME, "mountPath": layout.INBOX, "readOnly": True},
             {"name": STATE_VOLUME, "mountPath": layout.STATE},

@@ -9,14 +9,14 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 from ..api.values import Json
 from .credentials import Credentials, read_pem
-from .kubeconfig import NoCluster
+from .kubeconfig import KubeconfigError
 
 
 def server_url(cluster: Json) -> str:
     """Returns the API server's URL from a kubeconfig's cluster entry, without a trailing slash."""
     server = str(cluster.get("server", ""))
     if urlsplit(server).scheme not in ("http", "https"):
-        raise NoCluster(f"the kubeconfig cannot be used: its server {server!r} does not start with https://")
+        raise KubeconfigError(f"the kubeconfig cannot be used: its server {server!r} does not start with https://")
     return server.rstrip("/")
 
 
@@ -29,7 +29,7 @@ def proxy_url(cluster: Json) -> str | None:
         return None
     url = proxy if "://" in proxy else f"http://{proxy}"
     if (scheme := urlsplit(url).scheme) not in ("http", "https"):
-        raise NoCluster(f"a {scheme} proxy is not supported: point a kubeconfig at `kubectl proxy`")
+        raise KubeconfigError(f"a {scheme} proxy is not supported: point a kubeconfig at `kubectl proxy`")
     return str(url)
 
 
@@ -69,7 +69,7 @@ def tls_context(cluster: Json, credentials: Credentials) -> ssl.SSLContext:
     authority = read_pem(cluster, "certificate-authority")
     if cluster.get("insecure-skip-tls-verify") is True:
         if authority:
-            raise NoCluster(
+            raise KubeconfigError(
                 "the kubeconfig cannot be used: it has a certificate-authority and insecure-skip-tls-verify"
             )
         context.check_hostname = False

@@ -1,9 +1,8 @@
 """Names the Kubernetes kinds that ShellJob reads and writes, and builds references to their objects."""
 
 from ..api import names
-from ..api.resource import Resource as Resource
+from ..api.kind import Resource as Resource
 from ..api.values import Json
-from .errors import ApiError as ApiError
 
 JOBS = Resource(names.API_VERSION, "shelljobs", "ShellJob")
 SCHEDULES = Resource(names.API_VERSION, "shellcronjobs", "ShellCronJob")
@@ -17,7 +16,7 @@ EVENTS = Resource("v1", "events", "Event")
 LEASES = Resource("coordination.k8s.io/v1", "leases", "Lease")
 
 
-def reference(resource: Resource, body: Json) -> Json:
+def object_reference(resource: Resource, body: Json) -> Json:
     """Returns the API version, kind, name and UID by which an Event or an owner reference points to an object."""
     metadata = body["metadata"]
     return {"apiVersion": resource.api_version, "kind": resource.kind, "name": metadata["name"], "uid": metadata["uid"]}
@@ -28,4 +27,4 @@ def owner_reference(resource: Resource, body: Json) -> Json:
 
     The entry leaves `blockOwnerDeletion` unset, or a foreground deletion of a job would delete its finishing pod too.
     """
-    return {**reference(resource, body), "controller": True}
+    return {**object_reference(resource, body), "controller": True}

@@ -13,13 +13,13 @@ from shelljob_sidecar.system.reaper import Reaper
 
 from ..api.job import ShellJob
 from ..api.job_status import JobStatus, Phase
-from ..core.job.attempt import Obstacle
-from ..core.job.decision import Facts
-from ..core.job.machine import decide
-from ..core.sources import ConfigMaps
+from ..core.job.attempt import StartProblem
+from ..core.job.config_map_texts import ConfigMaps
+from ..core.job.decide import decide
+from ..core.job.decision import JobFacts
 from .environment import GATE_FIELDS
-from .process import SupervisorProcess
 from .signal_relay import ABANDONED_SIGNAL, CANCEL_SIGNALS, fork_behind_relay
+from .supervisor_process import SupervisorProcess
 
 
 def run(
@@ -37,18 +37,18 @@ def run(
     """
     job = replace(job, spec=job.spec.model_copy(update={gate: [] for gate in GATE_FIELDS}))
     relay = fork_behind_relay()
-    reaper, facts = Reaper(), Facts(config_maps)
+    reaper, facts = Reaper(), JobFacts(config_maps)
     processes: dict[str, SupervisorProcess] = {}
     with tempfile.TemporaryDirectory(prefix="shelljob-", ignore_cleanup_errors=True) as folder:
         while True:
             decision = decide(job, [process.read_attempt() for process in processes.values()], time.time(), facts)
-            if decision.tell:
-                processes[decision.tell.name].set_control(decision.tell.control)
+            if decision.control_update:
+                processes[decision.control_update.name].set_control(decision.control_update.control)
             old_status, job = job.status, replace(job, status=decision.status)
             on_change(old_status, job.status)
-            for name in processes.keys() & decision.remove:
+            for name in processes.keys() & decision.pods_to_delete:
                 processes[name].kill()
-            for name in decision.release:
+            for name in decision.pods_to_release:
                 del processes[name]
             if job.status.finished:
                 return job
@@ -59,7 +59,9 @@ def run(
                     root = Path(folder, start.name)
                     processes[start.name] = SupervisorProcess(start, root, job.spec, output, reaper)
                 except (OSError, ValueError) as error:
-                    facts = replace(facts, refusal=Obstacle(Reason.INVALID, f"the supervisor cannot start: {error}"))
+                    facts = replace(
+                        facts, refusal=StartProblem(Reason.INVALID, f"the supervisor cannot start: {error}")
+                    )
                 continue
             is_newly_suspended = job.status.phase is Phase.SUSPENDED and old_status.phase is not Phase.SUSPENDED
             if is_newly_suspended and os.getppid() == relay.pid:

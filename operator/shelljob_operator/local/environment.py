@@ -6,7 +6,7 @@ from shelljob_sidecar.launch.spawn import container_environment
 from shelljob_sidecar.protocol import layout
 
 from ..api.job_spec import JobSpec
-from .references import expand
+from .variable_references import expand
 
 GATE_FIELDS = ("after", "blackouts", "locks")  # these make a job wait on a cluster; a local job starts at once
 _CONTAINER_FIELDS = (

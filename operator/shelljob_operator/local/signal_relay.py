@@ -9,9 +9,9 @@ import signal
 import time
 from typing import NamedTuple, NoReturn
 
-from shelljob_sidecar.system.events import Events, signal_when_parent_dies
+from shelljob_sidecar.system.event_loop import EventLoop, signal_when_parent_dies
 
-from ..core.repeated_signals import Keypresses
+from ..core.repeated_signals import StopSignalFilter
 
 CANCEL_SIGNALS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGQUIT})  # a second one kills the script
 ABANDONED_SIGNAL = signal.SIGHUP  # the terminal or the relay has gone; this cancels too, but a second one does not kill
@@ -22,14 +22,14 @@ _FOREVER = float("inf")
 class Relay(NamedTuple):
     """The child's view of the relay process: the signals that the relay forwards, and the relay's PID."""
 
-    events: Events
+    events: EventLoop
     pid: int
 
 
 def fork_behind_relay() -> Relay:
     """Forks, and returns only in the child. The parent forwards signals to the child, and exits when the child does."""
     is_under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    relay = Relay(Events(_FORWARDED_SIGNALS), os.getpid())
+    relay = Relay(EventLoop(_FORWARDED_SIGNALS), os.getpid())
     if child_pid := os.fork():
         _forward_signals_until_exit(relay.events, child_pid, is_under_nohup)
     os.setsid()
@@ -39,12 +39,12 @@ def fork_behind_relay() -> Relay:
     return relay
 
 
-def _forward_signals_until_exit(events: Events, child_pid: int, is_under_nohup: bool) -> NoReturn:
+def _forward_signals_until_exit(events: EventLoop, child_pid: int, is_under_nohup: bool) -> NoReturn:
     """Forwards signals to the child until it ends, and then exits this process with the child's exit code."""
-    keypresses = Keypresses()
+    keypresses = StopSignalFilter()
     while True:
         for number, _ in events.wait(_FOREVER):
-            if number in CANCEL_SIGNALS and not keypresses.is_new(time.monotonic(), number):
+            if number in CANCEL_SIGNALS and not keypresses.is_new_request(time.monotonic(), number):
                 continue
             if number in _FORWARDED_SIGNALS and not (is_under_nohup and number == signal.SIGHUP):
                 os.kill(child_pid, number)

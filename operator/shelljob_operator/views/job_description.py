@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, NamedTuple
 
-from shelljob_sidecar.protocol.report import without_escapes
+from shelljob_sidecar.protocol.report import without_terminal_escapes
 
 from ..api import facts, names
 from ..api.values import Json, time_of
@@ -142,4 +142,4 @@ async def _read_running_tail(client: "Client", namespace: str, status: Json) -> 
         return b"".join([chunk async for chunk in chunks])
 
     log = await none_on_api_error(read_log()) or b""
-    return without_escapes(log).decode(errors="replace").splitlines()[-_LOG_LINES:]
+    return without_terminal_escapes(log).decode(errors="replace").splitlines()[-_LOG_LINES:]

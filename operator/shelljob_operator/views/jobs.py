@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from ..api import names
-from ..api.resource import Resource
+from ..api.kind import Resource
 from ..api.values import Json
 
 # How good or bad a piece of news is. A front end chooses a colour by it.

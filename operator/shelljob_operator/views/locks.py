@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..api import names
 from ..api.values import Json
 from ..core.locks import Claimant, Locks
-from ..kube.resources import JOBS, PODS, ApiError
+from ..kube.errors import ApiError
+from ..kube.resources import JOBS, PODS
 
 if TYPE_CHECKING:
     from ..kube.client import Client
@@ -50,15 +51,17 @@ async def read_locks(client: "Client", namespace: str) -> list[LockState]:
             if status.get("locks"):
                 holder_uids.add(metadata["uid"])
     # A queue at a lock that seems to have room suggests a holder that is no job. Only then are pods worth listing.
-    if any(locks.line(name) and len(locks.holders(name)) < locks.limit(name) for name in locks.names()):
+    if any(locks.waiters(name) and len(locks.holders(name)) < locks.limit(name) for name in locks.names()):
         for claimant in await _read_holding_pods_without_job(client, namespace, holder_uids):
             locks.update(claimant.job, claimant)
             reasons[claimant.job] = "its job has gone"
 
     def users(name: str, claimants: list[Claimant]) -> list[LockUser]:
-        return [LockUser(user.job, user.limits[name], reasons[user.job], user.since) for user in claimants]
+        return [LockUser(user.job, user.limits[name], reasons[user.job], user.queue_place) for user in claimants]
 
-    return [LockState(name, users(name, locks.holders(name)), users(name, locks.line(name))) for name in locks.names()]
+    return [
+        LockState(name, users(name, locks.holders(name)), users(name, locks.waiters(name))) for name in locks.names()
+    ]
 
 
 async def _read_holding_pods_without_job(client: "Client", namespace: str, holder_uids: set[str]) -> list[Claimant]:
@@ -66,16 +69,16 @@ async def _read_holding_pods_without_job(client: "Client", namespace: str, holde
 
     A user who may not list pods gets an empty list.
     """
-    from ..kube import pods  # loads pydantic
+    from ..kube import pod_status  # loads pydantic
 
     try:
         held_pods = await client.items(PODS, namespace, labelSelector=names.HELD_LABEL)
     except ApiError as error:
-        if not error.about_our_rights:
+        if not error.is_access_denied:
             raise
         return []
     without_job = [pod for pod in held_pods if pod["metadata"]["labels"].get(names.JOB_UID_LABEL) not in holder_uids]
-    return list(filter(None, map(pods.claimant, without_job)))
+    return list(filter(None, map(pod_status.as_lock_holder, without_job)))
 
 
 async def read_queue_places(client: "Client", namespace: str, job: Json) -> list[QueuePlace]:

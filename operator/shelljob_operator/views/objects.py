@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ..api import names
 from ..api.values import Json
-from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS, ApiError, Resource
+from ..kube.errors import ApiError
+from ..kube.resources import ALERTS, JOBS, SCHEDULES, TASKS, Resource
 
 if TYPE_CHECKING:
     from ..kube.client import Client

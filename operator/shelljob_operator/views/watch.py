@@ -7,7 +7,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Self
 
 from ..api.values import Json
-from ..kube.resources import ApiError, Resource
+from ..kube.errors import ApiError
+from ..kube.resources import Resource
 
 if TYPE_CHECKING:
     from ..kube.client import Client
@@ -92,7 +93,7 @@ class Watch(ABC):
                     continue
                 # An API server that is starting answers 403 or 404 even to requests that it will soon allow.
                 may_be_starting = is_disconnected and error.status in (403, 404)
-                if not (error.passing or may_be_starting):
+                if not (error.transient or may_be_starting):
                     raise
                 if not is_disconnected:
                     self._on_disconnect(error)

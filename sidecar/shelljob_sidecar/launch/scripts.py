@@ -6,7 +6,7 @@ Each script is written to the files folder, beside the job's files, just before 
 import os
 
 from ..protocol import layout
-from ..protocol.contract import Plan
+from ..protocol.plan_and_control import Plan
 from ..system import safe_files
 from . import script_text
 from .failing_line import Failure, FailureTracer

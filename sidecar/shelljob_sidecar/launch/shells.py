@@ -9,7 +9,7 @@ import os
 import re
 import signal
 
-from ..protocol.contract import Plan
+from ..protocol.plan_and_control import Plan
 from ..system import safe_files
 from . import script_text, stop_traps
 from .script_analysis import ScriptAnalysis

@@ -5,7 +5,7 @@ import time
 
 from ..output.secret_values import SecretValues
 from ..protocol import layout, outputs, packed_plan
-from ..protocol.contract import Control
+from ..protocol.plan_and_control import Control
 from ..protocol.report import CALLBACKS
 from ..system import safe_files
 from ..system.log import log

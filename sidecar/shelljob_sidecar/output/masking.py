@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from ..protocol.report import without_escapes
+from ..protocol.report import without_terminal_escapes
 from .secret_values import SecretValues
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ class Masker:
         """Returns an output's value with whole credentials masked, or unchanged if it holds none."""
         if not (search := self._current_search()):
             return value
-        text = without_escapes(value.encode())
+        text = without_terminal_escapes(value.encode())
         hidden = self._flags_for(text, search.spans_of_whole_credentials(text))
         return _apply_mask(text, hidden).decode(errors="replace") if any(hidden) else value
 

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from ..protocol.report import Report, without_escapes
+from ..protocol.report import Report, without_terminal_escapes
 from ..system.log import log
 from . import tail
 from .masking import Masker
@@ -83,7 +83,7 @@ class Reporter:
     def script_message(self) -> str:
         """Returns what the script or a hook wrote to /dev/termination-log, masked and on one line."""
         with self._lock:
-            data = without_escapes(self._file.read_script_message())
+            data = without_terminal_escapes(self._file.read_script_message())
             return " ".join(self._masker.mask_text(os.fsdecode(data), unfinished=True).split()) if data else ""
 
     def close(self) -> None:

@@ -3,7 +3,7 @@
 from collections import defaultdict, deque
 from typing import NamedTuple
 
-from ..protocol.report import TAIL_BYTES, TAIL_LINES, printable, without_escapes
+from ..protocol.report import TAIL_BYTES, TAIL_LINES, as_printable, without_terminal_escapes
 from .masking import Masker
 
 _ERROR_LINES = 5  # so many lines of standard error stay in the tail, whatever standard output adds
@@ -77,7 +77,7 @@ class Tail:
         """Returns the last lines of both streams, masked and printable, oldest first."""
         raw = [_RawLine(source, data) for blocks in self._blocks.values() for source, lines in blocks for data in lines]
         raw = sorted([*raw, *self._open_lines.values()], key=lambda line: line.source)
-        raw = [line._replace(data=without_escapes(line.data)) for line in _worth_masking(raw)]
+        raw = [line._replace(data=without_terminal_escapes(line.data)) for line in _worth_masking(raw)]
         # The two ends of a long line are masked as separate pieces. The masker must know which pieces lack their start
         # or their end, as these may hold a part of a secret.
         pieces: list[bytes] = []
@@ -154,7 +154,11 @@ def _worth_masking(lines: list[_RawLine]) -> list[_RawLine]:
 
 def _not_blank(lines: list[bytes]) -> list[bytes]:
     """Returns the lines that hold more than white space and terminal escapes."""
-    return [line for line in lines if (text := line.lstrip()) and (text[0] != 0x1B or without_escapes(text).strip())]
+    return [
+        line
+        for line in lines
+        if (text := line.lstrip()) and (text[0] != 0x1B or without_terminal_escapes(text).strip())
+    ]
 
 
 def _without_middle(line: bytes) -> bytes:
@@ -170,4 +174,4 @@ def _as_displayed(line: bytes) -> str:
 
     A progress bar redraws its line after each carriage return, so that is what a terminal would show.
     """
-    return printable(line.rstrip().rpartition(b"\r")[2].decode(errors="replace").expandtabs())
+    return as_printable(line.rstrip().rpartition(b"\r")[2].decode(errors="replace").expandtabs())

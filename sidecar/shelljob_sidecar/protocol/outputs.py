@@ -9,7 +9,7 @@ ANY_NAME = "*"  # in a list of lost outputs, means that outputs with other names
 _NAMES_BYTES = 150  # the room in a report for the names of lost outputs
 
 
-def is_name(name: str) -> bool:
+def is_valid_name(name: str) -> bool:
     """Returns whether the text can name an output: it consists of ASCII letters, digits, `_`, `-` and `.`."""
     return name.isascii() and name.replace("_", "x").replace("-", "x").replace(".", "x").isalnum()
 
@@ -24,7 +24,7 @@ def parse(data: bytes) -> tuple[dict[str, str], int, list[str]]:
     malformed = 0
     for line in data.decode("utf-8-sig", "replace").split("\n"):
         name, equals, value = line.removesuffix("\r").partition("=")
-        if equals and is_name(name.strip()):
+        if equals and is_valid_name(name.strip()):
             found[name.strip()] = value
         elif line.strip():
             malformed += 1
@@ -42,7 +42,7 @@ def names_that_fit(names: list[str]) -> tuple[str, ...]:
     """Returns as many names of lost outputs as a report has room for, followed by `ANY_NAME` if some are left out."""
     room = _NAMES_BYTES
     # In JSON, each name takes two quotes and a comma.
-    fitting = [name for name in names if is_name(name) and (room := room - len(name) - 3) >= 0]
+    fitting = [name for name in names if is_valid_name(name) and (room := room - len(name) - 3) >= 0]
     return (*fitting, *([ANY_NAME] if len(fitting) < len(names) else []))
 
 

@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Mapping
 
 from . import layout
-from .contract import Plan
+from .plan_and_control import Plan
 
 _VERSION = 3
 _MAX_VARIABLE_LENGTH = 64 * 1024  # half of what Linux allows for one variable

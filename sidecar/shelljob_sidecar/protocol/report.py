@@ -9,12 +9,12 @@ import re
 from typing import Any, NamedTuple, Self
 
 from . import outputs
-from .contract import HookResult, checked_seconds
+from .plan_and_control import HookResult, checked_seconds
 from .verdict import Reason
 
 VERSION = 2
 READABLE_VERSIONS = (1, 2)
-REPORT_START = '{"version":'  # how every report begins
+REPORT_PREFIX = '{"version":'  # how every report begins
 CALLBACKS = ("trigger", "disable", "enable")  # what a hook may ask of its job's schedule
 REPORT_BYTES = 4096  # as much as a kubelet reads
 MESSAGE_BYTES = 600  # small enough that two messages, the JSON and the outputs always fit
@@ -34,7 +34,7 @@ class HookRun(NamedTuple):
     code: int | None = None
 
 
-class Interrupt(NamedTuple):
+class InterruptRecord(NamedTuple):
     """The record of an interrupt: why and when a script or start hook was stopped, and how much time it took to end."""
 
     cause: Reason
@@ -54,7 +54,7 @@ class Report(NamedTuple):
     script_code: int | None = None  # the script's exit code, however it ended
     script_start: float | None = None
     script_end: float | None = None
-    interrupt: Interrupt | None = None
+    interrupt: InterruptRecord | None = None
     start_hook: HookRun | None = None
     end_hook: HookRun | None = None
     callbacks: tuple[str, ...] = ()  # what the hooks have asked of the job's schedule
@@ -70,7 +70,7 @@ class Report(NamedTuple):
     def dumps(self) -> str:
         """Returns the report as the text of a termination message, with as much of the log tail as fits."""
         text = self._dumps_without_tail()
-        tail = last_lines(self.log_tail, REPORT_BYTES - len(text.encode()) - 1)
+        tail = as_log_tail(self.log_tail, REPORT_BYTES - len(text.encode()) - 1)
         return text + "".join(f"{line}\n" for line in reversed(tail.splitlines()))
 
     def room_for_tail(self) -> int:
@@ -80,7 +80,7 @@ class Report(NamedTuple):
     def _dumps_without_tail(self) -> str:
         """Returns the text of the report without its log tail. Fields that have their default are left out."""
         fields = {name: value for name, value in self._asdict().items() if value != self._field_defaults[name]}
-        messages = [one_line(fields.pop(name, "")) for name in ("message", "end_hook_message")]
+        messages = [as_one_line(fields.pop(name, "")) for name in ("message", "end_hook_message")]
         fields.pop("log_tail", None)
         if self.outputs is not None:
             fields["outputs"] = len(self.outputs)
@@ -121,10 +121,10 @@ class Report(NamedTuple):
                 end_hook=_parse_hook_run(*fields["end_hook"]) if "end_hook" in fields else None,
                 callbacks=_checked_callbacks(fields.get("callbacks", [])),
                 outputs_lost=_checked_count(fields.get("outputs_lost", 0)) + sent - len(arrived),
-                message=one_line(message),
-                end_hook_message=one_line(end_hook_message),
+                message=as_one_line(message),
+                end_hook_message=as_one_line(end_hook_message),
                 outputs=arrived if "outputs" in fields else None,
-                log_tail=last_lines("\n".join(reversed(tail))),
+                log_tail=as_log_tail("\n".join(reversed(tail))),
                 failed_line=_checked_count(fields["failed_line"]) if "failed_line" in fields else None,
                 lost_outputs=outputs.names_that_fit(lost),
                 masked_outputs=tuple(map(_checked_count, fields.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
@@ -133,7 +133,7 @@ class Report(NamedTuple):
             return None
 
 
-def without_escapes(data: bytes) -> bytes:
+def without_terminal_escapes(data: bytes) -> bytes:
     """Returns the data without colours and other terminal escape sequences.
 
     Masking needs this, as `grep --color` can put such a sequence in the middle of a secret.
@@ -141,25 +141,25 @@ def without_escapes(data: bytes) -> bytes:
     return re.sub(_TERMINAL_ESCAPE, b"", data) if b"\x1b" in data else data
 
 
-def printable(text: str) -> str:
+def as_printable(text: str) -> str:
     """Returns the text with its control characters written as escapes, so that it cannot control a terminal."""
     if text.isprintable():
         return text
     return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
 
 
-def one_line(text: str) -> str:
+def as_one_line(text: str) -> str:
     """Returns the text as one printable line, cut to the size of a report's message."""
-    return printable(text[:MESSAGE_BYTES]).encode()[:MESSAGE_BYTES].decode(errors="ignore")
+    return as_printable(text[:MESSAGE_BYTES]).encode()[:MESSAGE_BYTES].decode(errors="ignore")
 
 
-def last_lines(text: str, room: int = TAIL_BYTES) -> str:
+def as_log_tail(text: str, room: int = TAIL_BYTES) -> str:
     """Returns the end of the text as a log tail: printable lines, no more than a tail may have, within `room` bytes.
 
     The first line may lack its start.
     """
     lines = text.rstrip("\n").split("\n")[-TAIL_LINES:]
-    data = "\n".join(printable(line[-TAIL_BYTES:]) for line in lines).encode()
+    data = "\n".join(as_printable(line[-TAIL_BYTES:]) for line in lines).encode()
     return data[max(0, len(data) - min(room, TAIL_BYTES)) :].decode(errors="ignore").lstrip("\n")
 
 
@@ -218,8 +218,8 @@ def _parse_hook_run(start: Any, end: Any, result: Any, code: Any) -> HookRun:
     )
 
 
-def _parse_interrupt(cause: Any, time: Any, grace: Any, used: Any, killed: Any) -> Interrupt:
+def _parse_interrupt(cause: Any, time: Any, grace: Any, used: Any, killed: Any) -> InterruptRecord:
     """Builds the record of an interrupt from the items of its JSON list, or raises ValueError."""
-    return Interrupt(
+    return InterruptRecord(
         Reason(cause), _rounded_seconds(time), _rounded_seconds(grace), _rounded_seconds(used), _checked_bool(killed)
     )

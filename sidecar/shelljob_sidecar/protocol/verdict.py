@@ -30,13 +30,13 @@ class Reason(StrEnum):
     INPUT_MISSING = "InputMissing"
 
 
-ENDS_THE_RUN = (Reason.CANCELLED, Reason.TOTAL_TIMEOUT)  # interrupts after which there is never a retry
+JOB_ENDING_CAUSES = (Reason.CANCELLED, Reason.TOTAL_TIMEOUT)  # interrupts after which there is never a retry
 # The causes for which the script's SHELLJOB_INTERRUPT is "Killed". For any other cause it is "Suspended".
-KILLED = (*ENDS_THE_RUN, Reason.TIMEOUT)
-RECLAIMS = (Reason.RECLAIMED, Reason.OPERATOR_LOST)  # interrupts that count against `retry.reclaims`
+KILL_CAUSES = (*JOB_ENDING_CAUSES, Reason.TIMEOUT)
+RECLAIM_CAUSES = (Reason.RECLAIMED, Reason.OPERATOR_LOST)  # interrupts that count against `retry.reclaims`
 
 
-class Policy(NamedTuple):
+class RetryBudget(NamedTuple):
     """The retries and reclaims that a job has left when an attempt starts, with its transient and fatal exit codes."""
 
     retries_left: int
@@ -56,25 +56,25 @@ class Verdict(Enum):
     PAUSE = "waits for a resume"
 
     @property
-    def ends_the_run(self) -> bool:
+    def ends_the_job(self) -> bool:
         """Returns whether the job ends with this attempt."""
         return self in (Verdict.SUCCEEDED, Verdict.FINAL)
 
 
-def judge(reason: Reason, own_code: int | None, policy: Policy) -> Verdict:
+def verdict_for(reason: Reason, own_code: int | None, policy: RetryBudget) -> Verdict:
     """Returns what follows an attempt that ended for this reason, given the retries that the job has left.
 
     `own_code` is the script's exit code if it ended by itself, and None otherwise.
     """
     if reason is Reason.COMPLETED:
         return Verdict.SUCCEEDED
-    if reason in (*ENDS_THE_RUN, Reason.INVALID) or own_code in policy.fatal_codes:
+    if reason in (*JOB_ENDING_CAUSES, Reason.INVALID) or own_code in policy.fatal_codes:
         return Verdict.FINAL
     if reason is Reason.SUSPENDED:
         return Verdict.PAUSE
     if own_code in policy.transient_codes:
         return Verdict.TRANSIENT
-    if reason in RECLAIMS and policy.reclaims_left > 0:
+    if reason in RECLAIM_CAUSES and policy.reclaims_left > 0:
         return Verdict.REQUEUE
     return Verdict.RETRY if policy.retries_left > 0 else Verdict.FINAL
 
@@ -87,16 +87,16 @@ def job_exit_code(reason: Reason, own_code: int | None) -> int:
     return (own_code or 0) if reason is Reason.COMPLETED else (own_code or 1)
 
 
-def result_of(reason: Reason) -> str:
+def final_phase_for(reason: Reason) -> str:
     """Returns the final phase of a job that ends for this reason: Succeeded, Cancelled or Failed."""
     if reason is Reason.COMPLETED:
         return "Succeeded"
     return "Cancelled" if reason in (Reason.CANCELLED, Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED) else "Failed"
 
 
-def replaces(new: Reason, old: Reason | None) -> bool:
+def overrides_interrupt(new: Reason, old: Reason | None) -> bool:
     """Returns whether a new interrupt's cause takes the place of the earlier cause.
 
     The first cause stays, unless the new cause ends the job and the first does not.
     """
-    return old is None or (new in ENDS_THE_RUN and old not in ENDS_THE_RUN)
+    return old is None or (new in JOB_ENDING_CAUSES and old not in JOB_ENDING_CAUSES)

@@ -7,9 +7,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from ..protocol import layout
-from ..protocol.contract import Control, Plan
-from ..protocol.verdict import Reason, replaces
-from ..system.events import STOP_SIGNALS, Events
+from ..protocol.plan_and_control import Control, Plan
+from ..protocol.verdict import Reason, overrides_interrupt
+from ..system.event_loop import STOP_SIGNALS, EventLoop
 from ..system.reaper import Reaper
 
 _SHORT_RUN_SECONDS = 0.1  # a script that ends sooner never pays for importing psutil
@@ -18,7 +18,7 @@ _SHORT_RUN_SECONDS = 0.1  # a script that ends sooner never pays for importing p
 class InterruptMonitor(Reaper):
     """Runs the event loop, and keeps track of whether the pod is interrupted and which children have ended."""
 
-    def __init__(self, events: Events, plan: Plan, inbox: str, state: str) -> None:
+    def __init__(self, events: EventLoop, plan: Plan, inbox: str, state: str) -> None:
         super().__init__()
         self.cause: Reason | None = None  # the interrupt, once there is one
         self.grace = plan.grace  # the grace period, which a control can lower
@@ -37,7 +37,7 @@ class InterruptMonitor(Reaper):
 
     def interrupt(self, cause: Reason) -> None:
         """Records an interrupt, unless an earlier interrupt takes precedence."""
-        if replaces(cause, self.cause):
+        if overrides_interrupt(cause, self.cause):
             self.cause = cause
 
     def step(self, deadline: float) -> None:

@@ -13,7 +13,7 @@ from functools import partial
 import psutil
 
 from ..system import procfs
-from ..system.events import Events
+from ..system.event_loop import EventLoop
 from ..system.procfs import PROCESS_ERRORS, Descriptor, Pipe
 from .log_readers import is_saved, tees
 from .pipe_graph import PipeGraph
@@ -30,7 +30,7 @@ class PipeKeeper:
     In the methods, `signals` has the processes that are about to be signalled, each with its signal.
     """
 
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: EventLoop) -> None:
         self._events = events
         self._outputs: dict[Pipe | None, int] = {}  # our reading end of each pipe that a clean-up may print to
         # By our reading end: the pipe's real readers. Once they have gone, we discard what is written.

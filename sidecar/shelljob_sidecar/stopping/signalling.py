@@ -19,9 +19,9 @@ import psutil
 
 from ..launch.spawn import Launch
 from ..launch.stop_traps import EARLY_SIGNAL, follows_early_signal
-from ..protocol.contract import DRAIN_SECONDS, Plan
+from ..protocol.plan_and_control import DRAIN_SECONDS, Plan
 from ..system import process_tree, procfs
-from ..system.events import Events
+from ..system.event_loop import EventLoop
 from ..system.log import log
 from ..system.procfs import PROCESS_ERRORS
 from . import delayed_processes, leftovers, shell_signals
@@ -37,7 +37,7 @@ class Signaller:
     """Sends the signals of one stop, and keeps track of the processes whose signal is delayed."""
 
     def __init__(
-        self, plan: Plan, launch: Launch, events: Events, handler: int | None, note: Callable[[str], None]
+        self, plan: Plan, launch: Launch, events: EventLoop, handler: int | None, note: Callable[[str], None]
     ) -> None:
         """Prepares to signal the tree of the script or hook that was started as `launch` says.
 

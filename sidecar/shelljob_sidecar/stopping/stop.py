@@ -5,9 +5,9 @@ import time
 from ..launch.spawn import CannotStart
 from ..launch.workspace import Workspace
 from ..protocol import layout
-from ..protocol.contract import DRAIN_SECONDS, KILL_SCRIPT_SECONDS
-from ..protocol.report import Interrupt
-from ..protocol.verdict import KILLED, judge
+from ..protocol.plan_and_control import DRAIN_SECONDS, KILL_SCRIPT_SECONDS
+from ..protocol.report import InterruptRecord
+from ..protocol.verdict import KILL_CAUSES, verdict_for
 from ..system.log import log
 from .interrupt_monitor import InterruptMonitor
 
@@ -25,7 +25,7 @@ class Stop:
         self.killed = False  # whether the grace period ran out
         self.shell_killed = False  # whether the shell itself was still alive then
         self.output_cut = False  # whether a leftover was killed while it worked on the script's output
-        self.interrupt: Interrupt | None = None  # set if the stop was for an interrupt
+        self.interrupt: InterruptRecord | None = None  # set if the stop was for an interrupt
         self.notes: list[str] = []  # remarks for the status message
         self._monitor = monitor
         self._workspace = workspace
@@ -47,7 +47,9 @@ class Stop:
         assert self._monitor.cause
         grace = self._monitor.grace
         used = min(time.monotonic() - self._start_monotonic, grace)
-        self.interrupt = Interrupt(self._monitor.cause, round(self._start_time, 3), grace, round(used, 3), self.killed)
+        self.interrupt = InterruptRecord(
+            self._monitor.cause, round(self._start_time, 3), grace, round(used, 3), self.killed
+        )
 
     def run_without_interrupt(self) -> None:
         """Stops any processes that are left, without an interrupt file or a handler.
@@ -101,9 +103,9 @@ class Stop:
         cause, grace = self._monitor.cause, self._monitor.grace
         assert cause
         variables = {
-            "SHELLJOB_INTERRUPT": "Killed" if cause in KILLED else "Suspended",
+            "SHELLJOB_INTERRUPT": "Killed" if cause in KILL_CAUSES else "Suspended",
             "SHELLJOB_CAUSE": cause,
-            "SHELLJOB_WILL_RETRY": "false" if judge(cause, None, self._plan.policy).ends_the_run else "true",
+            "SHELLJOB_WILL_RETRY": "false" if verdict_for(cause, None, self._plan.policy).ends_the_job else "true",
             "SHELLJOB_GRACE_SECONDS": str(int(grace)),
             "SHELLJOB_DEADLINE": str(int(self._start_time + grace)),
         }
@@ -116,7 +118,7 @@ class Stop:
         if not (self._is_script and self._workspace.has(script_name)):
             return None
         try:
-            return self._monitor.follow(self._workspace.start(script_name, args, self._interrupt_variables))
+            return self._monitor.track(self._workspace.start(script_name, args, self._interrupt_variables))
         except CannotStart as error:
             self._note(f"the {script_name.replace('-', ' ')} cannot start: {error}")
             return None
@@ -151,7 +153,9 @@ class Stop:
 
     def _may_finish(self) -> bool:
         """Returns whether the script gets no signal, because it is suspended or reclaimed under `finishOnSuspend`."""
-        return bool(self._interrupt_variables) and self._plan.finish_on_suspend and self._monitor.cause not in KILLED
+        return (
+            bool(self._interrupt_variables) and self._plan.finish_on_suspend and self._monitor.cause not in KILL_CAUSES
+        )
 
     def _signal_leftovers(self) -> None:
         """Signals the processes that remain after a shell has ended without a signal."""

@@ -4,7 +4,7 @@ import os
 import select
 from contextlib import suppress
 
-from ..protocol.report import one_line
+from ..protocol.report import as_one_line
 
 _WRITE_TIMEOUT_SECONDS = 0.1  # a reader that has stalled must not stall a stop
 
@@ -13,4 +13,4 @@ def log(message: str) -> None:
     """Writes the message to standard error as one "shelljob:" line, or drops it if the log is blocked or closed."""
     with suppress(OSError):
         if select.select([], [2], [], _WRITE_TIMEOUT_SECONDS)[1]:
-            os.write(2, f"shelljob: {one_line(message)}\n".encode())
+            os.write(2, f"shelljob: {as_one_line(message)}\n".encode())

@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from .events import libc
+from .event_loop import libc
 from .procfs import PROCESS_ERRORS, blocks, is_alive, is_busy, thread_states
 
 _FREEZE_SECONDS = 1.0  # the longest wait for a freeze, as a process that we may not signal never stops

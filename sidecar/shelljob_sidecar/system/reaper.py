@@ -4,8 +4,8 @@ import os
 import signal
 import time
 
-from ..protocol.contract import KILL_SECONDS
-from .events import adopt_orphans
+from ..protocol.plan_and_control import KILL_SECONDS
+from .event_loop import adopt_orphans
 
 _KILL_ROUND_SECONDS = 0.25  # how long to wait for deaths before SIGKILL is sent again
 
@@ -21,7 +21,7 @@ class Reaper:
         self.is_childless = True
         self._exit_codes: dict[int, int | None] = {}
 
-    def follow(self, child: int) -> int:
+    def track(self, child: int) -> int:
         """Registers the PID of a new child so that its exit code is kept, and returns the PID."""
         self._exit_codes[child] = None
         self.is_childless = False

@@ -8,7 +8,7 @@ import errno
 import os
 from contextlib import suppress
 
-from .events import libc
+from .event_loop import libc
 
 _KEEP_SIZE = 1  # FALLOC_FL_KEEP_SIZE
 _ROOM_BYTES = 4096  # reserved in an empty file: one block

@@ -10,8 +10,8 @@ from shelljob_operator.daemon.controllers.kinds import CONTROLLERS
 from shelljob_operator.daemon.metrics import Metrics
 from shelljob_operator.daemon.pod_maker import PodMaker
 from shelljob_operator.daemon.runtime.cache import Cache, name_of, version_of
-from shelljob_operator.kube.resources import ApiError
-from shelljob_operator.kube.runtime import Sidecar
+from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.runtime_delivery import ImageSettings
 from tests.unit.model.server import clone, matches, name
 
 _QUICK_RETRIES = 3
@@ -104,7 +104,7 @@ class Leader:
         self.pending, self.timers, self.turns, self.failures = {}, {}, {}, Counter()
         self.watches, self._glances = [], 0
         client, cache = Client(server), Cache()
-        pod_maker = PodMaker(client, Sidecar("sidecar"), clock=self._clock)
+        pod_maker = PodMaker(client, ImageSettings("sidecar"), clock=self._clock)
         self.context = Context(client, cache, self, self, self, Metrics(), pod_maker, term, clock=self._clock)
         self._controllers = {one.kind.resource.kind: one(self.context) for one in CONTROLLERS}
         self.watches += [Watch(one.resource, one.selector, one.put, one.drop) for one in cache.stores.values()]
@@ -123,12 +123,12 @@ class Leader:
         if when is not None:
             self.timers[key] = when
 
-    def follow_metadata(self, resource, selector, on_seen):
+    def watch_metadata(self, resource, selector, on_seen):
         self.watches.append(
             Watch(resource, selector, lambda body: on_seen({"metadata": body["metadata"]}), lambda *_: 0)
         )
 
-    def follow_namespaces(self, on_seen, on_gone=None):
+    def watch_namespaces(self, on_seen, on_gone=None):
         self.on_namespace_gone = on_gone
 
     def record(self, resource, body, notices):
@@ -183,4 +183,5 @@ class Leader:
         """Returns the writes that it had sent, and that are still on their way."""
         for turn in self.turns.values():
             turn.coroutine.close()
-        return [one.request for _, one in sorted(self.turns.items()) if one.request.writes and not one.request.served]
+        requests = [turn.request for _, turn in sorted(self.turns.items()) if turn.request]
+        return [request for request in requests if request.writes and not request.served]

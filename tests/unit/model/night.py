@@ -4,7 +4,7 @@ import json
 import random
 
 from shelljob_operator.api.values import time_of, time_text
-from shelljob_operator.kube import children
+from shelljob_operator.kube import job_builder
 from shelljob_operator.kube.resources import ALERTS, CONFIG_MAPS, JOBS, SCHEDULES, TASKS
 from tests.support import config_map, manifest
 from tests.unit.model.locks import LockPromises, locks
@@ -180,7 +180,7 @@ class Night(Story):
 
     def _ask(self, schedule, trigger, time):
         if body := self.server.find(SCHEDULES, schedule):
-            self.add(JOBS, children.requested(body, trigger, time))
+            self.add(JOBS, job_builder.build_requested_job(body, trigger, time))
 
     @event(5)
     def a_tick_comes(self, chance):

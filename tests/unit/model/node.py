@@ -4,9 +4,9 @@ from collections import defaultdict
 
 from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import PODS
-from shelljob_sidecar.protocol.contract import Control, HookResult
+from shelljob_sidecar.protocol.plan_and_control import Control, HookResult
 from shelljob_sidecar.protocol.report import HookRun, Report
-from shelljob_sidecar.protocol.verdict import Reason, judge
+from shelljob_sidecar.protocol.verdict import Reason, verdict_for
 from tests.unit.model.server import annotation, is_deleted, name, parcel_of, uid
 
 ENDINGS = ("succeeds", "fails", "transient", "killed", "forges", "killed in the end hook")
@@ -156,7 +156,7 @@ class Nodes:
 
     def _conclude(self, pod, report, ending):
         plan = self._plan(pod)
-        report = report._replace(final=judge(report.reason, report.own_code, plan.policy).ends_the_run)
+        report = report._replace(final=verdict_for(report.reason, report.own_code, plan.policy).ends_the_job)
         code = 0 if report.reason is Reason.COMPLETED else 1
         if report.final and (report.started or plan.begun) and "end-hook" in parcel_of(pod)[1]:
             if not report.started:

@@ -3,7 +3,7 @@
 import json
 from collections import Counter
 
-from shelljob_operator.kube import children
+from shelljob_operator.kube import job_builder
 from shelljob_operator.kube.resources import JOBS, SCHEDULES
 from tests.support import manifest
 from tests.unit.model.jobs import job_spec
@@ -80,7 +80,9 @@ class Schedules(Parents):
 
     def trigger(self, trigger="Manual", scheduled_time=None):
         schedule = self.server.find(SCHEDULES, "every")
-        return schedule and self.add(JOBS, children.requested(schedule, trigger, scheduled_time or self.server.now))
+        return schedule and self.add(
+            JOBS, job_builder.build_requested_job(schedule, trigger, scheduled_time or self.server.now)
+        )
 
     @event(5)
     def a_tick_comes(self, chance):

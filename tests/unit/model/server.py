@@ -5,7 +5,8 @@ import json
 from typing import NamedTuple
 
 from shelljob_operator.api.values import time_of, time_text
-from shelljob_operator.kube.resources import PODS, ApiError
+from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.resources import PODS
 from shelljob_sidecar.protocol import packed_plan
 
 START = 1_800_000_000.0  # on the hour

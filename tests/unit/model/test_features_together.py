@@ -7,7 +7,7 @@ import pytest
 from shelljob_operator.api.history import Line
 from shelljob_operator.api.values import time_text
 from shelljob_operator.daemon.runtime.queue import Key
-from shelljob_operator.kube import children
+from shelljob_operator.kube import job_builder
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES, TASKS
 from shelljob_sidecar.protocol.report import Report
 from shelljob_sidecar.protocol.verdict import Reason
@@ -42,7 +42,7 @@ class Team(Night):
         self.settle()
 
     def backfill(self, time, schedule="dump"):
-        job = self.add(JOBS, children.requested(self.server.find(SCHEDULES, schedule), "Backfill", time))
+        job = self.add(JOBS, job_builder.build_requested_job(self.server.find(SCHEDULES, schedule), "Backfill", time))
         self.settle()
         return name(job)
 
@@ -357,7 +357,7 @@ def test_a_hook_that_triggers_its_own_schedule_can_be_stopped(team, way):
 def test_many_runs_that_end_in_one_round_are_counted_once_though_a_release_fails(team):
     team.schedule(schedule="@yearly", concurrencyPolicy="Allow", failedJobsHistoryLimit=100)
     for _ in range(60):
-        team.add(JOBS, children.requested(team.server.find(SCHEDULES, "dump"), "Manual", team.server.now))
+        team.add(JOBS, job_builder.build_requested_job(team.server.find(SCHEDULES, "dump"), "Manual", team.server.now))
     team.settle()
     for pod in team.running():
         team.nodes.move(pod, "fails")

@@ -5,13 +5,14 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.api.job import ShellJob
-from shelljob_operator.core.job import finishing, machine, observe, retries, states
+from shelljob_operator.core.job import decide, endings, finishing, gates, retries, states
 from shelljob_operator.core.locks import Locks
 from shelljob_operator.daemon.controllers.job import locks
 from shelljob_operator.daemon.controllers.job.dependencies import JobDependencies
 from shelljob_operator.daemon.controllers.job.lock_takeover import LockTakeovers
 from shelljob_operator.daemon.controllers.job.reconcile import JobReconcile
-from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_operator.kube import pod_exit
+from shelljob_sidecar.protocol.plan_and_control import HookResult
 from tests.unit.model import scenes
 from tests.unit.model.guards import Guard, always, assert_the_model_notices, scenes_of
 from tests.unit.model.jobs import OneJob
@@ -29,7 +30,7 @@ def change_the_exit_code(sound, context):
 
 def drop_the_finalizer_on_deletion(sound, job, *args):
     decision = sound(job, *args)
-    return replace(decision, needs_finalizer=decision.needs_finalizer and not job.metadata.deleting)
+    return replace(decision, needs_finalizer=decision.needs_finalizer and not job.metadata.is_deleting)
 
 
 def go_by_the_largest_limit(sound, namespace_locks, name, claimant):
@@ -58,8 +59,17 @@ GUARDS = {
     "a result is stored before the next start": Guard(
         OneJob,
         "runs twice",
-        machine._must_store_before_start,
+        decide._must_store_before_start,
         lambda sound, stored, decided: sound(stored, decided) and decided.attempts == stored.attempts,
+    ),
+    "only a terminated pod has ended": Guard(
+        OneJob,
+        "overlap|false result",
+        pod_exit._was_deleted_before_scheduling,
+        lambda sound, pod: "deletionTimestamp" in pod["metadata"],
+    ),
+    "a parent's job waits for the parent's permission": Guard(
+        scenes.a_manual_run_comes_during_a_tick, "overlaps", gates._check_parent_permission, always(None)
     ),
     "failures are counted": Guard(
         OneJob,
@@ -73,7 +83,7 @@ GUARDS = {
         retries.remaining_policy,
         lambda sound, job, status: sound(job, status)._replace(reclaims_left=job.spec.retry.reclaims),
     ),
-    "the exit code must agree": Guard(OneJob, "false result", observe._exit_code_allows_success, always(True)),
+    "the exit code must agree": Guard(OneJob, "false result", endings._exit_code_allows_success, always(True)),
     "a finished job is left alone": Guard(OneJob, "result of job changed", states._step_finished, change_the_exit_code),
     "the end hook is due once anything has started": Guard(
         scenes.a_supervisor_is_killed,
@@ -90,11 +100,11 @@ GUARDS = {
     "an end hook is not given up lightly": Guard(
         scenes.a_supervisor_is_killed, "for no cause", finishing._is_wait_hopeless, always(True)
     ),
-    "pods are released": Guard(OneJob, "still held", machine._pods_to_release, always(())),
+    "pods are released": Guard(OneJob, "still held", decide._pods_to_release, always(())),
     "an unfinished job has the finalizer": Guard(
         OneJob,
         "has run, and has no result",
-        machine.decide,
+        decide.decide,
         lambda sound, *args: replace(sound(*args), needs_finalizer=False),
     ),
     # Locks and `after`
@@ -102,7 +112,7 @@ GUARDS = {
     "the grant is stored before the pod": Guard(
         TakingTurns,
         "no stored grant",
-        machine._must_store_before_start,
+        decide._must_store_before_start,
         lambda sound, stored, decided: decided.attempts != stored.attempts,
     ),
     "an unanswered grant counts as held": Guard(
@@ -145,7 +155,7 @@ GUARDS = {
     "a deleted holder on a silent node keeps its finalizer": Guard(
         scenes.a_holder_is_deleted_while_its_node_is_cut_off,
         "has no result",
-        machine.decide,
+        decide.decide,
         drop_the_finalizer_on_deletion,
     ),
     "a holder that is orphaned sees its pod to the end": Guard(

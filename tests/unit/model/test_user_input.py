@@ -10,7 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client import generate_latest
 
-from shelljob_operator.kube.resources import ALERTS, CONFIG_MAPS, JOBS, PODS, SCHEDULES, TASKS, ApiError
+from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.resources import ALERTS, CONFIG_MAPS, JOBS, PODS, SCHEDULES, TASKS
 from tests.support import config_map, manifest
 from tests.unit.model import user_input
 from tests.unit.model.node import ENDINGS

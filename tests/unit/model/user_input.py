@@ -5,7 +5,7 @@ import json
 from hypothesis import strategies as st
 
 from shelljob_operator.api import names
-from shelljob_sidecar.protocol.report import REPORT_START
+from shelljob_sidecar.protocol.report import REPORT_PREFIX
 from shelljob_sidecar.protocol.verdict import Reason
 
 
@@ -104,7 +104,7 @@ def _reports(draw):
     return "\n".join([json.dumps(facts, separators=(",", ":")), *lines, ""])[:4096]
 
 
-TERMINATION_MESSAGES = st.one_of(_reports(), _reports(), _TEXTS.map(lambda text: (REPORT_START + text)[:4096]))
+TERMINATION_MESSAGES = st.one_of(_reports(), _reports(), _TEXTS.map(lambda text: (REPORT_PREFIX + text)[:4096]))
 
 _DURATIONS = one_of(0, 1, "1ms", "0.0001ms", "1s", "20s", "365d", "99999d", "999999999d", 2**63 - 1, -1, "soon")
 _COUNTS = one_of(0, 1, 2, 10**6, 2**63 - 1, -1)

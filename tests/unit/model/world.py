@@ -2,7 +2,7 @@
 
 import re
 
-from shelljob_operator.kube.resources import ApiError
+from shelljob_operator.kube.errors import ApiError
 from tests.unit.model.leader import Leader
 from tests.unit.model.node import Nodes
 from tests.unit.model.server import Server

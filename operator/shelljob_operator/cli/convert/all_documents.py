@@ -8,7 +8,8 @@ import click
 from pydantic import ValidationError
 
 from ...api import names
-from ...api.base import Json, explain
+from ...api.base import validation_message
+from ...api.values import Json
 from ..output.terminal import CommandError, say
 from . import originals, sources
 from .conversion import CannotConvert, Choices, Conversion
@@ -126,7 +127,7 @@ def _convert_document(document: Json, conversion: Conversion, cron_jobs: set[str
             return convert_cron_job(originals.CronJob.model_validate(document), conversion)
         job = originals.Job.model_validate(document)
     except ValidationError as error:
-        raise CannotConvert(explain(error, "")) from error
+        raise CannotConvert(validation_message(error, "")) from error
     owners = job.metadata.owner_references
     if any(owner.get("kind") == "CronJob" and str(owner.get("name")) in cron_jobs for owner in owners):
         conversion.note("left out, as it is a run of a CronJob that is converted too")

@@ -8,7 +8,7 @@ from typing import Self
 
 import click
 
-from ...api.base import Json
+from ...api.values import Json
 
 # `[[NAMESPACE/]JOB=]COMMAND`
 _ENTRYPOINT_OPTION = re.compile(r"(?:((?:[-a-z0-9]+/)?[a-z0-9][-a-z0-9.]*)=)?(.*)", re.DOTALL)

@@ -2,7 +2,7 @@
 
 import re
 
-from ...api.cron_spec import NO_SUCH_DAY
+from ...api.validation.cron import NO_SUCH_DAY
 from ...core.ticks import BadSchedule, ticks_of
 from .conversion import CannotConvert, Conversion
 from .originals import CronJobSpec

@@ -4,7 +4,7 @@ Helm waits for a hook that is a Job, but not for a custom resource, so the hook 
 """
 
 from ...api import names
-from ...api.base import Json, seconds_of
+from ...api.values import Json, seconds_of
 from .conversion import CannotConvert, Conversion, without_empty
 from .yaml_writer import as_yaml
 

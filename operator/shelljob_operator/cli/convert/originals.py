@@ -7,20 +7,21 @@ from typing import Annotated, Any, Literal
 
 from pydantic import ConfigDict, Field, StrictBool, StrictInt
 
-from ...api.base import Json, Written
-from ...api.job_spec import Labelling
+from ...api.base import SpecModel
+from ...api.job_spec import TemplateMetadata
+from ...api.values import Json
 
 Natural = Annotated[StrictInt, Field(ge=0)]
 Positive = Annotated[StrictInt, Field(gt=0)]
 
 
-class OpenModel(Written):
+class OpenModel(SpecModel):
     """The base of the models whose unknown fields are accepted, and carried over unread."""
 
     model_config = ConfigDict(extra="allow")
 
 
-class Metadata(Labelling):
+class Metadata(TemplateMetadata):
     """The fields of an object's metadata that a conversion reads. Other fields are dropped."""
 
     model_config = ConfigDict(extra="ignore")
@@ -55,7 +56,7 @@ class Mount(NamedEntry):
     mount_path: str
 
 
-class ExecAction(Written):
+class ExecAction(SpecModel):
     """The command of a lifecycle handler."""
 
     command: list[str]
@@ -68,7 +69,7 @@ class LifecycleHandler(OpenModel):
     sleep: Json | None = None
 
 
-class Lifecycle(Written):
+class Lifecycle(SpecModel):
     """A container's `lifecycle`: its handlers and its stop signal."""
 
     post_start: Json | None = None
@@ -76,7 +77,7 @@ class Lifecycle(Written):
     stop_signal: str | None = None
 
 
-class Container(Written):
+class Container(SpecModel):
     """The container that does a Job's work, with every field that a conversion keeps, drops or refuses."""
 
     name: str
@@ -121,14 +122,14 @@ class PodSpec(OpenModel):
     host_pid: StrictBool = Field(default=False, alias="hostPID")
 
 
-class PodTemplate(Written):
+class PodTemplate(SpecModel):
     """The template of a Job's pods."""
 
     metadata: Metadata = Field(default_factory=Metadata)
     spec: PodSpec
 
 
-class ExitCodes(Written):
+class ExitCodes(SpecModel):
     """The `onExitCodes` of a rule in a Job's `podFailurePolicy`."""
 
     container_name: str | None = None
@@ -136,14 +137,14 @@ class ExitCodes(Written):
     values: list[StrictInt]
 
 
-class PodCondition(Written):
+class PodCondition(SpecModel):
     """An entry of `onPodConditions` in a rule of a Job's `podFailurePolicy`."""
 
     type: str
     status: str = "True"
 
 
-class FailureRule(Written):
+class FailureRule(SpecModel):
     """A rule of a Job's `podFailurePolicy`."""
 
     action: Literal["FailJob", "Ignore", "Count"]
@@ -151,13 +152,13 @@ class FailureRule(Written):
     on_pod_conditions: list[PodCondition] = Field(default_factory=list)
 
 
-class FailurePolicy(Written):
+class FailurePolicy(SpecModel):
     """A Job's `podFailurePolicy`."""
 
     rules: list[FailureRule] = Field(default_factory=list, max_length=20)
 
 
-class JobSpec(Written):
+class JobSpec(SpecModel):
     """The spec of a Kubernetes Job, with Kubernetes' defaults."""
 
     template: PodTemplate
@@ -180,14 +181,14 @@ class JobSpec(Written):
     pod_replacement_policy: Any = None
 
 
-class JobTemplate(Written):
+class JobTemplate(SpecModel):
     """The template of a CronJob's Jobs."""
 
     metadata: Metadata = Field(default_factory=Metadata)
     spec: JobSpec
 
 
-class CronJobSpec(Written):
+class CronJobSpec(SpecModel):
     """The spec of a Kubernetes CronJob, with Kubernetes' defaults."""
 
     schedule: str
@@ -200,7 +201,7 @@ class CronJobSpec(Written):
     failed_jobs_history_limit: Natural = 1
 
 
-class Original(Written):
+class Original(SpecModel):
     """The fields that a Job and a CronJob have in common."""
 
     api_version: str

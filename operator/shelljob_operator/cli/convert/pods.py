@@ -8,8 +8,9 @@ from pydantic import ValidationError
 from shelljob_sidecar.protocol import layout
 
 from ...api import names
-from ...api.base import Json, explain
+from ...api.base import validation_message
 from ...api.job_spec import Signal
+from ...api.values import Json
 from . import references
 from .conversion import CannotConvert, Conversion, without_empty
 from .originals import Container, NamedEntry, PodSpec, PodTemplate
@@ -55,7 +56,7 @@ def main_container(pod: PodSpec, conversion: Conversion) -> Container:
     try:
         return Container.model_validate(_as_written(chosen[0]))
     except ValidationError as error:
-        raise CannotConvert(f"container {chosen[0].name}: {explain(error, '')}") from error
+        raise CannotConvert(f"container {chosen[0].name}: {validation_message(error, '')}") from error
 
 
 def convert_pod_template(template: PodTemplate, container: Container, conversion: Conversion) -> Json:

@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from ...actions.variables import escape_dollars
-from ...api.base import Json
-from ...local.references import REWRITTEN
+from ...api.values import Json
+from ...local.variable_references import ESCAPE_OR_REFERENCE
 from .conversion import CannotConvert, Conversion, without_empty
 from .originals import Container, PodSpec
 
@@ -134,13 +134,13 @@ def _why_no_script(call: ShellCall, container: Container, pod: PodSpec) -> str |
 def _kubelet_substitutions(word: str) -> list[re.Match[str]]:
     """Returns the matches for each `$$` and `$(NAME)` that the kubelet looks at, up to the word's last `)`."""
     # Past the last `)` no `$(` is closed, and trying to match each `$(` there would take quadratic time.
-    return list(REWRITTEN.finditer(word, 0, word.rfind(")") + 1))
+    return list(ESCAPE_OR_REFERENCE.finditer(word, 0, word.rfind(")") + 1))
 
 
 def _as_kubelet_expands(word: str) -> str:
     """Returns a word as the kubelet passes it to the container, provided that it names no variable that is set."""
     head, bracket, tail = word.rpartition(")")
-    expanded_head = REWRITTEN.sub(lambda match: "$" if match[1] is None else match[0], head + bracket)
+    expanded_head = ESCAPE_OR_REFERENCE.sub(lambda match: "$" if match[1] is None else match[0], head + bracket)
     return expanded_head + tail.replace("$$", "$")
 
 

@@ -1,6 +1,6 @@
 """Converts a Job's `backoffLimit`, `restartPolicy` and `podFailurePolicy` into a ShellJob's `retry`."""
 
-from ...api.base import Json
+from ...api.values import Json
 from .conversion import CannotConvert, Conversion, without_empty
 from .originals import FailureRule, JobSpec
 

@@ -5,7 +5,7 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 
-from ...api.base import Json
+from ...api.values import Json
 from ...kube.resources import Resource
 from ..output.terminal import CommandError
 from ..parsing.documents import read_documents

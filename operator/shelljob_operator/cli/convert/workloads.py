@@ -3,9 +3,10 @@
 from pydantic import ValidationError
 
 from ...api import names
-from ...api.base import Json, Written, explain
+from ...api.base import SpecModel, validation_message
 from ...api.job_spec import JobSpec
 from ...api.schedule_spec import ScheduleSpec
+from ...api.values import Json
 from . import helm_hooks, originals, pods, references
 from .conversion import CannotConvert, Conversion, without_empty
 from .cron_lines import convert_line_and_zone
@@ -172,9 +173,9 @@ def _duration_text(seconds: int | None) -> str | None:
     return f"{days}d{f'{rest}s' if rest else ''}" if days else f"{seconds}s"
 
 
-def _validate(model: type[Written], spec: Json) -> None:
+def _validate(model: type[SpecModel], spec: Json) -> None:
     """Raises CannotConvert if a converted spec does not pass its model."""
     try:
         model.model_validate(spec)
     except ValidationError as error:
-        raise CannotConvert(f"the result would not be valid: {explain(error, 'spec')}") from error
+        raise CannotConvert(f"the result would not be valid: {validation_message(error, 'spec')}") from error

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import click
 
-from shelljob_sidecar.protocol.report import printable
+from shelljob_sidecar.protocol.report import as_printable
 
 from ...api.values import Json, duration_text
 from ...kube.resources import JOBS, SCHEDULES, TASKS
@@ -56,7 +56,7 @@ def _field_lines(name: str, namespace: str, fields: Json) -> Iterator[str]:
     for title, value in ({"Name": name, "Namespace": namespace} | fields).items():
         if value not in (None, ""):
             colour = RESULT_COLOURS.get(str(value).split()[0]) if title in _FIELDS_WITH_RESULT else None
-            yield f"{title + ':':<15}{coloured(printable(str(value)), colour)}"
+            yield f"{title + ':':<15}{coloured(as_printable(str(value)), colour)}"
 
 
 def _time_with_zone(time: float | None) -> str | None:
@@ -85,7 +85,7 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
     yield from _field_lines(job.name, job.namespace, fields)
     if job.outputs:
         yield "Outputs:"
-        yield from (printable(f"  {name}={value}") for name, value in job.outputs.items())
+        yield from (as_printable(f"  {name}={value}") for name, value in job.outputs.items())
     yield ""
     yield from _timeline_lines(job)
     for tail in job.tails:
@@ -120,7 +120,7 @@ def _timeline_lines(job: JobDescription) -> Iterator[str]:
         time_of_day = local_time(moment.time).split()[1]
         age = f"+{duration_text(max(0, moment.time - job.created))}"
         text = f"{moment.text} {_grace_bar(moment.grace)}" if moment.grace else moment.text
-        yield f"  {time_of_day} {age:>9}  {coloured(printable(text), SEVERITY_COLOURS.get(moment.severity))}"
+        yield f"  {time_of_day} {age:>9}  {coloured(as_printable(text), SEVERITY_COLOURS.get(moment.severity))}"
 
 
 def _grace_bar(grace: GraceUse) -> str:
@@ -134,7 +134,7 @@ def _grace_bar(grace: GraceUse) -> str:
 def _log_lines(heading: str, lines: list[str]) -> Iterator[str]:
     """Yields a heading, and under it some lines of a job's log, indented and with control characters spelt out."""
     yield f"\n{heading}:"
-    yield from (f"  {printable(line.expandtabs())}" for line in lines)
+    yield from (f"  {as_printable(line.expandtabs())}" for line in lines)
 
 
 def _print_deleted_job(name: str, entry: HistoryEntry) -> None:

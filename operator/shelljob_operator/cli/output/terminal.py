@@ -14,7 +14,7 @@ from typing import Any
 
 import click
 
-from shelljob_sidecar.protocol.report import printable
+from shelljob_sidecar.protocol.report import as_printable
 
 from ...views.jobs import RESULT_SEVERITIES, Severity
 
@@ -31,7 +31,7 @@ class CommandError(click.ClickException):
     exit_code = 125
 
     def format_message(self) -> str:
-        return printable(self.message)
+        return as_printable(self.message)
 
 
 class MessageWriter:
@@ -64,7 +64,7 @@ def say(message: str, colour: str | None = "cyan") -> None:
 
     def write() -> None:
         with suppress(OSError):  # a closed terminal must not end a job's clean-up
-            click.echo(f"{coloured('shelljob:', colour)} {printable(message)}", err=True)
+            click.echo(f"{coloured('shelljob:', colour)} {as_printable(message)}", err=True)
 
     MessageWriter.submit(write)
 
@@ -85,7 +85,7 @@ def print_object(body: dict[str, Any], output: str | None, outcome: str = "") ->
         _print_data(body, output)
     else:
         name = f"{body['kind'].lower()}/{body['metadata'].get('name') or body['metadata']['generateName']}"
-        click.echo(name if output == "name" else printable(f"{name} {outcome}"))
+        click.echo(name if output == "name" else as_printable(f"{name} {outcome}"))
 
 
 def print_table(
@@ -107,4 +107,4 @@ def print_table(
         ]
         layout = "".join(f"%-{max(map(len, cells))}s  " for cells in cells_by_column[:-1]) + "%s"
         lines = (layout % cells for cells in zip(*cells_by_column, strict=True))
-        click.echo("\n".join(line if line.isprintable() else printable(line) for line in lines), err=err)
+        click.echo("\n".join(line if line.isprintable() else as_printable(line) for line in lines), err=err)

@@ -25,7 +25,7 @@ def parse_inputs(entries: Sequence[str]) -> Inputs:
     inputs: Inputs = {}
     for entry in entries:
         name, equals, value = entry.partition("=")
-        if not (equals and outputs.is_name(name)):
+        if not (equals and outputs.is_valid_name(name)):
             raise CommandError(f"--input {name}: write NAME=VALUE, with letters, digits, '_', '-' and '.' in the name")
         inputs[name] = value
     if sum(len(entry.encode(errors="replace")) for entry in entries) > outputs.LIMIT_BYTES:

@@ -11,7 +11,8 @@ from ...actions.variables import escape_dollars
 from ...actions.writes import create_job
 from ...api import names
 from ...api.values import Json
-from ...kube.resources import JOBS, ApiError
+from ...kube.errors import ApiError
+from ...kube.resources import JOBS
 from ...views.jobs import lineage
 from ...views.watch import RETRY_SECONDS
 from ..output.terminal import CommandError, print_object, print_table, say
@@ -104,7 +105,7 @@ async def _create_with_retries(session: Session, manifest: Json, interrupts: Int
         except ApiError as error:
             if error.reason == "AlreadyExists" and try_number > 1:  # an earlier try got through without an answer
                 break
-            may_retry = error.passing or error.reason == "Conflict"  # a conflict is a race for a quota's count
+            may_retry = error.transient or error.reason == "Conflict"  # a conflict is a race for a quota's count
             if not may_retry or try_number == _CREATE_TRIES or interrupts.count > 1:
                 raise
             await asyncio.sleep(RETRY_SECONDS)

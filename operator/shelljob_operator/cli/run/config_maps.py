@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from ...actions.writes import write_options
 from ...api.values import Json
-from ...kube.resources import CONFIG_MAPS, JOBS, ApiError, Resource, reference
+from ...kube.errors import ApiError
+from ...kube.resources import CONFIG_MAPS, JOBS, Resource, object_reference
 from ..output.terminal import CommandError
 from ..session import Session
 from .manifests import Workload
@@ -51,7 +52,7 @@ async def uploading_config_maps(session: Session, workload: Workload) -> AsyncIt
         yield hooks
     except ApiError as error:
         # After a transient error the job may have been created all the same, and then it needs its hooks.
-        if hooks.config_map and not hooks.last_job and not error.passing:
+        if hooks.config_map and not hooks.last_job and not error.transient:
             await session.client.delete(CONFIG_MAPS, namespace, hooks.config_map["metadata"]["name"])
         raise
 
@@ -59,5 +60,5 @@ async def uploading_config_maps(session: Session, workload: Workload) -> AsyncIt
 async def give_hooks_to_job(session: Session, hooks: UploadedHooks) -> None:
     """Makes the last job the owner of the hooks' ConfigMap, so that the ConfigMap is deleted with that job."""
     if hooks.config_map and hooks.last_job and not session.dry_run:
-        owners = [reference(JOBS, hooks.last_job)]
+        owners = [object_reference(JOBS, hooks.last_job)]
         await session.client.patch(CONFIG_MAPS, hooks.config_map, {"metadata": {"ownerReferences": owners}})

@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...api.job_spec import HOOK_BYTES, TEXT_BYTES
+from ...api.job_spec import HOOK_BYTES
+from ...api.validation.job_size import TEXT_BYTES
 from ..output.terminal import CommandError, say
 
 _HOOK_FILE = re.compile(r"([-._a-zA-Z0-9]+_)?(start|end)ofrun\.sh")

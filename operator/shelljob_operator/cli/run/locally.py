@@ -4,10 +4,10 @@ import sys
 import time
 import uuid
 
-from ...api.base import time_text
 from ...api.job import ShellJob
-from ...core import sources
-from ...core.job.attempt import Obstacle
+from ...api.values import time_text
+from ...core.job import config_map_texts
+from ...core.job.attempt import StartProblem
 from ...views.jobs import exit_code
 from ..output.progress import print_progress
 from ..output.terminal import CommandError, print_object, say
@@ -34,15 +34,17 @@ def run_locally(workload: Workload, output: str | None) -> int:
         "creationTimestamp": time_text(time.time()),
     }
     body.pop("status", None)
-    config_maps = {manifest["metadata"].get("name"): sources.texts_of(manifest) for manifest in workload.config_maps}
+    config_maps = {
+        manifest["metadata"].get("name"): config_map_texts.texts_of(manifest) for manifest in workload.config_maps
+    }
     if workload.hooks:
         body["spec"]["hooks"] = (body["spec"].get("hooks") or {}) | {"configMap": _HOOKS_CONFIG_MAP}
         config_maps[_HOOKS_CONFIG_MAP] = dict(workload.hooks)
     job = ShellJob.load(body)
-    needed = {name: config_maps.get(name) for name in sources.needed(job).values()}
+    needed = {name: config_maps.get(name) for name in config_map_texts.names_for_job(job).values()}
     # On a cluster a job would wait for a missing ConfigMap, but here none can turn up.
-    if isinstance(problem := sources.pin(job, needed), Obstacle):
-        remedy = "; put it in the same file, or pass --hooks DIR" if problem.missing else ""
+    if isinstance(problem := config_map_texts.pin(job, needed), StartProblem):
+        remedy = "; put it in the same file, or pass --hooks DIR" if problem.is_object_missing else ""
         raise CommandError(problem.message + remedy)
     if job.spec.suspend:
         raise CommandError("spec.suspend: a job that starts suspended would wait for ever here; unset it")
@@ -50,7 +52,7 @@ def run_locally(workload: Workload, output: str | None) -> int:
         say(f"ignored without a cluster: {', '.join(ignored)}", "yellow")
     script_stdout = 2 if output else 1  # a file descriptor
     status = driver.run(job, needed, script_stdout, print_progress, script_path=workload.script_path).status
-    body["status"] = status.stored()
+    body["status"] = status.to_json()
     if output:
         print_object(body, output)
     return exit_code(body)

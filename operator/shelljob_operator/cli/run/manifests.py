@@ -11,10 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ...actions.copies import copy_of
 from ...actions.variables import env_with_values, escape_dollars
 from ...api import names
-from ...api.base import Json, Written, explain
-from ...api.job_size import too_big
-from ...api.job_spec import SCRIPT_BYTES, JobSpec, Labelling, ObjectName
+from ...api.base import SpecModel, validation_message
+from ...api.job_spec import SCRIPT_BYTES, JobSpec, TemplateMetadata
 from ...api.task_spec import TaskSpec
+from ...api.validation.field_types import ObjectName
+from ...api.validation.job_size import job_size_problem
+from ...api.values import Json
 from ..output.terminal import CommandError, say
 from ..parsing.assignments import parse_variables
 from .local_files import decode_text, read_files, read_hooks
@@ -51,7 +53,7 @@ class Workload:
     script_path: Path | None  # set if FILE is a script on disk
 
 
-class _Metadata(Labelling):
+class _Metadata(TemplateMetadata):
     """The fields of a manifest's metadata that are checked. Other fields are ignored."""
 
     model_config = ConfigDict(extra="ignore")
@@ -61,7 +63,7 @@ class _Metadata(Labelling):
     namespace: ObjectName | None = None
 
 
-class _Object(Written):
+class _Object(SpecModel):
     """The fields that the manifests of a ShellJob and a ShellTask have in common."""
 
     api_version: Literal["shelljob.dev/v1"]
@@ -85,7 +87,7 @@ class _Task(_Object):
 _RUNNABLE_KINDS: dict[str, type[_Object]] = {"ShellJob": _Job, "ShellTask": _Task}
 
 
-class _Variable(Written):
+class _Variable(SpecModel):
     """The model by which an entry of `spec.env` is checked."""
 
     name: str = Field(pattern="^[^=]+$")
@@ -130,7 +132,7 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
         body["metadata"]["name"] = overrides.name
     _apply_overrides(spec, overrides, path_on_disk)
     _validate("an option", model, body)
-    if problem := too_big(JobSpec.model_validate(spec)):
+    if problem := job_size_problem(JobSpec.model_validate(spec)):
         raise CommandError(f"{path}: {problem}")
     if not (body["metadata"].get("name") or (model is _Job and body["metadata"].get("generateName"))):
         raise CommandError(f"{path}: metadata.name is missing")
@@ -163,7 +165,7 @@ def _validate(where: str, model: type[BaseModel], body: Json, root: str = "") ->
     try:
         model.model_validate(body)
     except ValidationError as error:
-        raise CommandError(f"{where}: {explain(error, root)}") from error
+        raise CommandError(f"{where}: {validation_message(error, root)}") from error
 
 
 def _job_from_script(path: str, data: bytes, *, local: bool, with_hooks: bool) -> Json:

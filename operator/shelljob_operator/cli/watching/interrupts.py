@@ -7,8 +7,8 @@ from typing import Self
 
 from ...actions.cancel import cancel_jobs
 from ...api.values import Json
-from ...core.repeated_signals import Keypresses
-from ...kube.resources import ApiError
+from ...core.repeated_signals import StopSignalFilter
+from ...kube.errors import ApiError
 from ...views.watch import RETRY_SECONDS
 from ..output.terminal import say
 from ..session import Session
@@ -25,7 +25,7 @@ class Interrupts:
     def __init__(self, session: Session) -> None:
         self.count = 0  # the interrupts so far
         self._session = session
-        self._keypresses = Keypresses()
+        self._keypresses = StopSignalFilter()
         self._loop = asyncio.get_running_loop()
         self._get_jobs: Callable[[], list[Json]] | None = None
         self._cancelling: asyncio.Task[None] | None = None
@@ -62,7 +62,7 @@ class Interrupts:
 
     def _on_signal(self, number: int) -> None:
         """Treats a signal as an interrupt, unless it only repeats the previous one by another route."""
-        if self._keypresses.is_new(self._loop.time(), number):
+        if self._keypresses.is_new_request(self._loop.time(), number):
             self.interrupt()
 
     def _start_cancelling(self) -> None:
@@ -80,6 +80,6 @@ class Interrupts:
                 return
             except ApiError as error:
                 say(f"cannot cancel: {self._session.explain(error)}", "red")
-                if not error.passing:
+                if not error.transient:
                     return
                 await asyncio.sleep(RETRY_SECONDS)

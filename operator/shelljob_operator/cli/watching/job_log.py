@@ -7,7 +7,8 @@ from typing import NamedTuple
 from ...api import facts, names
 from ...api.job import ShellJob
 from ...api.values import Json
-from ...kube.resources import PODS, ApiError
+from ...kube.errors import ApiError
+from ...kube.resources import PODS
 from ...views.watch import RETRY_SECONDS, ObjectWatch
 from ..output.terminal import say
 from ..session import Session

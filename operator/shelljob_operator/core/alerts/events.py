@@ -6,13 +6,13 @@ from typing import NamedTuple, Self
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import names
-from ...api.alert import Event, EventType, ShellAlert
+from ...api.alert import AlertEvent, EventType, ShellAlert
 from ...api.alert_spec import Selector
-from ...api.base import Json, duration_text
 from ...api.job import ShellJob
-from ...api.job_status import Interim, Phase
+from ...api.job_status import Phase, WaitReason
 from ...api.parent import Incident
-from ..job.deadlines import LONGEST_SILENCE_SECONDS
+from ...api.values import Json, duration_text
+from ..job.deadlines import LATE_AFTER_NODE_SILENCE_SECONDS
 
 Labels = dict[str, str]
 PARENT_KINDS = {
@@ -43,7 +43,7 @@ class JobEvent(NamedTuple):
     """An alert event of a job in full detail, with the ID and the labels by which alerts recognise and select it."""
 
     id: str  # a hash of the job's UID and the event's type
-    event: Event
+    event: AlertEvent
     job_labels: Labels
     parent_labels: Labels
 
@@ -60,54 +60,54 @@ class ParentIncidents(NamedTuple):
     uncounted_jobs: Sequence[str] = ()  # the jobs whose results the parent's status does not show yet
 
 
-def of_job(job: ShellJob) -> dict[str, Event]:
+def of_job(job: ShellJob) -> dict[str, AlertEvent]:
     """Returns the alert events that a job's status shows, by their IDs: its being late, and its result.
 
     A delivery has no events, or a failed delivery would cause more deliveries. A restored copy has none either, as its
     events were its original's.
     """
-    if names.ALERT_LABEL in job.metadata.labels or job.restored:
+    if names.ALERT_LABEL in job.metadata.labels or job.is_restored_copy:
         return {}
     found = filter(None, (_late_event(job), _result_event(job)))
     return {names.digest(f"{job.metadata.uid}/{event.event}"): event for event in found}
 
 
-def _new_event(job: ShellJob, event_type: EventType, time: float, reason: str, message: str) -> Event:
+def _new_event(job: ShellJob, event_type: EventType, time: float, reason: str, message: str) -> AlertEvent:
     """Returns an alert event that names the job and the job's schedule or task."""
     owner = job.parent
     parent = f"{PARENT_KINDS[owner.kind]}/{owner.name}" if owner and owner.kind in PARENT_KINDS else None
-    return Event(event=event_type, time=time, job=job.metadata.name, parent=parent, reason=reason, message=message)
+    return AlertEvent(event=event_type, time=time, job=job.metadata.name, parent=parent, reason=reason, message=message)
 
 
-def _late_event(job: ShellJob) -> Event | None:
+def _late_event(job: ShellJob) -> AlertEvent | None:
     """Returns the "Late" event of a job that has not started or finished in time or whose node is silent, or None."""
     status = job.status
     if not status.late_time:
         return None
-    if status.unreachable_since and status.late_time >= status.unreachable_since + LONGEST_SILENCE_SECONDS:
-        silence = f"its node has not answered for {duration_text(LONGEST_SILENCE_SECONDS)}"
-        return _new_event(job, "Late", status.late_time, Interim.NODE_UNREACHABLE, silence)
+    if status.unreachable_since and status.late_time >= status.unreachable_since + LATE_AFTER_NODE_SILENCE_SECONDS:
+        silence = f"its node has not answered for {duration_text(LATE_AFTER_NODE_SILENCE_SECONDS)}"
+        return _new_event(job, "Late", status.late_time, WaitReason.NODE_UNREACHABLE, silence)
     age = duration_text(round(status.late_time - job.metadata.creation_timestamp))
     if status.start_time and status.start_time <= status.late_time:
         return _new_event(job, "Late", status.late_time, "Overdue", f"it had not finished after {age}")
     return _new_event(job, "Late", status.late_time, "NotBegun", f"it had not begun after {age}")
 
 
-def _result_event(job: ShellJob) -> Event | None:
+def _result_event(job: ShellJob) -> AlertEvent | None:
     """Returns a finished job's "Missed", "Failed" or "Succeeded" event, or None, as for a cancelled job."""
     status = job.status
     if not (status.finish_time and status.outcome):
         return None
     if status.outcome is Reason.DEPENDENCY_NOT_MET:
         return _new_event(job, "Missed", status.finish_time, status.outcome, status.message or "")
-    if status.is_bad_news:
+    if status.ended_badly:
         return _failed_event(job, status.finish_time, status.outcome)
     if status.result is Phase.SUCCEEDED:
         return _new_event(job, "Succeeded", status.finish_time, status.outcome, "it has succeeded")
     return None
 
 
-def _failed_event(job: ShellJob, time: float, outcome: Reason) -> Event:
+def _failed_event(job: ShellJob, time: float, outcome: Reason) -> AlertEvent:
     """Returns the "Failed" event of a job that failed or whose end hook failed, with its exit code and details."""
     status, hook = job.status, job.status.hooks.end_of_run
     hook_problem = f"its end hook ended as {hook.result}" if hook and status.end_hook_failed else None
@@ -124,14 +124,16 @@ def _failed_event(job: ShellJob, time: float, outcome: Reason) -> Event:
     return event
 
 
-def of_new_incidents(parent: ParentIncidents, last_seen: int | None, job_events: Sequence[JobEvent]) -> list[Event]:
+def of_new_incidents(
+    parent: ParentIncidents, last_seen: int | None, job_events: Sequence[JobEvent]
+) -> list[AlertEvent]:
     """Returns the alert events for a schedule's or task's incidents whose numbers are higher than `last_seen`.
 
     A parent keeps only its last few incidents. Any that it dropped before the alert saw them are counted as "Missed".
     """
     new = [Incident.model_validate(stored) for stored in parent.incidents if stored["number"] > (last_seen or 0)]
     dropped_count = new[0].number - last_seen - 1 if new and last_seen else 0
-    dropped = [Event(event="Missed", time=new[0].time, count=dropped_count)] if dropped_count else []
+    dropped = [AlertEvent(event="Missed", time=new[0].time, count=dropped_count)] if dropped_count else []
     if new and _is_failing_again(parent, job_events):
         new = [incident for incident in new if incident.event != "Recovered"]
     return [*dropped, *(_incident_event(parent, incident) for incident in new)]
@@ -146,16 +148,16 @@ def _is_failing_again(parent: ParentIncidents, job_events: Sequence[JobEvent]) -
     return parent.is_troubled or any(event.job in parent.uncounted_jobs for event in failures)
 
 
-def _incident_event(parent: ParentIncidents, incident: Incident) -> Event:
+def _incident_event(parent: ParentIncidents, incident: Incident) -> AlertEvent:
     """Converts one incident of a schedule or task into an alert event."""
-    event = Event(event=incident.event, time=incident.time, job=incident.job, parent=parent.name)
+    event = AlertEvent(event=incident.event, time=incident.time, job=incident.job, parent=parent.name)
     event.reason, event.message = incident.reason, incident.message
     if incident.reason in _REASONS_THAT_QUOTE_THE_SPEC:
         event.message, event.detail = "it has stalled, and makes no runs", incident.message
     return event
 
 
-def stops_followers(event: Event) -> bool:
+def stops_followers(event: AlertEvent) -> bool:
     """Returns whether the event means that a schedule's run did not succeed, so that its followers will not run."""
     is_about_schedule = (event.parent or "").startswith("schedule/")
     is_about_end_hook = (event.reason or "").startswith("EndHook")
@@ -173,9 +175,11 @@ class EventFilter(NamedTuple):
     def from_alert(cls, alert: ShellAlert) -> Self | None:
         """Returns the alert's filter, or None if the alert is invalid or being deleted and so reports nothing."""
         spec, metadata = alert.spec, alert.metadata
-        return cls(spec.events, spec.selector, metadata.creation_timestamp) if spec and not metadata.deleting else None
+        return (
+            cls(spec.events, spec.selector, metadata.creation_timestamp) if spec and not metadata.is_deleting else None
+        )
 
-    def matches(self, event: Event, job_labels: Labels, parent_labels: Labels) -> bool:
+    def matches(self, event: AlertEvent, job_labels: Labels, parent_labels: Labels) -> bool:
         """Returns whether the alert reports this event.
 
         The selector sees the labels of the job and of its parent as one set, so a label on either can also exclude the
@@ -186,7 +190,7 @@ class EventFilter(NamedTuple):
         return self.selector.matches(parent_labels | job_labels) or self.selector.matches(job_labels | parent_labels)
 
 
-def with_log_lines(event: Event, log_lines: int) -> Event:
+def limit_script_output(event: AlertEvent, log_lines: int) -> AlertEvent:
     """Returns a copy of the event with at most `log_lines` lines of output. With 0, its `detail` is removed too."""
     detail = event.detail[:_DETAIL_LENGTH] if log_lines and event.detail else None
     tail = "\n".join(event.log_tail.split("\n")[-log_lines:]) if log_lines and event.log_tail else None

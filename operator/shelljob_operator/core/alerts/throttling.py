@@ -3,22 +3,22 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ...api.alert import AlertStatus, Event, ThrottleWindow
-from ...api.delivery import MOST_EVENTS
-from .events import with_log_lines
+from ...api.alert import AlertEvent, AlertStatus, ThrottleWindow
+from ...api.delivery_contract import MOST_EVENTS
+from .events import limit_script_output
 
 _MOST_PARENTS = 500  # the events of any further parent are not throttled, which keeps the alert's status small
 _MOST_WINDOWS = 10  # for one parent; past this, its events are told apart by their type and reason alone
 
 
-def condense(events: Iterable[Event]) -> list[Event]:
+def condense(events: Iterable[AlertEvent]) -> list[AlertEvent]:
     """Returns the first `MOST_EVENTS` events in full, followed by one entry for each type that only counts the rest.
 
     Events that some URL has already received have an allowance of their own, so that retries for a dead URL cost the
     other URLs no detail.
     """
-    in_full: list[Event] = []
-    counters: dict[tuple[str, ...], Event] = {}
+    in_full: list[AlertEvent] = []
+    counters: dict[tuple[str, ...], AlertEvent] = {}
     used_allowance: Counter[bool] = Counter()
     for event in events:
         is_partly_delivered = bool(event.reached)
@@ -26,7 +26,7 @@ def condense(events: Iterable[Event]) -> list[Event]:
             used_allowance[is_partly_delivered] += 1
             in_full.append(event)
             continue
-        new_counter = Event(event=event.event, time=event.time, count=0, reached=event.reached)
+        new_counter = AlertEvent(event=event.event, time=event.time, count=0, reached=event.reached)
         counter = counters.setdefault((event.event, *(event.reached or ())), new_counter)
         counter.count, counter.time = counter.count + event.count, max(counter.time, event.time)
     return [*in_full, *counters.values()]
@@ -61,13 +61,13 @@ class RepeatThrottle:
             if not holds[parent]:
                 del holds[parent]
 
-    def queue_or_hold(self, event: Event) -> None:
+    def queue_or_hold(self, event: AlertEvent) -> None:
         """Queues a new event for delivery, or holds it back if it repeats an event within `minInterval`."""
         windows = self._windows_of(event.parent)
         if window := next((window for window in windows if window.news == self._repeat_key(event)), None):
             event.count += window.held.count if window.held else 0
             has_many_parents = len(self._status.holds) > MOST_EVENTS  # their logs would make the status too big
-            window.held = with_log_lines(event, 0) if has_many_parents else event
+            window.held = limit_script_output(event, 0) if has_many_parents else event
             windows.remove(window)
             windows.append(window)  # the windows stay in the order of their latest events
             return
@@ -88,7 +88,7 @@ class RepeatThrottle:
         for event in [window.held for window in self._windows_of(parent) if window.held]:
             self._queue(event)
 
-    def _queue(self, event: Event) -> None:
+    def _queue(self, event: AlertEvent) -> None:
         """Adds an event to `status.pending`, and opens a window that holds back the event's repeats.
 
         A success, and an event that belongs to no schedule or task, get no window.
@@ -103,7 +103,7 @@ class RepeatThrottle:
         others = [window for window in still_open if window.news != key]
         holds[parent] = [*others, ThrottleWindow(news=key, since=self._now)]
 
-    def _repeat_key(self, event: Event) -> str:
+    def _repeat_key(self, event: AlertEvent) -> str:
         """Returns the text that an event shares with its repeats: its type, reason, exit code and failed line."""
         exact = " ".join(str(part) for part in (event.event, event.reason, event.exit_code, event.failed_line) if part)
         known = [window.news for window in self._windows_of(event.parent)]

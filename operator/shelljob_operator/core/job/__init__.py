@@ -7,6 +7,7 @@ A pod has a finalizer until its result is in the job's status. To release a pod 
 - `attempt`: a pod as the state machine sees it.
 - `states`: how each state is recognised, what is done in it, and where it leads.
 - `gates`: what a job waits for before each pod. `dependencies` is the part about `spec.after`.
+- `config_map_texts`: the script, files and hooks that come from ConfigMaps.
 - `plans`: what a new pod's supervisor is given to run, with the script's environment variables.
 - `deadlines`: when a pod is interrupted or deleted, and when a job is late.
 - `endings`: why an attempt ended. `attempt_records` writes that into the status.

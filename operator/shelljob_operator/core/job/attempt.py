@@ -5,23 +5,27 @@ The local driver uses the same records for its supervisor processes.
 
 from dataclasses import dataclass, field
 
-from shelljob_sidecar.protocol.contract import Control, Plan
+from shelljob_sidecar.protocol.plan_and_control import Control, Plan
 from shelljob_sidecar.protocol.verdict import Reason
 
 
 @dataclass(frozen=True)
-class Obstacle:
+class StartProblem:
     """A problem that keeps a pod or a job from being created or started, such as a full quota or a missing image."""
 
     reason: str  # one CamelCase word, for `status.reason`
     message: str
-    needs_room: bool = False  # the pod only waits for a node or a quota to have room, so `startTimeout` does not count
-    missing: bool = False  # an object that the pod needs, such as a Secret, does not exist
-    counts_dead_pods: bool = False  # the full quota counts ended pods, so deleting the job's earlier pods may help
+    awaits_capacity: bool = (
+        False  # the pod only waits for a node or a quota to have room, so `startTimeout` does not count
+    )
+    is_object_missing: bool = False  # an object that the pod needs, such as a Secret, does not exist
+    quota_counts_ended_pods: bool = (
+        False  # the full quota counts ended pods, so deleting the job's earlier pods may help
+    )
     needs_new_pod: bool = False  # the node cannot mount the runtime as an image volume, so an uncounted pod copies it
 
     @property
-    def invalid(self) -> bool:
+    def is_invalid(self) -> bool:
         """Returns whether the problem is a mistake in the spec, which no waiting can mend."""
         return self.reason == Reason.INVALID
 
@@ -50,19 +54,21 @@ class Attempt:
     number: int  # the attempt's number, from 1; a finishing pod has the number of the last attempt
     finishing_try: int = 0  # the finishing pod's number, from 1; 0 for an attempt
     control: Control = field(default_factory=Control)  # the control that was last written to the pod
-    placed: bool = True  # the scheduler has given the pod a node
-    obstacle: Obstacle | None = None  # why the pod cannot start
-    initializing: str | None = None  # the name of a user's init container that is running, which holds up the script
+    is_scheduled: bool = True  # the scheduler has given the pod a node
+    start_problem: StartProblem | None = None  # why the pod cannot start
+    running_init_container: str | None = (
+        None  # the name of a user's init container that is running, which holds up the script
+    )
     start_time: float | None = None  # when the supervisor's container started
     exit: Exit | None = None
-    removal_deadline: float | None = None  # the pod's deletionTimestamp: it is being deleted, and should end by then
+    deletion_deadline: float | None = None  # the pod's deletionTimestamp: it is being deleted, and should end by then
     unreachable: bool = False  # the pod's node does not answer
     orphaned: bool = False  # the pod has lost its owner reference
-    others_run: bool = False  # the supervisor has ended, but other containers of the pod have not
+    other_containers_run: bool = False  # the supervisor has ended, but other containers of the pod have not
 
 
 @dataclass(frozen=True)
-class Start:
+class StartRequest:
     """A request to create a job's next pod, with all that its supervisor is given.
 
     The driver must first make sure that the job's status is the stored one: a stale status could repeat an attempt.

@@ -1,13 +1,13 @@
 """Writes an attempt into the job's status: its entry in `status.attempts`, its outputs, and its hooks' results."""
 
-from shelljob_sidecar.protocol.contract import HookResult
-from shelljob_sidecar.protocol.report import HookRun, Report, one_line
+from shelljob_sidecar.protocol.plan_and_control import HookResult
+from shelljob_sidecar.protocol.report import HookRun, Report, as_one_line
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.job import ShellJob
 from ...api.job_status import AttemptStatus, Callback, HookStatus, InterruptStatus, JobStatus
 from .attempt import Exit
-from .observe import Ending
+from .endings import Ending
 
 MASKED_OUTPUT_WARNING = "a credential was masked in the output"
 # How many of the latest the status keeps, so that a job which retries for days stays small.
@@ -88,7 +88,7 @@ def _warn_of_masked_outputs(status: JobStatus, output_names: list[str]) -> None:
     A warning about the hooks is kept, and a warning about an earlier attempt's outputs is replaced.
     """
     about_hooks = (status.warning or "").partition(MASKED_OUTPUT_WARNING)[0].removesuffix("; ")
-    about_outputs = one_line(f"{MASKED_OUTPUT_WARNING} {', '.join(output_names)}; hand on the Secret's name instead")
+    about_outputs = as_one_line(f"{MASKED_OUTPUT_WARNING} {', '.join(output_names)}; hand on the Secret's name instead")
     status.warning = "; ".join(filter(None, (about_hooks, about_outputs)))
 
 

@@ -3,14 +3,14 @@
 import math
 from dataclasses import dataclass, field
 
-from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.plan_and_control import Control
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.job import ShellJob
 from ...api.job_status import AttemptStatus, JobStatus
 from . import deadlines, finishing
-from .attempt import Attempt, Start
-from .decision import ControlUpdate, Facts
+from .attempt import Attempt, StartRequest
+from .decision import ControlUpdate, JobFacts
 
 
 @dataclass
@@ -20,11 +20,11 @@ class JobContext:
     job: ShellJob
     status: JobStatus  # a copy of the job's status, which the decision changes
     pods: dict[str, Attempt]  # the job's pods that have not been released, by name
-    facts: Facts
+    facts: JobFacts
     now: float
 
     control_update: ControlUpdate | None = None
-    start: Start | None = None
+    start: StartRequest | None = None
     pods_to_delete: dict[str, None] = field(default_factory=dict)  # an ordered set of names
     wake_times: list[float] = field(default_factory=list)
     deletion_grace: float | None = None  # None gives a deleted pod all the time that a stop may take
@@ -56,7 +56,7 @@ class JobContext:
         A cancelled holder stops its pod all the same, as nothing else would free its locks.
         """
         metadata, pod = self.job.metadata, self.pods.get(self.status.pod_in_progress or "")
-        if not (metadata.deleting and pod and not pod.exit and self.status.open_attempt):
+        if not (metadata.is_deleting and pod and not pod.exit and self.status.open_attempt):
             return False
         is_cancelled_holder = self.job.spec.cancel and self.status.locks
         return (pod.orphaned or "orphan" in metadata.finalizers) and not is_cancelled_holder
@@ -68,8 +68,8 @@ class JobContext:
         With `shelljob unlock`, a person vouches that the job is dead. A pod then counts only if its supervisor has not
         ended and its node answers.
         """
-        living = [pod for pod in self.pods.values() if not pod.exit or pod.others_run]
-        if self.job.unlocked:
+        living = [pod for pod in self.pods.values() if not pod.exit or pod.other_containers_run]
+        if self.job.is_unlocked:
             return [pod for pod in living if not (pod.exit or self.is_node_silent(pod))]
         return living
 
@@ -85,7 +85,7 @@ class JobContext:
     @property
     def stop_cause(self) -> Reason | None:
         """Returns why the attempt is stopping, if it is: the operator's interrupt, or someone else deleting its pod."""
-        is_deleted_by_others = self.pod.removal_deadline and not self.is_given_up
+        is_deleted_by_others = self.pod.deletion_deadline and not self.is_given_up
         return self.control.cause or (Reason.RECLAIMED if is_deleted_by_others else None)
 
     @property
@@ -117,7 +117,7 @@ class JobContext:
 
     def delete_pod(self, pod: Attempt) -> None:
         """Asks the driver to delete the pod, unless it is being deleted already."""
-        if pod.removal_deadline is None:
+        if pod.deletion_deadline is None:
             self.pods_to_delete[pod.name] = None
 
     def conclude(self, reason: Reason, message: str, own_code: int | None = None) -> None:

@@ -3,8 +3,8 @@
 These functions only compute times and controls, and change no status.
 """
 
-from shelljob_sidecar.protocol.contract import Control
-from shelljob_sidecar.protocol.verdict import Reason, replaces
+from shelljob_sidecar.protocol.plan_and_control import Control
+from shelljob_sidecar.protocol.verdict import Reason, overrides_interrupt
 
 from ...api.job import ShellJob
 from ...api.job_status import JobStatus
@@ -18,8 +18,8 @@ _START_PATIENCE_SECONDS = 10
 _INIT_PATIENCE_SECONDS = 2  # shorter while an init container is seen to run, as the script has then hardly started
 _HEARTBEATS_PER_TIMEOUT = 3  # so that one late heartbeat does not stop the script
 _LEAST_HEARTBEAT_SECONDS = 1  # each heartbeat is a write to the pod
-LONGEST_QUIET_WAIT_SECONDS = 3600  # a job without `warnAfter` is late if it has not started after so long
-LONGEST_SILENCE_SECONDS = 300  # a job is late once its node has not answered for so long
+LATE_AFTER_WAITING_SECONDS = 3600  # a job without `warnAfter` is late if it has not started after so long
+LATE_AFTER_NODE_SILENCE_SECONDS = 300  # a job is late once its node has not answered for so long
 _CONTROL_DELAY_SECONDS = 15  # an interrupt can reach a container that has just started seconds late
 _KUBELET_DELAY_SECONDS = 20  # from the end of a pod's termination grace period until the kubelet reports the pod's end
 _SHORTEST_POLL_SECONDS = 1
@@ -33,7 +33,7 @@ def total_deadline(job: ShellJob) -> float | None:
 
 def interrupt_due(job: ShellJob, now: float) -> Reason | None:
     """Returns the interrupt that the job's spec, its deletion or its `totalTimeout` calls for, if any."""
-    if job.metadata.deleting or job.spec.cancel or job.unlocked:
+    if job.metadata.is_deleting or job.spec.cancel or job.is_unlocked:
         return Reason.CANCELLED
     if (deadline := total_deadline(job)) and now >= deadline:
         return Reason.TOTAL_TIMEOUT
@@ -47,10 +47,10 @@ def control_for(job: ShellJob, status: JobStatus, attempt: Attempt, interrupt: R
     """
     sent, grace = attempt.control, job.spec.grace_timeout
     heartbeat_time = next_heartbeat(job, attempt, sent)
-    must_not_start = job.superseded and not (status.begun or attempt.start_time)
+    must_not_start = job.is_superseded and not (status.begun or attempt.start_time)
     return sent._replace(
         start_by=min(now, sent.start_by or now) if must_not_start else sent.start_by,
-        cause=interrupt if interrupt and replaces(interrupt, sent.cause) else sent.cause,
+        cause=interrupt if interrupt and overrides_interrupt(interrupt, sent.cause) else sent.cause,
         grace=grace if sent.grace is None else min(sent.grace, grace),
         heartbeat=now if heartbeat_time and now >= heartbeat_time else sent.heartbeat,
     )
@@ -62,7 +62,7 @@ def next_heartbeat(job: ShellJob, attempt: Attempt, control: Control) -> float |
     A pod that has no node, cannot start or has been interrupted gets no heartbeats.
     """
     timeout = job.spec.interrupt.operator_timeout
-    if not timeout or not attempt.placed or attempt.obstacle or control.cause:
+    if not timeout or not attempt.is_scheduled or attempt.start_problem or control.cause:
         return None
     return (control.heartbeat or 0) + max(timeout / _HEARTBEATS_PER_TIMEOUT, _LEAST_HEARTBEAT_SECONDS)
 
@@ -74,11 +74,11 @@ def deletion_time(
     if attempt.start_time:
         return max(since, attempt.start_time) + plans.longest_stop_of(job, status, grace) + _CONTROL_DELAY_SECONDS
     # The time for which the pod has been unable to start counts. A new problem may be transient, or over already.
-    if attempt.obstacle:
+    if attempt.start_problem:
         since = min(since, status.blocked_since or since)
-    if not attempt.placed:
+    if not attempt.is_scheduled:
         return since
-    if attempt.initializing and cause is not Reason.SUSPENDED:
+    if attempt.running_init_container and cause is not Reason.SUSPENDED:
         return since + _INIT_PATIENCE_SECONDS
     return since + _START_PATIENCE_SECONDS
 
@@ -88,9 +88,9 @@ def withdrawal_time(attempt: Attempt, start_by: float | None) -> float | None:
 
     A pod whose init container is running is left alone. A supervisor that starts after `start_by` ends by itself.
     """
-    if start_by is None or attempt.initializing:
+    if start_by is None or attempt.running_init_container:
         return None
-    return start_by if attempt.obstacle or not attempt.placed else start_by + _START_PATIENCE_SECONDS
+    return start_by if attempt.start_problem or not attempt.is_scheduled else start_by + _START_PATIENCE_SECONDS
 
 
 def supervisor_deadline(job: ShellJob, status: JobStatus, attempt: Attempt) -> float | None:
@@ -115,15 +115,15 @@ def late_time(job: ShellJob, status: JobStatus) -> float | None:
     created = job.metadata.creation_timestamp
     times = [created + job.spec.warn_after] if job.spec.warn_after else []
     if status.unreachable_since:
-        times.append(status.unreachable_since + LONGEST_SILENCE_SECONDS)
+        times.append(status.unreachable_since + LATE_AFTER_NODE_SILENCE_SECONDS)
     if not (job.spec.warn_after or status.begun or status.start_time or status.paused_since):
-        times.append(created + (status.paused_seconds or 0) + LONGEST_QUIET_WAIT_SECONDS)
+        times.append(created + (status.paused_seconds or 0) + LATE_AFTER_WAITING_SECONDS)
     return min(times, default=None)
 
 
 def kubelet_deadline(attempt: Attempt) -> float | None:
     """Returns the time by which a working kubelet must have reported the end of a pod that is being deleted."""
-    return attempt.removal_deadline and attempt.removal_deadline + _KUBELET_DELAY_SECONDS
+    return attempt.deletion_deadline and attempt.deletion_deadline + _KUBELET_DELAY_SECONDS
 
 
 def next_poll_time(since: float, now: float) -> float:

@@ -3,29 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.plan_and_control import Control
 
 from ...api.job_status import JobStatus
 from ..locks import Locks
-from ..sources import ConfigMaps
-from .attempt import Obstacle, Start
+from .attempt import StartProblem, StartRequest
+from .config_map_texts import ConfigMaps
 from .dependencies import DependencyState
 
 
 @dataclass(frozen=True)
-class Facts:
+class JobFacts:
     """All that a decision needs to know besides the job and its pods: ConfigMaps, dependencies, parent and locks."""
 
     # The ConfigMaps that the job names. They are read only until their texts have been pinned in the status.
     config_maps: ConfigMaps = field(default_factory=dict)
     # Why the API server has just refused the job's pod, or the pod of a job that is ahead of it in a quota's queue.
-    refusal: Obstacle | None = None
+    refusal: StartProblem | None = None
     # The state of each pending dependency, by its key.
     dependencies: Mapping[str, DependencyState] = field(default_factory=dict)
     # The names of jobs that wait for each other in a cycle, starting with this job.
     cycle: Sequence[str] = ()
     # The job's parent lists it as an active run, which is the parent's permission to start.
-    has_turn: bool = True
+    has_parent_permission: bool = True
     # The job's parent lists it as a waiting run. If neither is true, the parent has not yet seen the job.
     is_queued_by_parent: bool = True
     # The place in the locks' queues that the job takes over from a run that it replaces.
@@ -53,14 +53,14 @@ class Decision:
     """The next actions for a job, which the operator or the local driver carries out in the order of the fields."""
 
     needs_finalizer: bool  # the job must not go away yet
-    tell: ControlUpdate | None
+    control_update: ControlUpdate | None
     status: JobStatus
     status_can_wait: bool  # the status need not be written: it only shows the start, and the new pod will soon add more
-    remove: tuple[str, ...]  # the names of the pods to delete
+    pods_to_delete: tuple[str, ...]  # the names of the pods to delete
     deletion_grace: float  # the seconds that those pods get to stop; once deleted, they hear of no lower grace period
-    wind_down: tuple[str, ...]  # the pods that keep their finalizer while their remaining containers are ended
-    release: tuple[str, ...]  # the pods whose finalizer is removed, as the status needs nothing more from them
-    start: Start | None  # the pod to create
+    pods_to_wind_down: tuple[str, ...]  # the pods that keep their finalizer while their remaining containers are ended
+    pods_to_release: tuple[str, ...]  # the pods whose finalizer is removed, as the status needs nothing more from them
+    start: StartRequest | None  # the pod to create
     waits_for_quota: bool  # the next attempt's pod does not fit a ResourceQuota
     expiry_time: float | None  # when `ttlAfterFinished` runs out, and the job is to be deleted
     wake: float | None  # when to decide again, if no event comes first

@@ -3,13 +3,14 @@
 from functools import partial
 from typing import NamedTuple
 
-from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.plan_and_control import HookResult
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api.base import Condition, condition, duration_text, time_text
-from ...api.job_status import HookStatus, Interim, JobStatus, Phase
+from ...api.base import Condition, make_condition
+from ...api.job_status import HookStatus, JobStatus, Phase, WaitReason
 from ...api.names import UID_ANNOTATION
-from .attempt import Obstacle
+from ...api.values import duration_text, time_text
+from .attempt import StartProblem
 
 _UNTROUBLED_RESULTS = (None, HookResult.SUCCEEDED, HookResult.ABSENT, HookResult.SKIPPED)
 _LONGEST_MESSAGE = 1000  # in characters; a message may quote Kubernetes or a webhook at any length
@@ -37,26 +38,26 @@ class FailedHook(NamedTuple):
         return f"{self.name}{self.status.result}"
 
 
-STARTING = DisplayStatus(Phase.PENDING, Interim.STARTING)
-RUNNING = DisplayStatus(Phase.RUNNING, Interim.RUNNING)
+STARTING = DisplayStatus(Phase.PENDING, WaitReason.STARTING)
+RUNNING = DisplayStatus(Phase.RUNNING, WaitReason.RUNNING)
 SUSPENDED = DisplayStatus(Phase.SUSPENDED, Reason.SUSPENDED, "no attempt starts until the job is resumed")
-ORPHANED = DisplayStatus(Phase.RUNNING, Interim.ORPHANED, "the job was deleted without its pod, which runs on")
+ORPHANED = DisplayStatus(Phase.RUNNING, WaitReason.ORPHANED, "the job was deleted without its pod, which runs on")
 LOST = DisplayStatus(
-    Phase.STOPPING, Interim.POD_LOST, f"{POD_REMOVED_MESSAGE}; waiting until the script cannot still be running"
+    Phase.STOPPING, WaitReason.POD_LOST, f"{POD_REMOVED_MESSAGE}; waiting until the script cannot still be running"
 )
 RESTORED = DisplayStatus(
     Phase.PENDING,
-    Interim.RESTORED,
+    WaitReason.RESTORED,
     f"this is a copy of a job that may have run already. To run it, remove the annotation {UID_ANNOTATION}",
 )
 
 
-def blocked(problem: Obstacle) -> DisplayStatus:
+def blocked(problem: StartProblem) -> DisplayStatus:
     """Returns the display status of a job whose pod cannot be created or cannot start because of this problem."""
     return DisplayStatus(Phase.PENDING, problem.reason, problem.message)
 
 
-def waiting(status: JobStatus, reason: Interim, message: str) -> DisplayStatus:
+def waiting(status: JobStatus, reason: WaitReason, message: str) -> DisplayStatus:
     """Returns the display status of a job that waits for its next pod: Pending, or Waiting if it has run before."""
     return DisplayStatus(Phase.WAITING if status.begun else Phase.PENDING, reason, message)
 
@@ -84,7 +85,7 @@ def stopping(cause: Reason, grace: float, *, started: bool) -> DisplayStatus:
 def unreachable(last_known: DisplayStatus) -> DisplayStatus:
     """Returns the display status of a job whose node does not answer, which keeps the last known phase."""
     advice = "Nothing else starts until the node is back, deleted, or marked out of service"
-    return DisplayStatus(last_known.phase, Interim.NODE_UNREACHABLE, f"{NODE_SILENT_MESSAGE}. {advice}")
+    return DisplayStatus(last_known.phase, WaitReason.NODE_UNREACHABLE, f"{NODE_SILENT_MESSAGE}. {advice}")
 
 
 def result(status: JobStatus, message: str | None) -> DisplayStatus:
@@ -122,14 +123,14 @@ def failed_hook(status: JobStatus) -> FailedHook | None:
 
 def _conditions(status: JobStatus, reason: str, now: float) -> list[Condition]:
     """Returns the job's `status.conditions`, worked out from the rest of its status."""
-    make = partial(condition, status.conditions, now)
+    make = partial(make_condition, status.conditions, now)
     conditions = [make("Finished", status.finished, reason, None)]
     if status.phase is Phase.SUCCEEDED:
         conditions.append(make("Complete", True, reason, None))
     elif status.finished:
         conditions.append(make("Failed", True, reason, status.message))
     # Flux and Helm read Stalled as failed, Reconciling as in progress, and neither as healthy.
-    if status.phase in (Phase.FAILED, Phase.CANCELLED) or reason == Interim.RESTORED:
+    if status.phase in (Phase.FAILED, Phase.CANCELLED) or reason == WaitReason.RESTORED:
         conditions.append(make("Stalled", True, reason, status.message))
     elif not status.finished:
         conditions.append(make("Reconciling", True, reason, None))

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from shelljob_sidecar.protocol.contract import HookResult
+from shelljob_sidecar.protocol.plan_and_control import HookResult
 from shelljob_sidecar.protocol.report import Report
 from shelljob_sidecar.protocol.verdict import Reason, job_exit_code
 
 from ...api.job import ShellJob
 from ...api.job_status import HookStatus, JobStatus
 from . import deadlines, plans
-from .attempt import Attempt, Obstacle, Start
+from .attempt import Attempt, StartProblem, StartRequest
 from .attempt_records import record_report
 
 _MOST_FINISHING_PODS = 2  # a second pod outlasts one eviction, and a limit lets the job end
@@ -20,7 +20,7 @@ _OVERDUE_SECONDS = 30  # added to the longest that a finishing pod can run, for 
 class EndHookStep(NamedTuple):
     """What the end hook needs next: a finishing pod to create, or times at which to check on it again."""
 
-    start: Start | None = None
+    start: StartRequest | None = None
     wake_times: tuple[float, ...] = ()
 
 
@@ -61,7 +61,7 @@ def give_up_end_hook(status: JobStatus, message: str) -> None:
 
 
 def advance_end_hook(
-    job: ShellJob, status: JobStatus, pods: Mapping[str, Attempt], refusal: Obstacle | None, now: float
+    job: ShellJob, status: JobStatus, pods: Mapping[str, Attempt], refusal: StartProblem | None, now: float
 ) -> EndHookStep:
     """Updates the end hook's status from its finishing pod, and returns the pod to create or the times to wait for.
 
@@ -98,7 +98,7 @@ def _lost_pod_may_run_until(job: ShellJob, status: JobStatus, lost_time: float, 
 def _watch_finishing_pod(job: ShellJob, status: JobStatus, pod: Attempt, now: float) -> EndHookStep:
     """Waits for a living finishing pod to start and to end, and gives the end hook up if either takes too long."""
     if not pod.start_time:
-        return _wait_for_start(job, status, pod.obstacle, now)
+        return _wait_for_start(job, status, pod.start_problem, now)
     end_hook(status).message = None
     deadline = pod.start_time + plans.longest_stop_of(job, status, pod.control.grace or 0) + _OVERDUE_SECONDS
     if now >= deadline:
@@ -118,7 +118,7 @@ def _close_finishing_try(status: JobStatus, pod: Attempt | None) -> None:
         give_up_end_hook(status, f"{_MOST_FINISHING_PODS} finishing pods were tried: {why}")
 
 
-def _request_finishing_pod(job: ShellJob, status: JobStatus, refusal: Obstacle | None, now: float) -> EndHookStep:
+def _request_finishing_pod(job: ShellJob, status: JobStatus, refusal: StartProblem | None, now: float) -> EndHookStep:
     """Asks for the next finishing pod, or waits if the API server refuses it or the garbage collector would take it."""
     hook = end_hook(status)
     if refusal:
@@ -129,7 +129,7 @@ def _request_finishing_pod(job: ShellJob, status: JobStatus, refusal: Obstacle |
     return EndHookStep(plans.finishing_pod(job, status, (hook.tries or 0) + 1))
 
 
-def _wait_for_start(job: ShellJob, status: JobStatus, problem: Obstacle | None, now: float) -> EndHookStep:
+def _wait_for_start(job: ShellJob, status: JobStatus, problem: StartProblem | None, now: float) -> EndHookStep:
     """Waits up to `startTimeout` for a finishing pod to be created and to start, and then gives the end hook up.
 
     Unlike an attempt's wait, a wait for room on a node or in a quota counts too, as a job's deletion must end.
@@ -143,9 +143,9 @@ def _wait_for_start(job: ShellJob, status: JobStatus, problem: Obstacle | None, 
     return EndHookStep(wake_times=(deadline,))
 
 
-def _is_wait_hopeless(problem: Obstacle | None, deadline: float, now: float) -> bool:
+def _is_wait_hopeless(problem: StartProblem | None, deadline: float, now: float) -> bool:
     """Returns whether to stop waiting for a finishing pod: it is invalid, lacks an object, or is past the deadline.
 
     Every pod is pending for a while, so giving up for any lesser cause would lose end hooks that could have run.
     """
-    return (problem is not None and (problem.missing or problem.invalid)) or now >= deadline
+    return (problem is not None and (problem.is_object_missing or problem.is_invalid)) or now >= deadline

@@ -10,16 +10,16 @@ from typing import NamedTuple
 from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api.base import time_text
 from ...api.job import ShellJob
-from ...api.job_size import too_big
-from ...api.job_status import HeldLock, Interim, JobStatus, Pinned
-from .. import blackouts, sources
+from ...api.job_status import HeldLock, JobStatus, Pinned, WaitReason
+from ...api.validation.job_size import job_size_problem
+from ...api.values import time_text
+from .. import blackouts
 from ..locks import Claimant
 from ..ticks import BadSchedule
-from . import deadlines, dependencies, display, plans
-from .attempt import Obstacle
-from .decision import Facts
+from . import config_map_texts, deadlines, dependencies, display, plans
+from .attempt import StartProblem
+from .decision import JobFacts
 from .display import DisplayStatus
 
 _MOST_NAMED_INPUTS = 5  # keeps the message about lost inputs short
@@ -44,10 +44,10 @@ class End(NamedTuple):
     message: str
 
 
-Gate = Callable[[ShellJob, JobStatus, Facts, float], Wait | End | None]
+Gate = Callable[[ShellJob, JobStatus, JobFacts, float], Wait | End | None]
 
 
-def check(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def check(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
     """Returns the answer of the first gate that holds the job back or ends it, or None if its pod may be created.
 
     The gates record in `status` what they settle on the way, such as the pinned texts and a grant of locks.
@@ -58,73 +58,77 @@ def check(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | 
     return None
 
 
-def count_start_timeout(job: ShellJob, status: JobStatus, problem: Obstacle, now: float) -> float | None:
+def count_start_timeout(job: ShellJob, status: JobStatus, problem: StartProblem, now: float) -> float | None:
     """Starts the clock of `startTimeout` for this problem, unless it is running, and returns when it runs out.
 
     A wait for room on a node or in a quota does not count: it resets the clock, and None is returned.
     """
-    status.blocked_since = None if problem.needs_room else status.blocked_since or now
+    status.blocked_since = None if problem.awaits_capacity else status.blocked_since or now
     return status.blocked_since and status.blocked_since + job.spec.start_timeout
 
 
-def _check_spec(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _check_spec(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
     """Ends a job whose spec is invalid or superseded, and holds back one with fields that the operator doesn't know."""
-    if error := job.fault or (None if status.attempt else too_big(job.spec)):
+    if error := job.spec_error or (None if status.attempt else job_size_problem(job.spec)):
         return End(Reason.INVALID, error)
-    if job.superseded and not status.begun:
+    if job.is_superseded and not status.begun:
         return End(Reason.SUPERSEDED, "its task's template changed before it had begun")
-    return Wait(display.waiting(status, Interim.UNKNOWN_FIELD, job.unknown)) if job.unknown else None
+    return (
+        Wait(display.waiting(status, WaitReason.UNKNOWN_FIELD, job.unknown_fields_error))
+        if job.unknown_fields_error
+        else None
+    )
 
 
-def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
+def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
     """Ends a job that would wait for ever: in a cycle, for a dependency with the wrong result, or a deleted parent."""
     if cycle := status.cycle or list(facts.cycle):
         status.cycle = cycle
         return End(Reason.INVALID, f"spec.after: these jobs wait for each other: {', '.join(cycle)}")
     if message := dependencies.describe_unmet(job, status):
         return End(Reason.DEPENDENCY_NOT_MET, message)
-    is_new_manual_run = job.requested and status.observed_generation < 0 and not status.attempt
+    is_new_manual_run = job.is_made_by_a_person and status.observed_generation < 0 and not status.attempt
     needs_parent_permission = status.awaits_turn or is_new_manual_run
     if needs_parent_permission and not job.parent:
         return End(Reason.CANCELLED, "its parent was deleted before it had its turn")
     return None
 
 
-def _check_suspension(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _check_suspension(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
     """Holds the job back while `spec.suspend` is set."""
     return Wait(display.SUSPENDED, is_pause=True) if job.spec.suspend else None
 
 
-def _check_retry_delay(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _check_retry_delay(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
     """Holds the job back until the delay before its next attempt has passed."""
     due = status.next_attempt_time
     return Wait(display.awaiting_retry(status, due), (due,)) if due and now < due else None
 
 
-def _pin_config_maps(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _pin_config_maps(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
     """Copies the script, files and hooks from the job's ConfigMaps into its status, or waits for a missing one."""
-    if status.pinned or not sources.needed(job):
+    if status.pinned or not config_map_texts.names_for_job(job):
         return None
-    pinned = sources.pin(job, facts.config_maps)
+    pinned = config_map_texts.pin(job, facts.config_maps)
     if not isinstance(pinned, Pinned):
         return _wait_or_fail(job, status, pinned, now)
     status.pinned, status.blocked_since = pinned, None
-    status.warning = sources.ignored_hook(job, facts.config_maps)
+    status.warning = config_map_texts.warn_of_misspelt_hook(job, facts.config_maps)
     return None
 
 
-def _check_dependencies(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _check_dependencies(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
     """Holds the job back until each job and task in `spec.after` has a result."""
     for dependency in dependencies.pending(job, status):
         if not dependencies.result_of(dependency, status):
             state = facts.dependencies.get(dependencies.key_of(dependency), dependencies.NOT_FOUND)
             message = dependencies.describe_wait(dependency, state)
             # A holder gets here if a task that it depends on has a new revision, whose job may need the same locks.
-            return Wait(display.waiting(status, Interim.WAITING_FOR_JOB, message), frees_locks=True)
+            return Wait(display.waiting(status, WaitReason.WAITING_FOR_JOB, message), frees_locks=True)
     return None
 
 
-def _check_inputs(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> End | None:
+def _check_inputs(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
     """Ends a job whose script uses an input variable for which the earlier job's output was lost.
 
     The script would otherwise take the lost value for an empty one.
@@ -150,32 +154,32 @@ def _mentioned_input_variables(job: ShellJob, status: JobStatus) -> set[str]:
     return {name for text in filter(None, texts) for name in re.findall(rf"{plans.INPUT_PREFIX}\w+", text)}
 
 
-def _check_blackouts(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _check_blackouts(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
     """Holds the job back until the present blackout ends, and ends a job whose blackouts never do."""
     try:
-        blackout_end = blackouts.closes(job.spec.blackouts, now)
+        blackout_end = blackouts.current_end(job.spec.blackouts, now)
     except BadSchedule as error:
         return End(Reason.INVALID, str(error))
     if blackout_end is None:
         return None
     message = f"no attempt starts until {time_text(blackout_end, 'seconds')}"
-    return Wait(display.waiting(status, Interim.BLACKOUT, message), (blackout_end,), is_pause=True)
+    return Wait(display.waiting(status, WaitReason.BLACKOUT, message), (blackout_end,), is_pause=True)
 
 
-def _turn(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _check_parent_permission(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
     """Holds back the first attempt of a parent's job until the parent lists the job as an active run.
 
     That list enforces the parent's concurrency policy, even on a job that a person creates while another is running.
     """
-    status.awaits_turn = True if job.parent and not (facts.has_turn or status.attempt) else None
+    status.awaits_turn = True if job.parent and not (facts.has_parent_permission or status.attempt) else None
     if not (job.parent and status.awaits_turn):
         return None
     message = f"it waits its turn among the runs of {job.parent.name}"
-    queued = display.waiting(status, Interim.WAITING_FOR_JOB, message)
+    queued = display.waiting(status, WaitReason.WAITING_FOR_JOB, message)
     return Wait(queued if facts.is_queued_by_parent else display.STARTING, (_next_blackout(job, now),))
 
 
-def _acquire_locks(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | None:
+def _acquire_locks(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
     """Grants the job all of its locks if it may have them now, and otherwise keeps it waiting in their queues."""
     if status.locks or not job.spec.locks:
         return None
@@ -188,20 +192,20 @@ def _acquire_locks(job: ShellJob, status: JobStatus, facts: Facts, now: float) -
         status.locks = [HeldLock(name=name, limit=limit) for name, limit in limits.items()]
         return None
     message = f"it waits for {', '.join(limits)}; see `shelljob locks`"
-    display_status = display.waiting(status, Interim.WAITING_FOR_LOCK, message)
+    display_status = display.waiting(status, WaitReason.WAITING_FOR_LOCK, message)
     return Wait(display_status, (_next_blackout(job, now),), queue_place=place)
 
 
-def _check_admission(job: ShellJob, status: JobStatus, facts: Facts, now: float) -> Wait | End | None:
+def _check_admission(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
     """Holds back or ends a job whose pod the API server refuses, for a full quota or by an admission policy."""
-    if facts.refusal and facts.refusal.needs_room:
+    if facts.refusal and facts.refusal.awaits_capacity:
         return Wait(display.blocked(facts.refusal), (_next_blackout(job, now),), is_for_quota=True)
     return _wait_or_fail(job, status, facts.refusal, now) if facts.refusal else None
 
 
-def _wait_or_fail(job: ShellJob, status: JobStatus, problem: Obstacle, now: float) -> Wait | End:
+def _wait_or_fail(job: ShellJob, status: JobStatus, problem: StartProblem, now: float) -> Wait | End:
     """Makes the job wait for a problem to go away, or ends it if the spec is invalid or `startTimeout` has run out."""
-    if problem.invalid:
+    if problem.is_invalid:
         return End(Reason.INVALID, problem.message)
     deadline = count_start_timeout(job, status, problem, now)
     if deadline and now >= deadline:
@@ -223,7 +227,7 @@ _GATES: tuple[Gate, ...] = (
     _check_dependencies,
     _check_inputs,
     _check_blackouts,
-    _turn,
+    _check_parent_permission,
     _acquire_locks,
     _check_admission,
 )

@@ -1,13 +1,13 @@
 """Builds what a new pod's supervisor is given: its plan, the script's environment variables, and the scripts."""
 
 from shelljob_sidecar.protocol import layout
-from shelljob_sidecar.protocol.contract import Control, HookResult, Outcome, Plan, longest_stop
+from shelljob_sidecar.protocol.plan_and_control import Control, HookResult, JobOutcome, Plan, longest_stop_seconds
 
 from ...api import names
-from ...api.base import time_text
 from ...api.job import ShellJob
 from ...api.job_status import JobStatus, Pinned
-from .attempt import Start
+from ...api.values import time_text
+from .attempt import StartRequest
 from .retries import remaining_policy
 
 INPUT_PREFIX = "SHELLJOB_INPUT_"
@@ -34,10 +34,10 @@ def start_hook_result(job: ShellJob, status: JobStatus) -> HookResult:
 def longest_stop_of(job: ShellJob, status: JobStatus, grace: float) -> float:
     """Returns the most seconds that the job's supervisor can take to exit after an interrupt, end hook included."""
     has_end_hook = status.pinned is not None and status.pinned.end_of_run is not None
-    return longest_stop(grace, job.spec.hooks.timeout, end_hook=has_end_hook)
+    return longest_stop_seconds(grace, job.spec.hooks.timeout, end_hook=has_end_hook)
 
 
-def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
+def next_attempt(job: ShellJob, status: JobStatus, now: float) -> StartRequest:
     """Returns the request for the pod of the job's next attempt."""
     spec, pinned = job.spec, status.pinned or Pinned()
     number = status.attempt + 1
@@ -49,7 +49,7 @@ def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
         layout.HANDLER: spec.interrupt.handler or None,
         layout.KILL_SCRIPT: spec.interrupt.kill_script or None,
     }
-    return Start(
+    return StartRequest(
         name=job.pod_name(number),
         number=number,
         finishing_try=0,
@@ -60,15 +60,15 @@ def next_attempt(job: ShellJob, status: JobStatus, now: float) -> Start:
     )
 
 
-def finishing_pod(job: ShellJob, status: JobStatus, number: int) -> Start:
+def finishing_pod(job: ShellJob, status: JobStatus, number: int) -> StartRequest:
     """Returns the request for a finishing pod, which runs only the end hook. `number` counts such pods from 1."""
     assert status.pinned
     assert status.pinned.end_of_run is not None
     assert status.outcome
     assert status.exit_code is not None
-    outcome = Outcome(status.outcome, status.exit_code, status.script_exit_code)
+    outcome = JobOutcome(status.outcome, status.exit_code, status.script_exit_code)
     plan = _plan(job, status, status.attempt)
-    return Start(
+    return StartRequest(
         name=job.pod_name(status.attempt, number),
         number=status.attempt,
         finishing_try=number,
@@ -89,16 +89,16 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
             **{input_variable(name): value for name, value in job.inputs_with(status).items() if value is not None},
             "SHELLJOB_NAME": job.metadata.name,
             "SHELLJOB_NAMESPACE": job.metadata.namespace,
-            "SHELLJOB_SOURCE": job.source,
+            "SHELLJOB_SOURCE": job.hook_source,
             "SHELLJOB_ATTEMPT": str(attempt),
             "SHELLJOB_TRIGGER": job.trigger,
             "SHELLJOB_RUN_TYPE": str(spec.run_type),
             "SHELLJOB_SCHEDULED_TIME": time_text(job.scheduled_time, "seconds") if job.scheduled_time else "",
             "SHELLJOB_GRACE_SECONDS": str(int(spec.grace_timeout)),
         },
-        source=job.source,
+        source=job.hook_source,
         run_type=spec.run_type,
-        scheduled=job.schedule is not None,
+        scheduled=job.schedule_name is not None,
         args=[] if spec.command else spec.args,
         success_codes=spec.success_exit_codes,
         policy=remaining_policy(job, status),

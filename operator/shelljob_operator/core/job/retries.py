@@ -1,21 +1,21 @@
 """Applies `spec.retry`: whether another attempt follows one that has ended, what that uses up, and the delay."""
 
-from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, Policy, Reason, Verdict, judge
+from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, Reason, RetryBudget, Verdict, verdict_for
 
 from ...api.job import ShellJob
 from ...api.job_spec import Retry
 from ...api.job_status import JobStatus
-from .observe import Ending
+from .endings import Ending
 
 _LEAST_UNCOUNTED_DELAY_SECONDS = 1  # no limit bounds uncounted retries, so they must not spin
 _UNCOUNTED_DELAY_FACTOR = 2
 _LARGEST_EXPONENT = 64  # keeps the growing delay from overflowing a float
 
 
-def remaining_policy(job: ShellJob, status: JobStatus) -> Policy:
+def remaining_policy(job: ShellJob, status: JobStatus) -> RetryBudget:
     """Returns the job's retry policy, less the failures and reclaims that its attempts have used up."""
     retry = job.spec.retry
-    return Policy(
+    return RetryBudget(
         retry.limit - status.failures,
         retry.reclaims - status.reclaims,
         retry.transient_exit_codes,
@@ -26,14 +26,14 @@ def remaining_policy(job: ShellJob, status: JobStatus) -> Policy:
 def apply_policy(job: ShellJob, status: JobStatus, ending: Ending, now: float) -> Verdict:
     """Returns what follows an attempt's ending, and updates the status's retry counters and next attempt time."""
     retry = job.spec.retry
-    verdict, first_delay = judge(ending.reason, ending.own_code, remaining_policy(job, status)), retry.delay
+    verdict, first_delay = verdict_for(ending.reason, ending.own_code, remaining_policy(job, status)), retry.delay
     if ending.was_reclaimed_before_start or ending.reason is Reason.WITHDRAWN:
         verdict, first_delay = Verdict.TRANSIENT, 0  # nothing ran, so a new pod repeats nothing and is not counted
-    if ending.report.final and not verdict.ends_the_run:
+    if ending.report.final and not verdict.ends_the_job:
         verdict = Verdict.FINAL  # the supervisor took this attempt for the last, so the end hook may have run
     transients_in_a_row, status.transients = status.transients, 0
     match verdict:
-        case Verdict.FINAL if ending.reason not in ENDS_THE_RUN:
+        case Verdict.FINAL if ending.reason not in JOB_ENDING_CAUSES:
             status.failures += 1
         case Verdict.RETRY:
             status.next_attempt_time = _retry_time(now, retry, retry.delay, retry.factor, status.failures)

@@ -9,13 +9,13 @@ from dataclasses import replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-from shelljob_sidecar.protocol.contract import HookResult
-from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, Reason
+from shelljob_sidecar.protocol.plan_and_control import HookResult
+from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, Reason
 
-from ...api.base import duration_text
 from ...api.job_status import GivenUp, InterruptStatus, Phase
+from ...api.values import duration_text
 from .. import blackouts
-from . import attempt_records, deadlines, display, finishing, gates, observe, plans, retries
+from . import attempt_records, deadlines, display, endings, finishing, gates, plans, retries
 from .attempt import Exit
 from .context import JobContext
 from .display import DisplayStatus
@@ -66,7 +66,7 @@ def _is_restored_copy(context: JobContext) -> bool:
     A pod that is named for the job's own UID shows that the job is the original, whatever its annotations say.
     """
     job, status = context.job, context.status
-    return job.restored and not context.pods and status.pod != job.pod_name(status.attempt)
+    return job.is_restored_copy and not context.pods and status.pod != job.pod_name(status.attempt)
 
 
 def _may_leave_pod_behind(context: JobContext) -> bool:
@@ -106,7 +106,7 @@ def _step_at_gate(context: JobContext) -> DisplayStatus | None:
     if (next_pod := job.pod_name(status.attempt + 1)) in context.pods:
         attempt_records.open_attempt(status, next_pod)
         return None
-    if (interrupt := context.wanted_interrupt) in ENDS_THE_RUN:
+    if (interrupt := context.wanted_interrupt) in JOB_ENDING_CAUSES:
         timed_out = f"its {duration_text(job.spec.total_timeout or 0)} ran out"
         when = f"after attempt {status.attempt}" if status.attempt else "before it started"
         context.conclude(interrupt, f"{'cancelled' if interrupt is Reason.CANCELLED else timed_out} {when}")
@@ -161,20 +161,20 @@ def _may_get_late_pod(context: JobContext) -> bool:
 
 def _step_starting(context: JobContext) -> DisplayStatus | None:
     """Waits for the pod to start, and gives it up if it cannot start in time or may no longer start."""
-    problem = context.pod.obstacle
+    problem = context.pod.start_problem
     withdrawal_time = deadlines.withdrawal_time(context.pod, context.control.start_by)
     context.sync_with_pod()
     if problem and problem.needs_new_pod:
         return _give_up_pod(context, Reason.WITHDRAWN, str(problem))
     if context.has_passed(withdrawal_time):
-        why = "it was superseded" if context.job.superseded else "a blackout opened"
+        why = "it was superseded" if context.job.is_superseded else "a blackout opened"
         return _give_up_pod(context, Reason.WITHDRAWN, why)
     # While the pod shows no problem, the clock of `startTimeout` is not reset, as a problem may come and go.
     deadline = gates.count_start_timeout(context.job, context.status, problem, context.now) if problem else None
     if context.has_passed(deadline):
         return _give_up_pod(context, Reason.START_FAILED, str(problem))
     context.wake_at(withdrawal_time, deadline)
-    return display.blocked(problem) if problem else display.starting(context.pod.initializing)
+    return display.blocked(problem) if problem else display.starting(context.pod.running_init_container)
 
 
 def _give_up_pod(context: JobContext, reason: Reason, message: str) -> DisplayStatus | None:
@@ -228,7 +228,7 @@ def _step_unreachable(context: JobContext) -> DisplayStatus | None:
     """
     if not (last_known := STATES[_state_of_living_pod(context)].step(context)):
         return None
-    is_deleted = context.job.metadata.deleting and not context.is_orphaning_pod
+    is_deleted = context.job.metadata.is_deleting and not context.is_orphaning_pod
     if is_deleted:
         context.delete_pod(context.pod)
     if not _may_abandon_silent_pod(context, is_deleted):
@@ -236,7 +236,7 @@ def _step_unreachable(context: JobContext) -> DisplayStatus | None:
     record = context.record
     record.reason, record.message, record.finish_time = Reason.CANCELLED, display.NODE_SILENT_MESSAGE, context.now
     context.status.begun = True
-    action = "unlocked" if context.job.unlocked else "deleted"
+    action = "unlocked" if context.job.is_unlocked else "deleted"
     context.conclude(Reason.CANCELLED, f"{action} while {display.NODE_SILENT_MESSAGE}")
     finishing.give_up_end_hook(context.status, display.NODE_SILENT_MESSAGE)
     return None
@@ -249,7 +249,7 @@ def _may_abandon_silent_pod(context: JobContext, is_deleted: bool) -> bool:
     vouches that the pod is dead: without that, its waiters would either run beside the pod or wait for ever.
     """
     is_overdue = is_deleted and context.has_passed(deadlines.kubelet_deadline(context.pod))
-    return (is_overdue and not context.status.locks) or context.job.unlocked
+    return (is_overdue and not context.status.locks) or context.job.is_unlocked
 
 
 def _step_lost(context: JobContext) -> DisplayStatus | None:
@@ -260,7 +260,7 @@ def _step_lost(context: JobContext) -> DisplayStatus | None:
     job, record = context.job, context.record
     record.lost_time = record.lost_time or context.now
     dead_by = record.lost_time + plans.longest_stop_of(job, context.status, job.spec.grace_timeout)
-    if not (context.has_passed(dead_by) or job.unlocked):
+    if not (context.has_passed(dead_by) or job.is_unlocked):
         context.wake_at(dead_by)
         return display.LOST
     sent_interrupt = record.interrupt.cause if record.interrupt else None
@@ -279,12 +279,12 @@ def _step_exited(context: JobContext) -> None:
 def _close_attempt(context: JobContext, exit: Exit, sent_interrupt: Reason | None) -> None:
     """Records how the attempt ended, and either schedules a retry or sets the job's final result."""
     job, status, now = context.job, context.status, context.now
-    ending = observe.ending_of(context.record, exit, sent_interrupt, context.wanted_interrupt)
+    ending = endings.ending_of(context.record, exit, sent_interrupt, context.wanted_interrupt)
     start_deadline = (status.blocked_since or now) + job.spec.start_timeout
     if ending.was_reclaimed_before_start and context.has_passed(start_deadline):
         ending = replace(ending, reason=Reason.START_FAILED)
     attempt_records.close_attempt(job, status, ending, exit, now)
-    if retries.apply_policy(job, status, ending, now).ends_the_run:
+    if retries.apply_policy(job, status, ending, now).ends_the_job:
         context.conclude(ending.reason, ending.message, ending.own_code)
         context.result_time = context.record.finish_time
 
@@ -298,7 +298,7 @@ def _step_orphaned(context: JobContext) -> DisplayStatus:
 def _step_finishing(context: JobContext) -> DisplayStatus | None:
     """Sees the end hook through, then releases the job's locks and marks the job as finished."""
     job, status = context.job, context.status
-    if job.unlocked and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
+    if job.is_unlocked and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
         finishing.give_up_end_hook(status, "the job was unlocked, so it gets no further pod")
     next_step = finishing.advance_end_hook(job, status, context.pods, context.facts.refusal, context.now)
     hook = finishing.end_hook(status)

@@ -8,12 +8,12 @@ from typing import NamedTuple
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api import delivery, history
-from ...api.alert import AlertReason, AlertStatus, Event, ShellAlert, TestResult
+from ...api import delivery_contract, history
+from ...api.alert import AlertEvent, AlertReason, AlertStatus, ShellAlert, TestResult
 from ...api.alert_spec import AlertSpec
-from ...api.base import time_text
 from ...api.job_status import Phase
 from ...api.parent import Run
+from ...api.values import time_text
 from ..alerts import events
 from ..alerts.throttling import RepeatThrottle, condense
 from .conditions import ConditionRules, ParentState, write_state
@@ -21,7 +21,7 @@ from .decision import ObservedJobs, ParentDecision
 from .run_tracker import EndedRun, RunTracker
 
 AlertTracker = RunTracker[AlertStatus]
-TOTAL_TIMEOUT_SECONDS = 300  # a delivery's `totalTimeout`, unless the alert's template sets another
+DELIVERY_TIMEOUT_SECONDS = 300  # a delivery's `totalTimeout`, unless the alert's template sets another
 _END_REPORT_SECONDS = 15  # after a delivery's timeout and grace period, for a live node to report the delivery's end
 # The delay before a retry doubles with each failure.
 _FIRST_RETRY_SECONDS = 5
@@ -53,23 +53,25 @@ def decide(alert: ShellAlert, jobs: ObservedJobs, facts: AlertFacts, now: float)
     status = tracker.status
     for ended in (*tracker.pop_ended_runs(), *_pop_overdue_deliveries(tracker)):
         _count_ended_delivery(tracker, ended)
-    if spec and not alert.metadata.deleting:
+    if spec and not alert.metadata.is_deleting:
         _record_new_events(tracker, alert, spec, facts)
     if (request := tracker.take_run_request()) is not None:
         status.test_request = request
-        status.pending.insert(0, Event(event="Test", time=tracker.now, reason="Test", message="this alert reaches you"))
+        status.pending.insert(
+            0, AlertEvent(event="Test", time=tracker.now, reason="Test", message="this alert reaches you")
+        )
     if alert.spec_changed and status.retry_time:  # the edit may have mended the cause of the failure
         status.retry_time = tracker.now
-    if spec and not alert.metadata.deleting and not status.active:
+    if spec and not alert.metadata.is_deleting and not status.active:
         _start_delivery_if_due(tracker)
     status.pending = condense(status.pending)
     status.undelivered = sum(event.count for event in (*status.pending, *status.sending))
 
     refusal = tracker.update_refusal()
-    if error := alert.fault or refusal:
+    if error := alert.spec_error or refusal:
         _fail_unsent_tests(status, error)
     refusal = refusal and _with_retry_time(status, refusal)
-    write_state(tracker, _CONDITIONS, _state_of(status), spec_error=alert.fault, refusal=refusal)
+    write_state(tracker, _CONDITIONS, _state_of(status), spec_error=alert.spec_error, refusal=refusal)
     return tracker.finish()
 
 
@@ -84,14 +86,14 @@ def _record_new_events(tracker: AlertTracker, alert: ShellAlert, spec: AlertSpec
     throttle = RepeatThrottle(status, spec.min_interval, tracker.now)
     throttle.release_due_repeats()
     for event in sorted(new_events, key=lambda event: event.time):
-        trimmed = events.with_log_lines(event, spec.log_lines)
+        trimmed = events.limit_script_output(event, spec.log_lines)
         if trimmed.parent and events.stops_followers(trimmed):
             trimmed.followers = facts.followers_of(trimmed.parent.partition("/")[2]) or None
         throttle.queue_or_hold(trimmed)
     tracker.wake_at(throttle.next_release_time)
 
 
-def _take_new_job_events(status: AlertStatus, event_filter: events.EventFilter, facts: AlertFacts) -> list[Event]:
+def _take_new_job_events(status: AlertStatus, event_filter: events.EventFilter, facts: AlertFacts) -> list[AlertEvent]:
     """Returns the job events that the alert selects and has not seen before, and records them in `status.seen`.
 
     The ID of an event that no job shows any more is dropped from that list.
@@ -108,7 +110,9 @@ def _take_new_job_events(status: AlertStatus, event_filter: events.EventFilter, 
     return new_events
 
 
-def _take_new_incident_events(status: AlertStatus, event_filter: events.EventFilter, facts: AlertFacts) -> list[Event]:
+def _take_new_incident_events(
+    status: AlertStatus, event_filter: events.EventFilter, facts: AlertFacts
+) -> list[AlertEvent]:
     """Returns the events that the alert selects among the new incidents of schedules and tasks, and marks those seen.
 
     Incidents that the alert does not select are marked too, or a change of labels would bring up old incidents.
@@ -130,7 +134,7 @@ def _pop_overdue_deliveries(tracker: AlertTracker) -> list[EndedRun]:
     for run in list(tracker.status.active):
         if not (job := tracker.job_of(run)):
             continue
-        allowed = (job.spec.total_timeout or TOTAL_TIMEOUT_SECONDS) + job.spec.grace_timeout + _END_REPORT_SECONDS
+        allowed = (job.spec.total_timeout or DELIVERY_TIMEOUT_SECONDS) + job.spec.grace_timeout + _END_REPORT_SECONDS
         deadline = job.metadata.creation_timestamp + allowed
         if tracker.now < deadline:
             tracker.wake_at(deadline)
@@ -145,12 +149,12 @@ def _count_ended_delivery(tracker: AlertTracker, ended: EndedRun) -> None:
     """Counts an ended delivery: forgets its events if it succeeded, and otherwise sets the time of a retry."""
     status, line = tracker.status, ended.line
     outputs = (ended.job.status.outputs if ended.job else None) or {}
-    reported_error = outputs.get(delivery.FAULT_OUTPUT)
+    reported_error = outputs.get(delivery_contract.ERROR_OUTPUT)
     tracker.count_result(ended._replace(line=line._replace(message=reported_error or line.message)))
     if _has_reached_every_url(ended):
         status.sending, status.failed_tries, status.fault, status.retry_time = [], 0, None, None
     else:
-        reached = outputs.get(delivery.REACHED_OUTPUT, "").split()
+        reached = outputs.get(delivery_contract.REACHED_OUTPUT, "").split()
         for event in status.sending:
             event.reached = sorted({*(event.reached or ()), *reached}) or None
         status.sending = condense(status.sending)

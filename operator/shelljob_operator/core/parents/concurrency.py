@@ -1,11 +1,11 @@
 """Applies a schedule's `concurrencyPolicy`: which ticks wait or are dropped, and which waiting runs may start."""
 
 from ...api import history, names
-from ...api.base import duration_text, time_text
 from ...api.parent import Run
 from ...api.schedule import ScheduleStatus
 from ...api.schedule_spec import ScheduleSpec
-from ..job.deadlines import LONGEST_QUIET_WAIT_SECONDS
+from ...api.values import duration_text, time_text
+from ..job.deadlines import LATE_AFTER_WAITING_SECONDS
 from .run_tracker import RunTracker
 
 ScheduleTracker = RunTracker[ScheduleStatus]
@@ -87,7 +87,7 @@ def _why_drop_tick(tracker: ScheduleTracker, policy: str, tick: Run) -> str | No
 def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
     """Adds a waiting run for each new job that a person has created for this schedule, as a manual run or backfill."""
     listed = {run.name for run in tracker.runs}
-    unlisted = [job for name, job in tracker.jobs.items() if name not in listed and job.requested]
+    unlisted = [job for name, job in tracker.jobs.items() if name not in listed and job.is_made_by_a_person]
     counted = {history.Line.parse(line).job for line in tracker.status.history} if unlisted else set()
     counted.update(tracker.status.counted or ())
     for job in sorted(unlisted, key=lambda job: (job.metadata.creation_timestamp, job.scheduled_time or 0)):
@@ -159,7 +159,7 @@ def _update_waiting_tick(
     else:
         # A millisecond more, as a tick is dropped only after its deadline.
         tracker.wake_at(due + spec.starting_deadline + 0.001 if spec.starting_deadline else None)
-        _report_if_late(tracker, tick, due, spec.job_template.spec.warn_after or LONGEST_QUIET_WAIT_SECONDS)
+        _report_if_late(tracker, tick, due, spec.job_template.spec.warn_after or LATE_AFTER_WAITING_SECONDS)
 
 
 def _report_if_late(tracker: ScheduleTracker, tick: Run, due: float, warn_after: float) -> None:

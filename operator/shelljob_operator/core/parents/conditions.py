@@ -6,7 +6,7 @@ an object that it names has been missing for too long.
 
 from typing import Any, Literal, NamedTuple
 
-from ...api.base import condition
+from ...api.base import make_condition
 from .run_tracker import RunTracker
 
 ConditionType = Literal["Ready", "Delivered", "Stalled", "Finished", "Reconciling"]
@@ -58,7 +58,7 @@ def write_state(
     status = tracker.status
     status.reason, status.message = state.reason, state.message[:_MESSAGE_LENGTH] or None
     status.conditions = [
-        condition(status.conditions, tracker.now, name, values[name], state.reason, status.message)
+        make_condition(status.conditions, tracker.now, name, values[name], state.reason, status.message)
         for name in rules.types
     ]
 

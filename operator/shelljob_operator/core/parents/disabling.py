@@ -5,9 +5,9 @@ Unlike `spec.suspend`, this state is kept in the status, where a GitOps tool doe
 
 from math import inf
 
-from ...api import marks, names
-from ...api.base import time_text
+from ...api import metadata_values, names
 from ...api.schedule import DisabledBy, Pause
+from ...api.values import time_text
 from .concurrency import ScheduleTracker
 
 _MOST_PAUSES = 20  # keeps the status small
@@ -46,7 +46,7 @@ def apply_requests(tracker: ScheduleTracker) -> None:
         pauses = []
         enable(tracker, "it was enabled by request")
     if (request := tracker.take_new_request(names.DISABLE_ANNOTATION)) is not None:
-        window = marks.window(request)
+        window = metadata_values.parse_disable_window(request)
         if window.start or window.until:
             pauses.append(Pause(start=window.start, until=window.until))
         else:

@@ -9,11 +9,11 @@ from typing import Any, Generic, NamedTuple
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api import history, marks, names
-from ...api.base import time_text
+from ...api import history, metadata_values, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Incident, IncidentEvent, Parent, Run, Status
+from ...api.values import time_text
 from ..notices import Notice
 from .decision import ObservedJobs, ParentDecision
 
@@ -81,8 +81,8 @@ class RunTracker(Generic[Status]):
 
     def take_new_request(self, annotation: str) -> str | None:
         """Returns the value of a request annotation on the parent if that value is new, and records it as seen."""
-        value, seen = marks.request(self._parent.metadata.annotations, annotation), self.status.requests
-        is_new = marks.request(seen, annotation) != value
+        value, seen = metadata_values.request_value(self._parent.metadata.annotations, annotation), self.status.requests
+        is_new = metadata_values.request_value(seen, annotation) != value
         seen.pop(annotation, None)
         if value is not None:
             seen[annotation] = value
@@ -137,13 +137,13 @@ class RunTracker(Generic[Status]):
         job = self.find_job(name)
         if not job or name in self._decision.cancel:
             return
-        if not (job.spec.cancel or job.status.finished or job.metadata.deleting):
+        if not (job.spec.cancel or job.status.finished or job.metadata.is_deleting):
             self._decision.cancel.append(name)
 
     def supersede(self, run: Run) -> None:
         """Has the controller annotate the run's job as superseded, which ends that job unless it has started."""
         job = self.job_of(run)
-        if run.name and job and not job.superseded:
+        if run.name and job and not job.is_superseded:
             self._decision.supersede.append(run.name)
 
     # Counting results
@@ -161,7 +161,7 @@ class RunTracker(Generic[Status]):
                 if not run.created:
                     continue
                 run.inputs = run.lost_inputs = None
-                if not job or job.status.finished or job.abandoned:
+                if not job or job.status.finished or job.is_abandoned:
                     runs.remove(run)
                     ended_runs.append(self._ended_run(run, job if job and job.status.finished else None))
         return sorted(ended_runs, key=lambda ended: ended.line.time)
@@ -189,7 +189,7 @@ class RunTracker(Generic[Status]):
         if not job:
             return
         status.last_job, status.last_result = line.job, job.status.result
-        if job.status.is_bad_news:  # alerts report this under the parent's name, so its next success is a recovery
+        if job.status.ended_badly:  # alerts report this under the parent's name, so its next success is a recovery
             status.troubled, self._recovered_by = True, None
         if ended.run.trigger == "Backfill" and not ended.run.heals:
             return  # a backfill for an earlier tick says nothing about the schedule's health today
@@ -197,7 +197,7 @@ class RunTracker(Generic[Status]):
             status.last_success_time, status.failures_in_a_row = line.time, 0
         elif line.result == Phase.FAILED:
             status.failures_in_a_row += 1
-        if line.result == Phase.SUCCEEDED and status.troubled and not job.status.is_bad_news:
+        if line.result == Phase.SUCCEEDED and status.troubled and not job.status.ended_badly:
             self._recovered_by = line.job
 
     # History, incidents and Events
@@ -267,12 +267,12 @@ class RunTracker(Generic[Status]):
         if (job := self._recovered_by) and not (status.stalled or is_disabled):
             self.add_incident("Recovered", Reason.COMPLETED, f"{job} has succeeded", job)
         status.active_count, status.observed_generation = len(status.active), parent.metadata.generation
-        if parent.spec and not parent.metadata.deleting:
+        if parent.spec and not parent.metadata.is_deleting:
             decision.create = self._runs_to_create()
         decision.remove_finalizer = self._jobs_without_a_run()
         for name in decision.remove_finalizer:
             self.cancel_job(name)  # an unfinished job without a run would wait for ever for permission to start
-        status.counted = [name for name in decision.remove_finalizer if self.jobs[name].requested] or None
+        status.counted = [name for name in decision.remove_finalizer if self.jobs[name].is_made_by_a_person] or None
         decision.prune = bool(decision.remove_finalizer) or parent.spec_changed
         return decision
 

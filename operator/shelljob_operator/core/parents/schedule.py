@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...api import history, marks, names
-from ...api.base import duration_text
+from ...api import history, metadata_values, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Run
 from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob, SuccessfulRun
 from ...api.schedule_spec import ScheduleSpec
+from ...api.values import duration_text
 from .. import blackouts
 from ..ticks import BadSchedule
 from . import concurrency, disabling, due_ticks, run_after
@@ -46,7 +46,7 @@ def decide(
     schedule: ShellCronJob, jobs: ObservedJobs, facts: ScheduleFacts, now: float
 ) -> ParentDecision[ScheduleStatus]:
     """Returns a schedule's new status, the jobs to create or cancel, and the time at which to decide again."""
-    tracker, spec, spec_error = RunTracker(schedule, jobs, now), schedule.spec, schedule.fault
+    tracker, spec, spec_error = RunTracker(schedule, jobs, now), schedule.spec, schedule.spec_error
     status = tracker.status
     if schedule.spec_changed and status.disabled_by == "Failures":
         disabling.enable(tracker, "its spec changed")
@@ -62,7 +62,7 @@ def decide(
         _queue_run_for_hook(tracker, _new_manual_run(tracker, facts), job_name, off_reason)
     _queue_requested_run(tracker, schedule, facts)
     run_after.follow_finished_jobs(tracker, schedule, facts.followed_jobs, off_reason)
-    if spec and not schedule.metadata.deleting:
+    if spec and not schedule.metadata.is_deleting:
         spec_error = _start_due_runs(tracker, schedule, spec, facts) or spec_error
 
     has_dry_run_failed = facts.template_refusal or facts.missing_in_dry_run
@@ -119,7 +119,11 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
         tracker.count_result(ended)
         run_after.keep_outputs_for_followers(status, ended)
         if ended.run.replaced and ended.line.result == Phase.CANCELLED:
-            how = "replaced it before it began" if ended.job and ended.job.status.called_off else "cut it off"
+            how = (
+                "replaced it before it began"
+                if ended.job and ended.job.status.was_cancelled_before_start
+                else "cut it off"
+            )
             tracker.report_missed(ended.run, "RunReplaced", f"a later run {how}")
         has_failed = status.failures_in_a_row > earlier_failures
         if has_failed and 0 < disable_after_failures <= status.failures_in_a_row and not status.disabled:
@@ -156,7 +160,7 @@ def _queue_requested_run(tracker: ScheduleTracker, schedule: ShellCronJob, facts
     is_created_suspended = schedule.is_new and schedule.spec and schedule.spec.suspend
     if request is not None and not is_created_suspended:
         run = _new_manual_run(tracker, facts)
-        run.run_type, run.request = marks.run_type(request), request
+        run.run_type, run.request = metadata_values.parse_run_type(request), request
         tracker.enqueue(run, concurrency.MOST_WAITING)
 
 
@@ -170,7 +174,7 @@ def _start_due_runs(
     status, cron_error, blackout_end = tracker.status, None, None
     try:
         due_ticks.parse_cron_line(schedule, spec)  # a suspended schedule shows a bad line too
-        blackout_end = blackouts.closes(spec.job_template.spec.blackouts, tracker.now)
+        blackout_end = blackouts.current_end(spec.job_template.spec.blackouts, tracker.now)
         if spec.suspend or status.disabled:
             _stop_ticking(tracker, facts.term)
         else:
@@ -208,7 +212,7 @@ def _queue_startup_run(tracker: ScheduleTracker, schedule: ShellCronJob, spec: S
     is_first_time = not status.startup
     if (runs_each_term and not schedule.spec_changed) or (is_first_time and spec.run_at_startup != "Never"):
         run = Run(trigger="Startup", scheduled_time=tracker.now)
-        run.not_before = blackouts.closes(spec.job_template.spec.blackouts, tracker.now)
+        run.not_before = blackouts.current_end(spec.job_template.spec.blackouts, tracker.now)
         concurrency.queue_or_drop_tick(tracker, spec, run)
     if runs_each_term or is_first_time:  # only where the term matters, or each new leader would write to every schedule
         status.startup = term
@@ -240,9 +244,9 @@ def _handle_due_tick(tracker: ScheduleTracker, spec: ScheduleSpec, ticks: due_ti
     """Queues a run for the due tick, or drops that tick if it is too late or blocked. Also reports any missed tick."""
     assert ticks.due
     status, blackout_specs, due_time = tracker.status, spec.job_template.spec.blackouts, ticks.due + jitter
-    run = Run(trigger="Schedule", scheduled_time=ticks.due, not_before=blackouts.closes(blackout_specs, due_time))
+    run = Run(trigger="Schedule", scheduled_time=ticks.due, not_before=blackouts.current_end(blackout_specs, due_time))
     status.last_schedule_time = ticks.due
-    if ticks.missed and not blackouts.closes(blackout_specs, ticks.missed + jitter):
+    if ticks.missed and not blackouts.current_end(blackout_specs, ticks.missed + jitter):
         why = "no operator was there for it, or for any earlier one since the last run"
         concurrency.report_dropped(tracker, Run(trigger="Schedule", scheduled_time=ticks.missed), why)
     lateness = tracker.now - concurrency.due_time(run, jitter)

@@ -7,14 +7,14 @@ from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import names
-from ...api.base import Json
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Run
 from ...api.task import EarlierOutputs, LastRun, ShellTask, TaskReason, TaskStatus
 from ...api.task_spec import TaskSpec
+from ...api.values import Json
 from .. import revision
-from ..job.attempt import Obstacle
+from ..job.attempt import StartProblem
 from .conditions import ConditionRules, ParentState, write_state
 from .decision import ObservedJobs, ParentDecision
 from .run_tracker import EndedRun, RunTracker
@@ -53,7 +53,7 @@ _NO_FACTS = TaskFacts()
 
 
 def decide(
-    task: ShellTask, jobs: ObservedJobs, template: Json | Obstacle, now: float, facts: TaskFacts = _NO_FACTS
+    task: ShellTask, jobs: ObservedJobs, template: Json | StartProblem, now: float, facts: TaskFacts = _NO_FACTS
 ) -> ParentDecision[TaskStatus]:
     """Returns a task's new status, the job to create or supersede, and the time at which to decide again.
 
@@ -68,13 +68,13 @@ def decide(
     if (request := tracker.take_run_request()) is not None:
         tracker.enqueue(Run(trigger="Manual", scheduled_time=tracker.now, request=request), _MOST_WAITING)
     if _must_poll_config_maps(spec):
-        tracker.wake_at(tracker.now + revision.POLL_SECONDS)
+        tracker.wake_at(tracker.now + revision.CONFIG_MAP_POLL_SECONDS)
     if facts.cycle:
         names_in_cycle = ", ".join(facts.cycle)
-        template = Obstacle(
+        template = StartProblem(
             Reason.INVALID, f"spec.jobTemplate.spec.after: these tasks wait for each other: {names_in_cycle}"
         )
-    if isinstance(template, Obstacle):
+    if isinstance(template, StartProblem):
         return _decide_without_template(tracker, task, template)
     assert spec
     current = TemplateHashes(revision.of_template(template), revision.spec_hash_of(template))
@@ -94,11 +94,13 @@ def _must_poll_config_maps(spec: TaskSpec | None) -> bool:
     return spec is not None and revision.uses_config_maps(spec)
 
 
-def _decide_without_template(tracker: TaskTracker, task: ShellTask, problem: Obstacle) -> ParentDecision[TaskStatus]:
+def _decide_without_template(
+    tracker: TaskTracker, task: ShellTask, problem: StartProblem
+) -> ParentDecision[TaskStatus]:
     """Returns the decision for a task that has no revision, because it is invalid or a ConfigMap is missing."""
     tracker.status.revision = tracker.status.result = None
     _supersede_outdated_runs(tracker, None)
-    if problem.invalid:
+    if problem.is_invalid:
         return _finish(tracker, task, ParentState(TaskReason.INVALID), spec_error=problem.message)
     assert task.spec
     state = _wait_for_missing_object(tracker, task.spec, TaskReason.CONFIG_MAP_MISSING, problem.message)
@@ -107,7 +109,7 @@ def _decide_without_template(tracker: TaskTracker, task: ShellTask, problem: Obs
 
 def _wait_for_missing_object(tracker: TaskTracker, spec: TaskSpec, reason: TaskReason, message: str) -> ParentState:
     """Asks to look again soon for a missing ConfigMap or task, and returns the state that the task shows meanwhile."""
-    tracker.wake_at(tracker.now + revision.STILL_SECONDS)
+    tracker.wake_at(tracker.now + revision.DEBOUNCE_SECONDS)
     return ParentState(reason, message, missing_timeout=spec.job_template.spec.start_timeout)
 
 
@@ -115,7 +117,7 @@ def _count_ended_run(tracker: TaskTracker, ended: EndedRun, spec: TaskSpec | Non
     """Counts an ended run, stores it as the task's last run, and keeps its revision and outputs if it succeeded."""
     status, run, job = tracker.status, ended.run, ended.job
     tracker.count_result(ended)
-    if job and job.status.called_off and job.superseded:
+    if job and job.status.was_cancelled_before_start and job.is_superseded:
         _requeue_if_requested(tracker, run)
     if _leaves_revision_untried(job, spec) or not (run.revision and run.spec_hash):
         return
@@ -135,7 +137,7 @@ def _leaves_revision_untried(job: ShellJob | None, spec: TaskSpec | None) -> boo
     exception is a template that sets `cancel` itself, as every further job would end the same way.
     """
     is_template_cancelled = spec is not None and spec.job_template.spec.cancel
-    return job is not None and job.status.called_off and not is_template_cancelled
+    return job is not None and job.status.was_cancelled_before_start and not is_template_cancelled
 
 
 def _remember_success(status: TaskStatus, succeeded_revision: str) -> None:
@@ -207,10 +209,10 @@ def _run_if_needed(tracker: TaskTracker, task: ShellTask, spec: TaskSpec, curren
     status.result = None
     if tracker.blocking_job:
         return ParentState(TaskReason.RUNNING, f"{tracker.blocking_job} has not finished")
-    debounce_end = (status.change_time or 0) + revision.STILL_SECONDS
+    debounce_end = (status.change_time or 0) + revision.DEBOUNCE_SECONDS
     if revision.uses_config_maps(spec) and tracker.now < debounce_end:
         tracker.wake_at(debounce_end)
-        message = f"it waits until its inputs have been still for {revision.STILL_SECONDS}s"
+        message = f"it waits until its inputs have been still for {revision.DEBOUNCE_SECONDS}s"
         return ParentState(TaskReason.SETTLING, message)
     if status.waiting:
         return _start_run(tracker, status.waiting.pop(0), current)

@@ -3,11 +3,11 @@
 from functools import partial
 
 from ...api.alert import ShellAlert
-from ...api.base import Json
+from ...api.values import Json
 from ...core.parents.alert import AlertFacts, decide
 from ...core.parents.decision import ObservedJobs
 from ...core.parents.history_limits import HistoryLimits
-from ...kube import deliveries
+from ...kube import alert_delivery_builder
 from .alert_backlog import ALL_ALERTS, AlertBacklog
 from .alert_events import EventFinder
 from .context import Context
@@ -50,8 +50,8 @@ class AlertController(ParentController[ShellAlert]):
         )
         decision = decide(parent, jobs, facts, self.context.clock())
         if parent.spec and decision.create:
-            image = self.context.pod_maker.sidecar.operator_image
-            template = deliveries.template(body, parent.spec, decision.status.sending, image)
+            image = self.context.pod_maker.images.operator_image
+            template = alert_delivery_builder.build_job_template(body, parent.spec, decision.status.sending, image)
             body = body | {"spec": {"jobTemplate": template}}
         return DecisionWithTemplate(decision, body)
 

@@ -12,7 +12,7 @@ from itertools import islice
 from pydantic import ValidationError
 
 from ...api.alert import ShellAlert
-from ...api.base import Json
+from ...api.values import Json
 from ...core.alerts.events import EventFilter, JobEvent
 from ...kube.resources import ALERTS
 from ..runtime.cache import name_of
@@ -64,7 +64,7 @@ class AlertBacklog:
         context.jobs.listen(self._on_job_change)
         for store in event_finder.parent_stores.values():
             store.listen(self._on_parent_change)
-        context.readers.append(self._is_needed_by_an_alert)
+        context.result_readers.append(self._is_needed_by_an_alert)
 
     def _on_alert_change(self, old: Json | None, new: Json | None) -> None:
         """Notes that an alert was created, changed or deleted, so that its subscription is rebuilt when next used."""

@@ -5,14 +5,14 @@ from typing import NamedTuple
 from pydantic import ValidationError
 
 from ...api import names
-from ...api.alert import Event
-from ...api.base import Json
+from ...api.alert import AlertEvent
 from ...api.facts import is_finished
 from ...api.job import Owner, ShellJob
+from ...api.values import Json
 from ...core.alerts import events
 from ...core.alerts.events import JobEvent, Labels, ParentIncidents
 from ...kube.resources import SCHEDULES, TASKS
-from ..runtime.cache import EVERY, Name, name_of, version_of
+from ..runtime.cache import WHOLE_NAMESPACE, NamespacedName, name_of, version_of
 from .context import Context
 from .schedule import followed_schedules
 
@@ -38,7 +38,7 @@ class _ParsedJob(NamedTuple):
     """The alert events and the parent of a job, as parsed from one resourceVersion of that job."""
 
     version: int
-    events_by_id: dict[str, Event]
+    events_by_id: dict[str, AlertEvent]
     parent: Owner | None
 
 
@@ -47,18 +47,22 @@ class EventFinder:
 
     def __init__(self, context: Context) -> None:
         self.parent_stores = {resource.kind: context.cache.store(resource) for resource in (SCHEDULES, TASKS)}
-        self._jobs_with_events = context.jobs.index(lambda job: [EVERY] if may_have_events(job) else [])
+        self._jobs_with_events = context.jobs.index(lambda job: [WHOLE_NAMESPACE] if may_have_events(job) else [])
         self._followers = self.parent_stores[SCHEDULES.kind].index(followed_schedules)
         self._parents_with_incidents = {
-            kind: store.index(lambda parent: [EVERY] if incidents_of(parent) else [])
+            kind: store.index(lambda parent: [WHOLE_NAMESPACE] if incidents_of(parent) else [])
             for kind, store in self.parent_stores.items()
         }
         # Each version of a job is parsed once, so that a reconcile costs little even with thousands of jobs.
-        self._parsed: dict[Name, _ParsedJob] = {}
+        self._parsed: dict[NamespacedName, _ParsedJob] = {}
 
     def in_namespace(self, namespace: str) -> list[JobEvent]:
         """Returns the alert events of all the cached jobs in a namespace."""
-        return [event for job in self._jobs_with_events.get(namespace, EVERY).values() for event in self.of_job(job)]
+        return [
+            event
+            for job in self._jobs_with_events.get(namespace, WHOLE_NAMESPACE).values()
+            for event in self.of_job(job)
+        ]
 
     def of_job(self, job: Json) -> list[JobEvent]:
         """Returns the alert events of one job, each with the current labels of the job and its parent."""
@@ -71,7 +75,7 @@ class EventFinder:
         job_labels, parent_labels = job["metadata"].get("labels", {}), self._parent_labels(name[0], parsed.parent)
         return [JobEvent(id, event, job_labels, parent_labels) for id, event in parsed.events_by_id.items()]
 
-    def forget_job(self, name: Name) -> set[str]:
+    def forget_job(self, name: NamespacedName) -> set[str]:
         """Drops the parsed events of a job that has changed or gone, and returns the IDs of those events."""
         return set(self._parsed.pop(name).events_by_id) if name in self._parsed else set()
 
@@ -104,7 +108,7 @@ class EventFinder:
         return [
             _read_incidents(events.PARENT_KINDS[kind], parent)
             for kind, index in self._parents_with_incidents.items()
-            for parent in index.get(namespace, EVERY).values()
+            for parent in index.get(namespace, WHOLE_NAMESPACE).values()
         ]
 
 

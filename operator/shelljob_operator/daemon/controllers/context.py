@@ -7,16 +7,16 @@ from functools import partial
 from typing import ClassVar, Protocol
 
 from ...api import facts, names
-from ...api.base import Json
 from ...api.kind import Kind
+from ...api.values import Json
 from ...kube.client import Client
 from ...kube.resources import CONFIG_MAPS, JOBS, PODS
 from ..metrics import Metrics
 from ..pod_maker import PodMaker
 from ..recorder import Recorder
-from ..runtime.cache import Cache, Name
+from ..runtime.cache import Cache, NamespacedName
 from ..runtime.informer import Informer
-from ..runtime.queue import Key, Queue
+from ..runtime.queue import Key, WorkQueue
 
 
 @dataclass
@@ -26,14 +26,14 @@ class Context:
     client: Client
     cache: Cache
     informer: Informer
-    queue: Queue
+    queue: WorkQueue
     recorder: Recorder
     metrics: Metrics
     pod_maker: PodMaker
     term: str  # identifies this operator's time as the leader; every new leader has another
     # Each function returns whether a parent, a dependent job, a follower or an alert has yet to copy a finished job's
     # result. The job keeps its finalizer, and does not expire, until none of them has.
-    readers: list[Callable[[Json], bool]] = field(default_factory=list)
+    result_readers: list[Callable[[Json], bool]] = field(default_factory=list)
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
@@ -42,11 +42,11 @@ class Context:
         self.pods = self.cache.store(PODS, names.HELD_LABEL)
         self.jobs = self.cache.store(JOBS, f"!{names.SETTLED_LABEL}")
 
-    def wake_job(self, name: Name) -> None:
+    def wake_job(self, name: NamespacedName) -> None:
         """Puts the named job on the work queue."""
         self.queue.add(Key(JOBS.kind, *name))
 
-    def wake_if_finished(self, name: Name) -> None:
+    def wake_if_finished(self, name: NamespacedName) -> None:
         """Queues the named job if it is finished, so that its finalizer can go once its result has been copied."""
         if facts.is_finished(self.jobs.get(*name) or {}):
             self.wake_job(name)

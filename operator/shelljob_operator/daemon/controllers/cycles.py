@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from ...api.base import Json
+from ...api.values import Json
 from ...core.job.dependencies import cycle_through
-from ..runtime.cache import Name, Store, name_of
+from ..runtime.cache import NamespacedName, Store, name_of
 
 
 class CycleFinder:
@@ -13,11 +13,13 @@ class CycleFinder:
     `waits_for` is given an object's body, and returns the names of the objects that this object waits for.
     """
 
-    def __init__(self, store: Store, waits_for: Callable[[Json], Sequence[str]], wake: Callable[[Name], None]) -> None:
+    def __init__(
+        self, store: Store, waits_for: Callable[[Json], Sequence[str]], wake: Callable[[NamespacedName], None]
+    ) -> None:
         self._store = store
         self._waits_for = waits_for
         self._wake = wake
-        self._cycles: dict[Name, list[str]] = {}  # the last cycle that each object was found in
+        self._cycles: dict[NamespacedName, list[str]] = {}  # the last cycle that each object was found in
         store.listen(self._on_change)
 
     def find(self, namespace: str, name: str) -> list[str]:

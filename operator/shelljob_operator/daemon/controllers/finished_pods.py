@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ...api import names
-from ...api.base import Json
-from ...kube import node_room
+from ...api.values import Json
+from ...kube import finished_pod_limit
 from ...kube.resources import PODS
-from ..runtime.cache import Name, name_of
+from ..runtime.cache import NamespacedName, name_of
 from ..runtime.queue import Key
 from .context import Context
 from .job.pods import job_uid
@@ -21,9 +21,9 @@ class _FinishedPod(NamedTuple):
     """A released pod that is kept for its logs, with the room that it takes on its node. The oldest sorts first."""
 
     creation_timestamp: str
-    name: Name
+    name: NamespacedName
     uid: str
-    room: node_room.Room
+    room: finished_pod_limit.Room
 
 
 @dataclass
@@ -42,14 +42,14 @@ class FinishedPodController:
 
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._kept: dict[Name, _FinishedPod] = {}
+        self._kept: dict[NamespacedName, _FinishedPod] = {}
         self._nodes: dict[str, _NodeUsage] = {}
-        self._to_delete: dict[Name, str] = {}  # the UID of each pod that is queued for deletion
-        context.informer.follow_metadata(PODS, f"{names.ROOM_LABEL},!{names.HELD_LABEL}", self._on_pod, self._forget)
+        self._to_delete: dict[NamespacedName, str] = {}  # the UID of each pod that is queued for deletion
+        context.informer.watch_metadata(PODS, f"{names.ROOM_LABEL},!{names.HELD_LABEL}", self._on_pod, self._forget)
 
     def _on_pod(self, body: Json) -> None:
         """Counts a finished pod against its node, and queues old pods for deletion while the node is over its limit."""
-        name, metadata, room = name_of(body), body["metadata"], node_room.read(body)
+        name, metadata, room = name_of(body), body["metadata"], finished_pod_limit.read_room_label(body)
         if self._to_delete.get(name) == metadata["uid"]:
             return
         self._forget(name)
@@ -59,14 +59,14 @@ class FinishedPodController:
         node = self._nodes.setdefault(room.node, _NodeUsage())
         node.pods.setdefault(name[0], set()).add(pod)
         node.kib[name[0]] += room.kib
-        while node.kib.total() > node_room.NODE_KIB:
+        while node.kib.total() > finished_pod_limit.KIB_PER_NODE:
             ((namespace, _),) = node.kib.most_common(1)
             oldest = min(node.pods[namespace])
             self._forget(oldest.name)
             self._to_delete[oldest.name] = oldest.uid
             self._context.queue.add(Key(PODS.kind, *oldest.name))
 
-    def _forget(self, name: Name) -> None:
+    def _forget(self, name: NamespacedName) -> None:
         """Stops counting the named pod against its node, and drops any plan to delete it."""
         self._to_delete.pop(name, None)
         if not (pod := self._kept.pop(name, None)):

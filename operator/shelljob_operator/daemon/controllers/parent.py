@@ -7,16 +7,17 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ...api import inputs, names
-from ...api.base import Json
 from ...api.facts import is_finished, is_restored_copy
 from ...api.job import ShellJob
 from ...api.kind import Kind
 from ...api.parent import Parent, Run
+from ...api.values import Json
 from ...core.parents.decision import ObservedJobs, ParentDecision
 from ...core.parents.history_limits import HistoryLimits, jobs_to_prune
-from ...kube import children, refusals
-from ...kube.resources import JOBS, ApiError
-from ..runtime.cache import Name, confirm, name_of
+from ...kube import creation_errors, job_builder
+from ...kube.errors import ApiError
+from ...kube.resources import JOBS
+from ..runtime.cache import NamespacedName, confirm_unchanged, name_of
 from ..runtime.queue import Key
 from .context import Context
 
@@ -50,11 +51,13 @@ class ParentController(ABC, Generic[ParentModel]):
         self.store = context.cache.store(self.resource)
         self._jobs_with_finalizer = context.jobs.index(self._parent_with_finalizer_on)
         self._unfinished_jobs = context.jobs.index(self._parent_of_unfinished_job)
-        self._refusals: dict[Name, str] = {}  # why a parent's job was refused, kept for the parent's next reconcile
-        self.store.listen(lambda old, new: self.wake(name_of(new or old or {})), unless_by=self)
+        self._refusals: dict[
+            NamespacedName, str
+        ] = {}  # why a parent's job was refused, kept for the parent's next reconcile
+        self.store.listen(lambda old, new: self.wake(name_of(new or old or {})), ignored_source=self)
         self.store.listen(self._wake_newly_listed_jobs)
         context.jobs.listen(self._on_job_change)
-        context.readers.append(lambda job: bool(self._parent_with_finalizer_on(job)))
+        context.result_readers.append(lambda job: bool(self._parent_with_finalizer_on(job)))
         context.metrics.show_parents(self.model.job_label, self.store.all)
 
     @abstractmethod
@@ -65,7 +68,7 @@ class ParentController(ABC, Generic[ParentModel]):
     def history_limits(self, parent: ParentModel) -> HistoryLimits | None:
         """Returns how many of the parent's finished jobs to keep, or None to delete none of them."""
 
-    def wake(self, name: Name) -> None:
+    def wake(self, name: NamespacedName) -> None:
         """Adds the parent with this namespace and name to the work queue."""
         self.context.queue.add(Key(self.resource.kind, *name))
 
@@ -116,7 +119,7 @@ class ParentController(ABC, Generic[ParentModel]):
         refusal = self._refusals.pop((namespace, name), None)
         read_live = after_failure or body is None or not all(_owns(body, job) for job in jobs.values())
         if read_live and (body := await self.client.get(self.resource, namespace, name)):
-            self.store.refresh(body, self)
+            self.store.put_if_present(body, self)
         for job in jobs.values():
             if not (body and _owns(body, job)):
                 await self._remove_finalizer(job)
@@ -163,13 +166,15 @@ class ParentController(ABC, Generic[ParentModel]):
         """
         changes_jobs = decision.create or decision.cancel or decision.supersede or decision.remove_finalizer
         if decision.status != parent.status:
-            body = self.store.refresh(await self.client.put_status(self.resource, body, decision.status.stored()), self)
+            body = self.store.put_if_present(
+                await self.client.put_status(self.resource, body, decision.status.to_json()), self
+            )
             self.context.recorder.record(self.resource, body, decision.notices)
         elif changes_jobs and not was_read_live:
-            await confirm(self.client, self.resource, body)
+            await confirm_unchanged(self.client, self.resource, body)
         if any(parent.metadata.annotations.get(name) != value for name, value in decision.annotations.items()):
             patch = {"resourceVersion": body["metadata"]["resourceVersion"], "annotations": decision.annotations}
-            body = self.store.refresh(await self.client.patch(self.resource, body, {"metadata": patch}), self)
+            body = self.store.put_if_present(await self.client.patch(self.resource, body, {"metadata": patch}), self)
         return body
 
     def _retry_time(self, decision: ParentDecision[Any], delay: float) -> float:
@@ -194,7 +199,7 @@ class ParentController(ABC, Generic[ParentModel]):
     async def _patch_job(self, job: Json, metadata: Json, **other_parts: Json) -> Json:
         """Patches a job and returns its new body. The patch fails if the job has changed since it was read."""
         patch = {"metadata": {"resourceVersion": job["metadata"]["resourceVersion"], **metadata}, **other_parts}
-        return self.context.jobs.refresh(await self.client.patch(JOBS, job, patch))
+        return self.context.jobs.put_if_present(await self.client.patch(JOBS, job, patch))
 
     async def _remove_finalizer(self, job: Json) -> None:
         """Removes the parent's finalizer from a job, if the job has that finalizer."""
@@ -227,7 +232,7 @@ class ParentController(ABC, Generic[ParentModel]):
             try:
                 self.context.jobs.put(await self.client.create(JOBS, self._build_job(template_body, run)))
             except ApiError as error:
-                if refusals.is_for_too_many_jobs(error) and await self._delete_oldest_finished_job(body):
+                if creation_errors.is_job_quota_error(error) and await self._delete_oldest_finished_job(body):
                     return self._retry_time(decision, _QUOTA_SECONDS)
                 self._refusals[name_of(body)] = await self._refusal_message(error, template_body, run)
                 return self.context.clock()
@@ -235,11 +240,11 @@ class ParentController(ABC, Generic[ParentModel]):
 
     def _build_job(self, template_body: Json, run: Run) -> Json:
         """Returns the body of a run's job: the parent's job template, with the run's name, inputs and annotations."""
-        job = children.build(self.resource, self.model.job_label, template_body, run.trigger, run.scheduled_time)
+        job = job_builder.build_job(self.resource, self.model.job_label, template_body, run.trigger, run.scheduled_time)
         annotations = {
             names.RUN_NOW_ANNOTATION: run.request,
             names.REVISION_ANNOTATION: run.revision,
-            **inputs.annotation(inputs.of(run.inputs, run.lost_inputs)),
+            **inputs.to_annotation(inputs.from_outputs(run.inputs, run.lost_inputs)),
         }
         job["metadata"]["name"] = run.name
         job["metadata"]["annotations"] |= {name: value for name, value in annotations.items() if value is not None}
@@ -252,7 +257,7 @@ class ParentController(ABC, Generic[ParentModel]):
 
         "AlreadyExists" is no refusal if the job is the parent's own, as an earlier request may have landed late.
         """
-        problem = refusals.of(error)
+        problem = creation_errors.classify(error)
         if not problem or (error.reason == "AlreadyExists" and not await self._is_name_taken(parent, run)):
             raise error
         return f"its job was refused: {problem.message}"

@@ -5,19 +5,19 @@ from dataclasses import replace
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import inputs, names
-from ...api.base import Json
 from ...api.facts import is_finished
 from ...api.job import ShellJob
-from ...api.job_size import too_big
 from ...api.schedule import ShellCronJob, SuccessfulRun
-from ...core import sources
-from ...core.job import plans
-from ...core.job.attempt import Obstacle
+from ...api.validation.job_size import job_size_problem
+from ...api.values import Json
+from ...core.job import config_map_texts, plans
+from ...core.job.attempt import StartProblem
 from ...core.parents.decision import ObservedJobs
 from ...core.parents.history_limits import HistoryLimits
 from ...core.parents.schedule import ScheduleFacts, decide, needs_template_dry_run
-from ...kube import children, refusals
-from ...kube.resources import JOBS, TASKS, ApiError
+from ...kube import creation_errors, job_builder
+from ...kube.errors import ApiError
+from ...kube.resources import JOBS, TASKS
 from ..runtime.cache import name_of
 from .context import Context
 from .cycles import CycleFinder
@@ -60,7 +60,7 @@ class ScheduleController(ParentController[ShellCronJob]):
         self._finished_jobs = context.jobs.index(_schedule_of_finished_job)
         self.store.listen(self._on_schedule_change)
         context.jobs.listen(self._wake_followers_of_job)
-        context.readers.append(self._is_needed_by_a_follower)
+        context.result_readers.append(self._is_needed_by_a_follower)
 
     def _is_needed_by_a_follower(self, job: Json) -> bool:
         """Returns whether a follower of the job's schedule has yet to handle this finished job.
@@ -103,8 +103,8 @@ class ScheduleController(ParentController[ShellCronJob]):
         facts = ScheduleFacts(
             term=self.context.term,
             leading_since=self.context.leading_since(),
-            template_refusal=problem.message if problem and not problem.missing else None,
-            missing_in_dry_run=problem.message if problem and problem.missing else None,
+            template_refusal=problem.message if problem and not problem.is_object_missing else None,
+            missing_in_dry_run=problem.message if problem and problem.is_object_missing else None,
             followed_jobs=followed_jobs,
             followed_success=SuccessfulRun.model_validate(success) if success else None,
             cycle=self._cycles.find(namespace, name),
@@ -131,28 +131,36 @@ class ScheduleController(ParentController[ShellCronJob]):
                 found[name] = ShellJob.load_outline(job)
         return found
 
-    async def _dry_run_template(self, body: Json) -> Obstacle | None:
+    async def _dry_run_template(self, body: Json) -> StartProblem | None:
         """Dry-runs a job and a pod from the schedule's template, and returns what is refused or missing, if anything.
 
         A full quota does not count, as it says nothing about the template.
         """
         now, creating = self.context.clock(), "job"
         try:
-            job = ShellJob.load(await self.client.create(JOBS, children.requested(body, "Manual", now), dryRun="All"))
-            if spec_error := job.fault or job.unknown or too_big(job.spec):
-                return Obstacle(Reason.INVALID, f"its job cannot run: {spec_error}")
+            job = ShellJob.load(
+                await self.client.create(JOBS, job_builder.build_requested_job(body, "Manual", now), dryRun="All")
+            )
+            if spec_error := job.spec_error or job.unknown_fields_error or job_size_problem(job.spec):
+                return StartProblem(Reason.INVALID, f"its job cannot run: {spec_error}")
             creating = "pod"
             await self.context.pod_maker.create(job, plans.next_attempt(job, job.status, now), dry_run=True)
         except ApiError as error:
-            problem = refusals.of_pod(error) if creating == "pod" else refusals.of(error)
-            if error.about_our_rights or not problem:
+            problem = creation_errors.classify_for_pod(error) if creating == "pod" else creation_errors.classify(error)
+            if error.is_access_denied or not problem:
                 raise
-            if problem.needs_room:
+            if problem.awaits_capacity:
                 return None
             return replace(problem, message=f"its {creating} is refused: {problem.message}")
-        config_maps = await sources.read(job.spec, self.context.config_maps_in(job.metadata.namespace), hooks=True)
-        pinned = sources.pin(job, config_maps)
-        return replace(pinned, missing=True) if isinstance(pinned, Obstacle) and not pinned.invalid else None
+        config_maps = await config_map_texts.read(
+            job.spec, self.context.config_maps_in(job.metadata.namespace), hooks=True
+        )
+        pinned = config_map_texts.pin(job, config_maps)
+        return (
+            replace(pinned, is_object_missing=True)
+            if isinstance(pinned, StartProblem) and not pinned.is_invalid
+            else None
+        )
 
     def history_limits(self, parent: ShellCronJob) -> HistoryLimits | None:
         return HistoryLimits.from_spec(parent.spec) if parent.spec else None

@@ -1,9 +1,9 @@
 """The controller of tasks (ShellTasks): reads their ConfigMaps, and checks the other tasks that they wait for."""
 
-from ...api.base import Json
 from ...api.task import ShellTask
+from ...api.values import Json
 from ...core import revision
-from ...core.job.attempt import Obstacle
+from ...core.job.attempt import StartProblem
 from ...core.parents.decision import ObservedJobs
 from ...core.parents.history_limits import HistoryLimits
 from ...core.parents.task import TaskFacts, decide
@@ -43,7 +43,7 @@ class TaskController(ParentController[ShellTask]):
         template = await revision.fetch_template(parent, body, self.context.config_maps_in(parent.metadata.namespace))
         facts = TaskFacts(self._cycles.find(*name_of(body)), missing_task_message(body, self.store))
         decision = decide(parent, jobs, template, self.context.clock(), facts)
-        if not isinstance(template, Obstacle):
+        if not isinstance(template, StartProblem):
             body = body | {"spec": {"jobTemplate": template}}
         return DecisionWithTemplate(decision, body)
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterable
 
-from ...api.base import Json
+from ...api.values import Json
 from ...kube.client import Client
 from ...kube.errors import ApiError
 from ...kube.resources import Resource
 from .packing import pack
 
-EVERY = "*"  # the only key of an index that groups objects by namespace alone
-Name = tuple[str, str]  # a namespace, and a name or an index key in it
+WHOLE_NAMESPACE = "*"  # the only key of an index that groups objects by namespace alone
+NamespacedName = tuple[str, str]  # a namespace, and a name or an index key in it
 Listener = Callable[[Json | None, Json | None], None]  # gets an object before and after a change; None if absent
 
 
-def name_of(body: Json) -> Name:
+def name_of(body: Json) -> NamespacedName:
     """Returns an object's namespace and name. The namespace is empty for a cluster-scoped object."""
     return body["metadata"].get("namespace", ""), body["metadata"]["name"]
 
@@ -23,7 +23,7 @@ def version_of(body: Json) -> int:
     return int(body["metadata"]["resourceVersion"])
 
 
-async def confirm(client: Client, resource: Resource, body: Json) -> None:
+async def confirm_unchanged(client: Client, resource: Resource, body: Json) -> None:
     """Reads the object afresh, and raises a 409 `ApiError`, as a write would, unless `body` is the stored version."""
     stored = await client.get(resource, *name_of(body))
     if not stored or version_of(stored) != version_of(body):
@@ -35,7 +35,7 @@ class Index:
 
     def __init__(self, keys_of: Callable[[Json], Iterable[str]]) -> None:
         self._keys_of = keys_of
-        self._entries: dict[Name, dict[str, Json]] = {}  # by namespace and key: the objects, by their names
+        self._entries: dict[NamespacedName, dict[str, Json]] = {}  # by namespace and key: the objects, by their names
 
     def get(self, namespace: str, key: str) -> dict[str, Json]:
         """Returns the namespace's objects that have this key, by their names, in a dict that the caller may change."""
@@ -45,7 +45,7 @@ class Index:
         """Returns whether any object in the namespace has this key."""
         return (namespace, key) in self._entries
 
-    def keys_of(self, *bodies: Json | None) -> set[Name]:
+    def keys_of(self, *bodies: Json | None) -> set[NamespacedName]:
         """Returns the pairs of namespace and key under which these objects are, or would be, indexed."""
         return {(body["metadata"]["namespace"], key) for body in bodies if body for key in self._keys_of(body)}
 
@@ -69,7 +69,7 @@ class Store:
         self.resource = resource
         self.selector = selector  # the label selector of the lists and watches
         self.watched_version = 0  # the newest resource version that the watch has delivered
-        self._objects: dict[Name, Json] = {}
+        self._objects: dict[NamespacedName, Json] = {}
         self._indexes: list[Index] = []
         self._listeners: list[tuple[Listener, object]] = []
 
@@ -80,14 +80,14 @@ class Store:
         self._indexes.append(Index(keys_of))
         return self._indexes[-1]
 
-    def listen(self, listener: Listener, unless_by: object = None) -> None:
+    def listen(self, listener: Listener, ignored_source: object = None) -> None:
         """Registers a function to call with the old and the new version of each object that is added, changed or
         dropped.
 
         The listener is not called for a change whose `source` is `ignored_source`, so a controller is not woken
         by what it has just written or read itself.
         """
-        self._listeners.append((listener, unless_by))
+        self._listeners.append((listener, ignored_source))
 
     def get(self, namespace: str, name: str) -> Json | None:
         return self._objects.get((namespace, name))
@@ -107,7 +107,7 @@ class Store:
         self._announce_change(old, body, source)
         return True
 
-    def refresh(self, body: Json, source: object = None) -> Json:
+    def put_if_present(self, body: Json, source: object = None) -> Json:
         """Stores an object that a write or a read has returned, but only if the store still has it. Returns `body`.
 
         A late response must not bring back an object whose deletion the watch has already delivered.
@@ -116,7 +116,7 @@ class Store:
             self.put(body, source)
         return body
 
-    def drop(self, name: Name, up_to_version: int, source: object = None) -> None:
+    def drop(self, name: NamespacedName, up_to_version: int, source: object = None) -> None:
         """Removes the named object from the store, unless the cached version is newer than `up_to_version`."""
         old = self._objects.get(name)
         if old and version_of(old) <= up_to_version:

@@ -7,12 +7,12 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import Any
 
-from ...api.base import Json
+from ...api.values import Json
 from ...kube.client import Client
 from ...kube.errors import ApiError
 from ...kube.resources import NAMESPACES, Resource
 from . import kopf_watches
-from .cache import Cache, Name, Store, name_of, version_of
+from .cache import Cache, NamespacedName, Store, name_of, version_of
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +43,12 @@ class Informer:
         self._metadata_watches: list[_Watch] = []
         self.unserved: dict[tuple[Store, str | None], int] = {}  # what cannot be listed, with the HTTP status
 
-    def follow_metadata(
+    def watch_metadata(
         self,
         resource: Resource,
         selector: str | None,
         on_seen: Callable[[Json], None],
-        on_gone: Callable[[Name], None] | None = None,
+        on_gone: Callable[[NamespacedName], None] | None = None,
     ) -> None:
         """Registers a watch on the metadata alone of a kind's objects, which are not worth keeping in the cache.
 
@@ -56,7 +56,7 @@ class Informer:
         The watch uses our own client, as kopf cannot watch metadata alone.
         """
         # The names are kept only for `on_gone`, which must also hear of a deletion between two watches.
-        known_by_scope: dict[str | None, set[Name]] = {}
+        known_by_scope: dict[str | None, set[NamespacedName]] = {}
 
         async def list_and_watch(namespace: str | None) -> None:
             """Lists the objects' metadata, reports the objects that have disappeared, and watches until an error."""
@@ -87,7 +87,7 @@ class Informer:
 
         self._metadata_watches.append(list_and_watch)
 
-    def follow_namespaces(self, on_seen: Callable[[Json], None], on_gone: Callable[[Name], None]) -> None:
+    def watch_namespaces(self, on_seen: Callable[[Json], None], on_gone: Callable[[NamespacedName], None]) -> None:
         """Registers callbacks for the Namespace objects that the operator serves, so that their deletion is noticed.
 
         An operator that serves named namespaces polls them and never calls `on_gone`, as a Role cannot allow a watch on
@@ -102,7 +102,7 @@ class Informer:
         if self._namespaces:
             self._metadata_watches.append(poll)
         else:
-            self.follow_metadata(NAMESPACES, None, on_seen, on_gone)
+            self.watch_metadata(NAMESPACES, None, on_seen, on_gone)
 
     async def list_all(self) -> None:
         """Lists every kind into the cache, and returns once each has been listed or recorded as unserved."""
@@ -190,7 +190,7 @@ class Informer:
         list_pages = partial(self._client.pages, store.resource, namespace, **query)
         cached_names = {name_of(body) for body in store.all() if namespace in (None, name_of(body)[0])}
         if cached_names:
-            listed: dict[Name, int] = {}
+            listed: dict[NamespacedName, int] = {}
             async for page in list_pages(metadata_only=True):
                 list_version = version_of(page)
                 listed |= {name_of(item): version_of(item) for item in page["items"]}

@@ -11,8 +11,8 @@ from typing import Any, cast
 import aiohttp
 import kopf
 
-from ...api.base import Json
-from ...kube import pages
+from ...api.values import Json
+from ...kube import list_pages
 from ...kube.client import Client
 from .cache import Cache, Store, name_of, version_of
 from .packing import pack
@@ -134,6 +134,8 @@ def _packing_response_class(cache: Cache) -> type[aiohttp.ClientResponse]:
 
         async def json(self, **options: Any) -> Any:
             is_list_page = self.ok and "limit" in self.url.query
-            return await (pages.read(self.content, cached_or_packed) if is_list_page else super().json(**options))
+            return await (
+                list_pages.read_page(self.content, cached_or_packed) if is_list_page else super().json(**options)
+            )
 
     return Response

@@ -9,7 +9,7 @@ import logging
 import time
 from contextlib import suppress
 
-from ...api.base import Json, time_text
+from ...api.values import Json, time_text
 from ...kube.client import Client
 from ...kube.errors import ApiError
 from ...kube.resources import LEASES

@@ -8,8 +8,9 @@ import marshal
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ...api import field_size, names
-from ...api.base import Json
+from ...api import names
+from ...api.validation import field_size
+from ...api.values import Json
 
 # A field is packed from this size up. A spec is read once in a reconcile, but metadata and status by every listener.
 _LARGE_BYTES = {"spec": 4 * 1024, "metadata": 32 * 1024, "status": 32 * 1024}

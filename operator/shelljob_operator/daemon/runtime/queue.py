@@ -44,7 +44,7 @@ class Lane(NamedTuple):
 Reconcile = Callable[[Key, bool], Awaitable[float | None]]
 
 
-class Queue:
+class WorkQueue:
     """A queue that reconciles each key in one task at a time, retries failures with a back-off, and has a timer per
     key.
 

@@ -4,12 +4,12 @@ from functools import partial
 from typing import ClassVar
 
 from ....api import facts, names
-from ....api.base import Json
 from ....api.job import ShellJob
 from ....api.kind import Kind
-from ....kube import pods
+from ....api.values import Json
+from ....kube import pod_status
 from ....kube.resources import JOBS, PODS
-from ...runtime.cache import Name, name_of, version_of
+from ...runtime.cache import NamespacedName, name_of, version_of
 from ...runtime.queue import Key
 from ..context import Context
 from . import lock_takeover, settled
@@ -27,9 +27,9 @@ class JobController:
         self.context = context
         self.trackers = trackers = JobTrackers(context)
         self.pods, self.locks, self.quotas = trackers.pods, trackers.locks, trackers.quotas
-        context.jobs.listen(self._on_job, unless_by=trackers)
-        context.pods.listen(self._on_pod, unless_by=self.pods)
-        context.informer.follow_metadata(JOBS, names.SETTLED_LABEL, partial(settled.wake_when_due, context.queue))
+        context.jobs.listen(self._on_job, ignored_source=trackers)
+        context.pods.listen(self._on_pod, ignored_source=self.pods)
+        context.informer.watch_metadata(JOBS, names.SETTLED_LABEL, partial(settled.wake_when_due, context.queue))
         context.metrics.show_jobs(context.jobs.all)
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
@@ -45,7 +45,7 @@ class JobController:
         for name in self.pods.by_job.keys_of(new or old):
             self._enqueue(name)
 
-    def _enqueue(self, name: Name) -> None:
+    def _enqueue(self, name: NamespacedName) -> None:
         job = self.context.jobs.get(*name)
         self.context.queue.add(Key(JOBS.kind, *name), urgent=job is not None and self._is_urgent(job))
 
@@ -92,7 +92,7 @@ class JobController:
         """
         if job_uid(pod):
             await self.context.client.delete(PODS, *name_of(pod), uid=pod["metadata"]["uid"])
-        if not (job_uid(pod) and pods.claimant(pod)):
+        if not (job_uid(pod) and pod_status.as_lock_holder(pod)):
             await self.pods.release(pod)
 
     def _stray_pods(self, namespace: str, name: str, body: Json | None) -> list[Json]:
@@ -106,6 +106,6 @@ class JobController:
         body = await self.context.client.get(JOBS, namespace, name)
         self.locks.record_job((namespace, name), body)
         if body:
-            return self.context.jobs.refresh(body, self.trackers)
+            return self.context.jobs.put_if_present(body, self.trackers)
         self.context.jobs.drop((namespace, name), version_of(cached) if cached else 0, self.trackers)
         return None

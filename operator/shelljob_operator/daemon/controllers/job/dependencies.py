@@ -1,10 +1,10 @@
 """Looks up the jobs and tasks that a job depends on (`spec.after`), and wakes the job when they change."""
 
 from ....api import facts
-from ....api.base import Json
 from ....api.job import ShellJob
 from ....api.job_status import Phase
 from ....api.task import ShellTask
+from ....api.values import Json
 from ....core import revision
 from ....core.job import dependencies
 from ....core.job.dependencies import NOT_FOUND, DependencyState
@@ -53,7 +53,7 @@ class JobDependencies:
         self._schedules = context.cache.store(SCHEDULES)
         context.jobs.listen(self._on_job)
         self._tasks.listen(self._on_task)
-        context.readers.append(self._is_awaited)
+        context.result_readers.append(self._is_awaited)
 
     def _is_awaited(self, job: Json) -> bool:
         """Returns whether another job has yet to copy this job's result.
@@ -100,7 +100,7 @@ class JobDependencies:
         if all(dependencies.result_of(task, job.status) for task in tasks):
             return None
         now, trust_time = self._context.clock(), _time_to_trust_tasks(job)
-        return trust_time if now < trust_time else now + revision.POLL_SECONDS
+        return trust_time if now < trust_time else now + revision.CONFIG_MAP_POLL_SECONDS
 
     def cycle_of(self, job: ShellJob) -> list[str]:
         """Returns the names of jobs that wait for each other in a cycle through this job, or an empty list."""
@@ -171,4 +171,4 @@ def _time_to_trust_tasks(job: ShellJob) -> float:
 
     The objects of one commit are applied one by one, so the task's new revision may arrive just after the job.
     """
-    return job.metadata.creation_timestamp + revision.STILL_SECONDS
+    return job.metadata.creation_timestamp + revision.DEBOUNCE_SECONDS

@@ -13,9 +13,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ....api import facts, names
-from ....api.base import Json
+from ....api.values import Json
 from ....core.locks import Claimant, Locks
-from ....kube.resources import JOBS, ApiError
+from ....kube.errors import ApiError
+from ....kube.resources import JOBS
 from ...runtime.cache import name_of
 from ...runtime.queue import Key
 from ..context import Context
@@ -114,7 +115,7 @@ class LockTakeovers:
                 if not claimant and _may_be_getting_grant(job):
                     job_names.add(name)
         for lock in stored_locks.names():
-            job_names |= {waiter.job for waiter in stored_locks.line(lock, _FENCED_WAITERS_PER_LOCK)}
+            job_names |= {waiter.job for waiter in stored_locks.waiters(lock, _FENCED_WAITERS_PER_LOCK)}
         return sorted(job_names, reverse=True)
 
     async def _fence(self, namespace: str, name: str) -> None:
@@ -125,7 +126,7 @@ class LockTakeovers:
             self._on_job(await self._context.client.patch(JOBS, target, patch))
         except ApiError as error:
             # Any other error means that the job has gone, or that a policy lets nobody write to it.
-            if error.passing or error.about_our_rights:
+            if error.transient or error.is_access_denied:
                 raise
 
     def _backlog(self) -> int:

@@ -9,12 +9,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from math import inf
 
-from ....api.base import Json
 from ....api.job import ShellJob
 from ....api.job_status import JobStatus
+from ....api.values import Json
 from ....core.locks import Claimant, Locks
-from ....kube import pods
-from ...runtime.cache import Name, name_of, version_of
+from ....kube import pod_status
+from ...runtime.cache import NamespacedName, name_of, version_of
 from ..context import Context
 from .lock_takeover import LATE_WRITE_SECONDS, LockTakeovers
 from .pods import JobPods, job_uid
@@ -49,8 +49,8 @@ class JobLocks:
         self._context = context
         self._pods_by_job = job_pods.by_job
         self._locks: defaultdict[str, Locks] = defaultdict(Locks)  # by namespace
-        self._claims: dict[Name, _JobClaims] = {}
-        self._late_pod_until: dict[Name, float] = {}
+        self._claims: dict[NamespacedName, _JobClaims] = {}
+        self._late_pod_until: dict[NamespacedName, float] = {}
         self.takeovers = LockTakeovers(context, self._on_job_in_takeover)
         context.jobs.listen(self._on_job)
         context.pods.listen(self._on_pod)
@@ -59,7 +59,7 @@ class JobLocks:
     def in_namespace(self, namespace: str) -> Locks:
         return self._locks.get(namespace) or Locks()
 
-    def late_pod_until(self, name: Name) -> float:
+    def late_pod_until(self, name: NamespacedName) -> float:
         """Returns until when a create request that got no answer may still produce a pod for the named holder.
 
         The time is infinite until the takeover has listed the jobs, as an earlier leader's requests are unknown.
@@ -67,7 +67,7 @@ class JobLocks:
         namespace, _ = name
         return self._late_pod_until.get(name, 0) if self.takeovers.has_listed(namespace) else inf
 
-    def expect_late_pod(self, name: Name, requested_by: float | None = None) -> None:
+    def expect_late_pod(self, name: NamespacedName, requested_by: float | None = None) -> None:
         """Notes that a request for the holder's pod, sent by the given time or else by now, may still create it."""
         now = self._context.clock()
         self._late_pod_until[name] = min(requested_by or now, now) + LATE_WRITE_SECONDS
@@ -84,7 +84,7 @@ class JobLocks:
         else:
             self.record_job(name, None)
 
-    def record_job(self, name: Name, body: Json | None) -> None:
+    def record_job(self, name: NamespacedName, body: Json | None) -> None:
         """Updates the locks from a version of a job, or frees the job's claim if `body` is None as the job has gone.
 
         The controller calls this with every version that it reads or writes. An older version is ignored.
@@ -104,7 +104,7 @@ class JobLocks:
         A list may be older than the cache by the time that it is read, and must not bring back a waiter that has left.
         """
         name, jobs = name_of(body), self._context.jobs
-        jobs.refresh(body)
+        jobs.put_if_present(body)
         cached = jobs.get(*name)
         self.record_job(name, cached or body)
         if not cached:
@@ -117,7 +117,7 @@ class JobLocks:
     def _on_pod(self, old: Json | None, new: Json | None) -> None:
         """Makes a living pod the holder of its job's locks if the job is not, as when the job was removed by force."""
         namespace, name = name_of(new or old or {})
-        claimant = pods.claimant(new) if new else None
+        claimant = pod_status.as_lock_holder(new) if new else None
         if new and claimant and self._is_job_of_pod_a_holder(new):
             claimant = None
         if claimant or namespace in self._locks:
@@ -145,13 +145,13 @@ class JobLocks:
         claims.unconfirmed, claims.write_version = Claimant(job.metadata.name, limits, holds, place), inf
         self._apply_claims(name, claims)
 
-    def tie_claim_to_version(self, name: Name, version: int) -> None:
+    def tie_claim_to_version(self, name: NamespacedName, version: int) -> None:
         """Records the resourceVersion on which the job's new claim is written: the write can succeed on no other."""
         if (claims := self._claims.get(name)) and claims.write_version == inf:
             claims.write_version = version
             self._apply_claims(name, claims)
 
-    def _apply_claims(self, name: Name, claims: _JobClaims) -> None:
+    def _apply_claims(self, name: NamespacedName, claims: _JobClaims) -> None:
         """Enters the job in its namespace's locks by its unconfirmed claim, or else its stored one, or removes it."""
         if claims.is_write_resolved():
             claims.unconfirmed = None

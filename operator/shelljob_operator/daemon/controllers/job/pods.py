@@ -1,13 +1,14 @@
 """Finds a job's pods, reads them as attempts, creates them, and releases them by removing their finalizer."""
 
 from ....api import names
-from ....api.base import Json, time_of
 from ....api.job import ShellJob
-from ....core.job.attempt import Attempt, Start
-from ....kube import attempts, pods
-from ....kube.client import STRATEGIC
-from ....kube.resources import EVENTS, JOBS, PODS, ApiError
-from ...runtime.cache import Name, name_of, version_of
+from ....api.values import Json, time_of
+from ....core.job.attempt import Attempt, StartRequest
+from ....kube import pod_patches, pod_status
+from ....kube.client import STRATEGIC_MERGE_PATCH
+from ....kube.errors import ApiError
+from ....kube.resources import EVENTS, JOBS, PODS
+from ...runtime.cache import NamespacedName, name_of, version_of
 from ..context import Context
 
 # How old a pod without a sandbox must be before its Events are read, which costs a request.
@@ -52,7 +53,7 @@ class JobPods:
         self._store = context.pods
         self._clock = context.clock
         self._pod_maker = context.pod_maker
-        self._requested_pods: dict[Name, str] = {}  # each job's newest pod, which its status may not name yet
+        self._requested_pods: dict[NamespacedName, str] = {}  # each job's newest pod, which its status may not name yet
 
     async def read_live(self, namespace: str, name: str) -> None:
         """Lists the named job's unreleased pods from the API server, and makes the cache agree with that list."""
@@ -64,7 +65,7 @@ class JobPods:
         for pod in unlisted.values():
             self._store.drop(name_of(pod), version_of(pod), self)
 
-    async def create(self, job: ShellJob, start: Start) -> None:
+    async def create(self, job: ShellJob, start: StartRequest) -> None:
         """Creates the job's next pod and caches it.
 
         The pod's name is remembered unless the request is clearly refused, as a failed request may still create it.
@@ -73,11 +74,11 @@ class JobPods:
         try:
             self._store.put(await self._pod_maker.create(job, start), self)
         except ApiError as error:
-            if error.reason != "AlreadyExists" and not error.passing:
+            if error.reason != "AlreadyExists" and not error.transient:
                 self.forget((job.metadata.namespace, job.metadata.name))
             raise
 
-    def forget(self, job: Name) -> None:
+    def forget(self, job: NamespacedName) -> None:
         """Forgets the pod that was last requested for the job, so that the API server is no longer asked about it."""
         self._requested_pods.pop(job, None)
 
@@ -118,15 +119,15 @@ class JobPods:
         """Returns the pod as the decisions see it, reading its Events if only they can say why it does not start."""
         warning = await self._blocking_warning(pod)
         self._pod_maker.learn_from(pod, warning)
-        return attempts.read(pod, warning)
+        return pod_status.read_attempt(pod, warning)
 
     async def _blocking_warning(self, pod: Json) -> Json | None:
         """Returns the latest Event that says why a pod has no sandbox, such as FailedMount, once it is old enough."""
-        if not attempts.is_silent(pod) or self._clock() < _first_poll_time(pod):
+        if not pod_status.is_waiting_for_sandbox(pod) or self._clock() < _first_poll_time(pod):
             return None
         selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
         events = await self._client.items(EVENTS, pod["metadata"]["namespace"], fieldSelector=selector)
-        warnings = [event for event in events if event.get("reason") in attempts.BLOCKING_WARNINGS]
+        warnings = [event for event in events if event.get("reason") in pod_status.BLOCKING_WARNINGS]
         return max(warnings, key=version_of, default=None)
 
     def next_poll_time(self, pod: Json) -> float | None:
@@ -134,7 +135,7 @@ class JobPods:
 
         The interval grows with the pod's age, so that a lasting problem costs few requests.
         """
-        if not attempts.is_silent(pod):
+        if not pod_status.is_waiting_for_sandbox(pod):
             return None
         now = self._clock()
         age = now - time_of(pod["metadata"]["creationTimestamp"])
@@ -142,21 +143,23 @@ class JobPods:
 
     async def wind_down(self, pod: Json) -> None:
         """Ends the pod's containers that have outlived the script: by a deadline, which keeps logs, or by deletion."""
-        if patch := pods.end_the_rest(pod):
+        if patch := pod_patches.stop_remaining_containers(pod):
             try:
                 await self._client.patch(PODS, pod, patch)
             except ApiError as error:
-                if error.passing or error.about_our_rights:
+                if error.transient or error.is_access_denied:
                     raise
                 await self._client.delete(PODS, *name_of(pod))  # a quota or a policy has forbidden the deadline
 
     async def release(self, pod: Json) -> None:
         """Removes the pod's finalizer and its held label, after ending any containers that have outlived the script."""
         await self.wind_down(pod)
-        self._store.refresh(await self._client.patch(PODS, pod, pods.release(pod), STRATEGIC), self)
+        self._store.put_if_present(
+            await self._client.patch(PODS, pod, pod_patches.remove_finalizer(pod), STRATEGIC_MERGE_PATCH), self
+        )
 
 
 def _first_poll_time(pod: Json) -> float:
     """Returns the earliest time at which the Events of a pod that has no sandbox are read."""
-    patience = _VOLUME_PATIENCE_SECONDS if attempts.has_own_volumes(pod) else _SANDBOX_PATIENCE_SECONDS
+    patience = _VOLUME_PATIENCE_SECONDS if pod_status.has_user_volumes(pod) else _SANDBOX_PATIENCE_SECONDS
     return time_of(pod["metadata"]["creationTimestamp"]) + patience

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ....api.job import ShellJob
-from ....core.job.attempt import Obstacle
-from ...runtime.cache import Name
+from ....core.job.attempt import StartProblem
+from ...runtime.cache import NamespacedName
 from ..context import Context
 
 _RETRY_SECONDS = 1  # multiplied by the number of queues in the namespace, which so makes about one try a second
@@ -28,7 +28,7 @@ class _Place(NamedTuple):
 class _QuotaQueue:
     """The jobs of one namespace that ask for the same resources, and wait for a quota to have room."""
 
-    refusal: Obstacle  # the API server's latest refusal of a pod of one of these jobs
+    refusal: StartProblem  # the API server's latest refusal of a pod of one of these jobs
     retry_time: float = 0  # when the first job may try again
     places: list[_Place] = field(default_factory=list)  # sorted
 
@@ -54,21 +54,21 @@ class JobQuotas:
     def __init__(self, context: Context) -> None:
         self._context = context
         self._queues: dict[str, dict[str, _QuotaQueue]] = {}  # by namespace, then by demand
-        self._waiting: dict[Name, tuple[str, _Place]] = {}  # each waiting job's demand and place
+        self._waiting: dict[NamespacedName, tuple[str, _Place]] = {}  # each waiting job's demand and place
 
     def _queue_of(self, job: ShellJob) -> _QuotaQueue | None:
         """Returns the queue of the jobs that ask for the same resources as this job, if any of them is waiting."""
         queues = self._queues.get(job.metadata.namespace)
         return queues.get(_demand_of(job)) if queues else None
 
-    def refusal_for(self, job: ShellJob) -> Obstacle | None:
+    def refusal_for(self, job: ShellJob) -> StartProblem | None:
         """Returns the quota's latest refusal if the job must go on waiting, or None if it may try to create its pod."""
         queue = self._queue_of(job)
         if not queue or (_place_of(job) <= queue.places[0] and self._context.clock() >= queue.retry_time):
             return None
         return queue.refusal
 
-    def record_refusal(self, job: ShellJob, refusal: Obstacle) -> None:
+    def record_refusal(self, job: ShellJob, refusal: StartProblem) -> None:
         """Records that a quota has refused the job's pod, puts the job in its queue, and delays that queue's retry."""
         queues = self._queues.setdefault(job.metadata.namespace, {})
         queue = queues.setdefault(_demand_of(job), _QuotaQueue(refusal))
@@ -85,7 +85,7 @@ class JobQuotas:
             insort(queue.places, place)
         return queue.retry_time if queue.places[0] == place else None
 
-    def leave(self, name: Name) -> None:
+    def leave(self, name: NamespacedName) -> None:
         """Takes the job out of any quota's queue that it is in, and wakes the next job if this one was first."""
         if name not in self._waiting:
             return

@@ -3,15 +3,16 @@
 import math
 
 from ....api import names
-from ....api.base import Json
 from ....api.job import ShellJob
-from ....core.job.attempt import Obstacle, Start
+from ....api.values import Json
+from ....core.job.attempt import StartProblem, StartRequest
+from ....core.job.decide import decide
 from ....core.job.decision import Decision
-from ....core.job.machine import decide
 from ....core.notices import notices
-from ....kube import pods, refusals
-from ....kube.resources import JOBS, PODS, ApiError
-from ...runtime.cache import confirm, name_of, version_of
+from ....kube import creation_errors, pod_patches
+from ....kube.errors import ApiError
+from ....kube.resources import JOBS, PODS
+from ...runtime.cache import confirm_unchanged, name_of, version_of
 from ..context import Context
 from . import settled
 from .trackers import JobTrackers, RefusedPod
@@ -34,7 +35,7 @@ class JobReconcile:
         self.pods_are_live = pods_are_live  # the job's pods have just been listed from the API server
         self.key = self.namespace, self.name = name_of(body)
 
-    async def run(self, refusal: Obstacle | None) -> float | None:
+    async def run(self, refusal: StartProblem | None) -> float | None:
         """Decides what to do for the job, stores its status, acts on its pods, and returns when to reconcile it again.
 
         `refusal` is why the API server refused the job's pod in the reconcile before this one, if it did.
@@ -50,7 +51,7 @@ class JobReconcile:
         if not (decision.waits_for_quota or decision.start):
             trackers.quotas.leave(self.key)
         has_just_finished = decision.status.finished and not was_finished
-        if has_just_finished and not (decision.remove or self.job.metadata.deleting):
+        if has_just_finished and not (decision.pods_to_delete or self.job.metadata.is_deleting):
             return clock()  # tidying up goes to the back of the work queue, as other jobs still await their results
 
         await self._clean_up(decision, pod_bodies)
@@ -78,7 +79,7 @@ class JobReconcile:
             self.trackers.locks.tie_claim_to_version(self.key, version_of(self.body))
         if decision.status != self.job.status and not decision.status_can_wait:
             old = self.job.status
-            self._accept_written(await self.client.put_status(JOBS, self.body, decision.status.stored()))
+            self._accept_written(await self.client.put_status(JOBS, self.body, decision.status.to_json()))
             self.context.recorder.record(JOBS, self.body, notices(old, decision.status))
             self.context.metrics.job_changed(self.namespace, old, decision.status)
 
@@ -86,10 +87,10 @@ class JobReconcile:
         """Makes the writes that go before the status: adds the job's finalizer, and sends its pod any new control."""
         if decision.needs_finalizer:
             await self._patch_metadata(decision)
-        if update := decision.tell:
+        if update := decision.control_update:
             pod = pod_bodies[update.name]
-            patched = await self.client.patch(PODS, pod, pods.tell(pod, update.control))
-            pod_bodies[update.name] = self.context.pods.refresh(patched, self.trackers.pods)
+            patched = await self.client.patch(PODS, pod, pod_patches.set_control(pod, update.control))
+            pod_bodies[update.name] = self.context.pods.put_if_present(patched, self.trackers.pods)
 
     async def _clean_up(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
         """Deletes and releases the pods that the decision names, and removes the job's finalizer if it may go.
@@ -97,17 +98,17 @@ class JobReconcile:
         First it confirms that the job is the stored version, also for the sake of a pod that is about to be created.
         """
         # A result never changes, so a cached job that has one is never too stale to act on.
-        if (decision.remove or decision.release or decision.start) and not self.job.status.finished:
+        if (decision.pods_to_delete or decision.pods_to_release or decision.start) and not self.job.status.finished:
             await self._confirm_job_is_current()
-        for name in decision.remove:
+        for name in decision.pods_to_delete:
             # The pod is deleted only in the version that the decision saw: it may have started, or ended, since.
             pod = pod_bodies.get(name)
             precondition = {"resourceVersion": pod["metadata"]["resourceVersion"]} if pod else {}
             grace = math.ceil(decision.deletion_grace)
             await self.client.delete(PODS, self.namespace, name, grace=grace, **precondition)
-        for name in decision.wind_down:
+        for name in decision.pods_to_wind_down:
             await self.trackers.pods.wind_down(pod_bodies[name])
-        for name in decision.release:
+        for name in decision.pods_to_release:
             await self.trackers.pods.release(pod_bodies[name])
         if not decision.needs_finalizer:
             await self._patch_metadata(decision)
@@ -118,7 +119,7 @@ class JobReconcile:
         A stale cached job must never create, delete or release a pod: it could repeat an attempt that has run and gone.
         """
         if not self.is_live:
-            await confirm(self.client, JOBS, self.body)
+            await confirm_unchanged(self.client, JOBS, self.body)
             self.is_live = True
 
     def _has_unread_result(self) -> bool:
@@ -126,7 +127,7 @@ class JobReconcile:
 
         The last of these readers wakes the job when it has its copy.
         """
-        return any(needs_result(self.body) for needs_result in self.context.readers)
+        return any(needs_result(self.body) for needs_result in self.context.result_readers)
 
     async def _delete_expired_job(self) -> None:
         """Deletes a job whose `ttlAfterFinished` has run out, unless its result is unread or it has changed since."""
@@ -145,7 +146,7 @@ class JobReconcile:
         patch: Json = {}
         has_finalizer = names.JOB_FINALIZER in metadata.finalizers
         # The API server refuses a new finalizer on an object that is being deleted.
-        wants_finalizer = decision.needs_finalizer and (has_finalizer or not metadata.deleting)
+        wants_finalizer = decision.needs_finalizer and (has_finalizer or not metadata.is_deleting)
         if wants_finalizer != has_finalizer:
             others = [name for name in metadata.finalizers if name != names.JOB_FINALIZER]
             patch["finalizers"] = [*others, names.JOB_FINALIZER] if wants_finalizer else others
@@ -162,10 +163,10 @@ class JobReconcile:
     def _accept_written(self, body: Json) -> None:
         """Takes the API server's answer to a write as the job's new version: here, in the cache and in the locks."""
         self.trackers.locks.record_job(self.key, body)
-        self.body = self.context.jobs.refresh(body, self.trackers)
+        self.body = self.context.jobs.put_if_present(body, self.trackers)
         self.job, self.is_live = ShellJob.load(body), True
 
-    async def _create_pod(self, start: Start) -> float:
+    async def _create_pod(self, start: StartRequest) -> float:
         """Creates the job's next pod, and returns when to reconcile the job again.
 
         If the API server refuses the pod, the refusal is kept for the next reconcile, which is then due at once.
@@ -174,13 +175,13 @@ class JobReconcile:
         try:
             await trackers.pods.create(self.job, start)
         except BaseException as error:
-            refusal = refusals.of_pod(error) if isinstance(error, ApiError) else None
+            refusal = creation_errors.classify_for_pod(error) if isinstance(error, ApiError) else None
             if not refusal and self.job.status.locks:  # with no clear refusal, the pod may yet be created
                 trackers.locks.expect_late_pod(self.key)
             # After AlreadyExists, the next reconcile reads the pod live, and adopts it if it is the job's own.
             if not refusal or (getattr(error, "reason", "") == "AlreadyExists" and not self.pods_are_live):
                 raise
-            if refusal.needs_room and not start.finishing_try:
+            if refusal.awaits_capacity and not start.finishing_try:
                 trackers.quotas.record_refusal(self.job, refusal)
             trackers.refused_pods[self.key] = RefusedPod(version_of(self.body), refusal)
             return self.context.clock()

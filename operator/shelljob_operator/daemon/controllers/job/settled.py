@@ -6,10 +6,10 @@ The label's value holds all that the operator still needs to know, and only the 
 import math
 
 from ....api import names
-from ....api.base import Json
+from ....api.values import Json
 from ....kube.resources import JOBS
 from ...runtime.cache import name_of
-from ...runtime.queue import Key, Queue
+from ...runtime.queue import Key, WorkQueue
 
 
 def label_value(uid: str, generation: int, expiry_time: float | None = None) -> str:
@@ -17,7 +17,7 @@ def label_value(uid: str, generation: int, expiry_time: float | None = None) -> 
     return f"{uid[:8]}.{generation}" + ("" if expiry_time is None else f".{math.ceil(expiry_time)}")
 
 
-def wake_when_due(queue: Queue, job: Json) -> None:
+def wake_when_due(queue: WorkQueue, job: Json) -> None:
     """Queues a settled job at once if its spec has changed or it is a restored copy, and otherwise when it expires."""
     metadata, key = job["metadata"], Key(JOBS.kind, *name_of(job))
     parts = metadata["labels"][names.SETTLED_LABEL].split(".")

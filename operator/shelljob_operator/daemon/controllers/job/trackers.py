@@ -2,14 +2,14 @@
 
 from typing import Literal, NamedTuple
 
-from ....api import marks
-from ....api.base import Json, time_of
+from ....api import metadata_values
 from ....api.job import ShellJob
-from ....core import sources
-from ....core.job.attempt import Obstacle
-from ....core.job.decision import Facts
+from ....api.values import Json, time_of
+from ....core.job import config_map_texts
+from ....core.job.attempt import StartProblem
+from ....core.job.decision import JobFacts
 from ....kube.resources import JOBS
-from ...runtime.cache import EVERY, Name
+from ...runtime.cache import WHOLE_NAMESPACE, NamespacedName
 from ...runtime.queue import Key
 from ..context import Context
 from .dependencies import JobDependencies
@@ -22,7 +22,7 @@ class RefusedPod(NamedTuple):
     """The API server's refusal to create a job's pod, kept for the job's next reconcile."""
 
     job_version: int  # the job's resourceVersion; the refusal does not apply to any other
-    problem: Obstacle
+    problem: StartProblem
 
 
 class JobTrackers:
@@ -34,16 +34,16 @@ class JobTrackers:
         self.locks = JobLocks(context, self.pods)
         self.quotas = JobQuotas(context)
         self.dependencies = JobDependencies(context)
-        self.refused_pods: dict[Name, RefusedPod] = {}  # by the job's name
+        self.refused_pods: dict[NamespacedName, RefusedPod] = {}  # by the job's name
         self._namespace_deletion_times: dict[str, float] = {}
-        self._pods_by_namespace = context.pods.index(lambda _: [EVERY])
-        context.informer.follow_namespaces(self._on_namespace, self._on_namespace_gone)
+        self._pods_by_namespace = context.pods.index(lambda _: [WHOLE_NAMESPACE])
+        context.informer.watch_namespaces(self._on_namespace, self._on_namespace_gone)
 
-    def _on_namespace_gone(self, name: Name) -> None:
+    def _on_namespace_gone(self, name: NamespacedName) -> None:
         """Forgets the lock takeover, the metrics and the deletion time of a namespace that no longer exists."""
         _, namespace = name
         self.locks.takeovers.forget(namespace)
-        self.context.metrics.forget(namespace)
+        self.context.metrics.forget_namespace(namespace)
         self._namespace_deletion_times.pop(namespace, None)
 
     def _on_namespace(self, namespace: Json) -> None:
@@ -56,29 +56,29 @@ class JobTrackers:
         if not deletion or self._namespace_deletion_times.get(name) == time_of(deletion):
             return
         self._namespace_deletion_times[name] = time_of(deletion)
-        for job in self.pods.by_job.keys_of(*self._pods_by_namespace.get(name, EVERY).values()):
+        for job in self.pods.by_job.keys_of(*self._pods_by_namespace.get(name, WHOLE_NAMESPACE).values()):
             self.context.queue.add(Key(JOBS.kind, *job), urgent=True)
 
-    async def gather_facts(self, job: ShellJob, refusal: Obstacle | None) -> Facts:
+    async def gather_facts(self, job: ShellJob, refusal: StartProblem | None) -> JobFacts:
         """Returns the facts for a job's decision: its ConfigMaps, dependencies, parent's permission, locks and quota.
 
         The facts that need a request come first. The rest are read after the last await, so that no other reconcile
         can change them before the decision is made.
         """
         namespace, name = job.metadata.namespace, job.metadata.name
-        config_maps: sources.ConfigMaps = {}
-        if sources.must_be_read(job):
-            config_maps = await sources.read(job.spec, self.context.config_maps_in(namespace), hooks=True)
+        config_maps: config_map_texts.ConfigMaps = {}
+        if config_map_texts.must_be_read(job):
+            config_maps = await config_map_texts.read(job.spec, self.context.config_maps_in(namespace), hooks=True)
         dependency_states = await self.dependencies.states_for(job)
         active_run = self._run_in_parent(job, "active")
-        return Facts(
+        return JobFacts(
             config_maps=config_maps,
             refusal=refusal or (None if job.status.outcome else self.quotas.refusal_for(job)),
             dependencies=dependency_states,
             cycle=self.dependencies.cycle_of(job),
-            has_turn=active_run is not None,
+            has_parent_permission=active_run is not None,
             is_queued_by_parent=active_run is None and self._run_in_parent(job, "waiting") is not None,
-            inherited_place=marks.time((active_run or {}).get("inLineSince")),
+            inherited_place=metadata_values.parse_time((active_run or {}).get("inLineSince")),
             locks=self.locks.in_namespace(namespace),
             may_grant_locks=self.locks.takeovers.is_done(namespace),
             late_pod_until=self.locks.late_pod_until((namespace, name)),

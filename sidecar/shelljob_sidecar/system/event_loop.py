@@ -70,7 +70,7 @@ class Signal(NamedTuple):
     sender: int  # 0 for the kernel, or for a process outside this PID namespace
 
 
-class Events:
+class EventLoop:
     """An event loop for signals, file changes and readable descriptors.
 
     Signals are blocked and read from a signalfd, so no logic runs in a handler and each signal comes with its sender.

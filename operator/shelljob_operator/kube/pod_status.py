@@ -6,18 +6,18 @@
 import re
 from typing import NamedTuple
 
-from shelljob_sidecar.protocol.contract import Control
-from shelljob_sidecar.protocol.report import one_line
+from shelljob_sidecar.protocol.plan_and_control import Control
+from shelljob_sidecar.protocol.report import as_one_line
 
 from ..api import names
-from ..api.base import Json, time_of
-from ..core.job.attempt import Attempt, Obstacle
+from ..api.values import Json, time_of
+from ..core.job.attempt import Attempt, StartProblem
 from ..core.locks import Claimant
-from . import exits, runtime
+from . import pod_exit, runtime_delivery
 from .pod_fields import condition, has_node, is_being_deleted, is_native_sidecar, job_container_status, lacks_sandbox
 from .pod_supervisor import CONTROL_ANNOTATION, INBOX_VOLUME, STATE_VOLUME
 
-_OUR_VOLUMES = (runtime.VOLUME, INBOX_VOLUME, STATE_VOLUME)
+_OUR_VOLUMES = (runtime_delivery.VOLUME, INBOX_VOLUME, STATE_VOLUME)
 _NORMAL_WAIT_REASONS = ("ContainerCreating", "PodInitializing")
 # Only these kinds count as missing. A CSI driver is "not found" for a moment on a new node, and an image is "not found"
 # only by its registry.
@@ -40,13 +40,13 @@ BLOCKING_WARNINGS = (
 )
 
 
-def read(pod: Json, warning: Json | None = None) -> Attempt:
+def read_attempt(pod: Json, warning: Json | None = None) -> Attempt:
     """Returns the state of a job's pod in the form that the job's decisions take: an `Attempt`.
 
     `warning` is the pod's latest Event with a reason in `BLOCKING_WARNINGS`. The caller looks for such an Event only
     while the pod is waiting for its sandbox.
     """
-    metadata, exit, ready = pod["metadata"], exits.read(pod), condition(pod, "Ready")
+    metadata, exit, ready = pod["metadata"], pod_exit.read_exit(pod), condition(pod, "Ready")
     start_time = _start_time(pod)
     numbers = _pod_numbers(metadata)
     return Attempt(
@@ -54,29 +54,29 @@ def read(pod: Json, warning: Json | None = None) -> Attempt:
         number=numbers.attempt,
         finishing_try=numbers.finishing_try,
         control=Control.loads(metadata.get("annotations", {}).get(CONTROL_ANNOTATION, "")),
-        placed=has_node(pod),
-        obstacle=None if start_time or exit else _why_not_started(pod, warning),
-        initializing=_running_init_container(pod),
+        is_scheduled=has_node(pod),
+        start_problem=None if start_time or exit else _why_not_started(pod, warning),
+        running_init_container=_running_init_container(pod),
         start_time=start_time if not exit or exit.may_have_run else None,
         exit=exit,
-        removal_deadline=time_of(metadata["deletionTimestamp"]) if is_being_deleted(pod) else None,
+        deletion_deadline=time_of(metadata["deletionTimestamp"]) if is_being_deleted(pod) else None,
         # The kubelet always gives a reason for a pod that is not ready. The node controller gives none.
         unreachable=ready.get("status") == "False" and not ready.get("reason"),
         orphaned=not metadata.get("ownerReferences"),
-        others_run=exit is not None and exits.has_other_running_containers(pod),
+        other_containers_run=exit is not None and pod_exit.has_other_running_containers(pod),
     )
 
 
-def claimant(pod: Json) -> Claimant | None:
+def as_lock_holder(pod: Json) -> Claimant | None:
     """Returns the pod as a holder of its job's locks, or None if it has no locks or none of its containers can run.
 
     The locks are read from the pod's own annotation, as a pod may outlive its job.
     """
     annotation = pod["metadata"].get("annotations", {}).get(names.LOCKS_ANNOTATION, "")
     limits = {name: int(limit) for name, limit in _LOCK_AND_LIMIT.findall(annotation[:_LONGEST_LOCKS_ANNOTATION])}
-    if not limits or (exits.read(pod) and not exits.has_other_running_containers(pod)):
+    if not limits or (pod_exit.read_exit(pod) and not pod_exit.has_other_running_containers(pod)):
         return None
-    return Claimant(f"pod/{pod['metadata']['name']}", limits, holds=True, since=None)
+    return Claimant(f"pod/{pod['metadata']['name']}", limits, holds=True, queue_place=None)
 
 
 def image_volume_error(pod: Json, warning: Json | None = None) -> str | None:
@@ -84,13 +84,13 @@ def image_volume_error(pod: Json, warning: Json | None = None) -> str | None:
 
     `warning` is the pod's latest Event with a reason in `BLOCKING_WARNINGS`, if any.
     """
-    if exits.failed_on_image_volume(pod):
-        return one_line(job_container_status(pod)["state"]["terminated"]["message"])
+    if pod_exit.failed_on_image_volume(pod):
+        return as_one_line(job_container_status(pod)["state"]["terminated"]["message"])
     problem = _why_not_started(pod, warning)
     return problem.message if problem and problem.needs_new_pod else None
 
 
-def is_silent(pod: Json) -> bool:
+def is_waiting_for_sandbox(pod: Json) -> bool:
     """Returns whether the pod is pending on a node that has not yet set up the pod's sandbox.
 
     If a volume or the network is the cause, the pod's status does not say so. Only the pod's Events do.
@@ -98,7 +98,7 @@ def is_silent(pod: Json) -> bool:
     return pod.get("status", {}).get("phase") == "Pending" and not is_being_deleted(pod) and lacks_sandbox(pod)
 
 
-def has_own_volumes(pod: Json) -> bool:
+def has_user_volumes(pod: Json) -> bool:
     """Returns whether the pod has a volume other than ShellJob's own and the service account token's."""
     volumes = [volume["name"] for volume in pod["spec"].get("volumes", [])]
     return any(name not in _OUR_VOLUMES and not name.startswith("kube-api-access") for name in volumes)
@@ -141,14 +141,16 @@ def _start_time(pod: Json) -> float | None:
 def _running_init_container(pod: Json) -> str | None:
     """Returns the name of the user's init container that is running now and so delays the script, if there is one."""
     statuses = pod.get("status", {}).get("initContainerStatuses", [])
-    running = {status["name"] for status in statuses if "running" in status.get("state", {})} - {runtime.INIT_CONTAINER}
+    running = {status["name"] for status in statuses if "running" in status.get("state", {})} - {
+        runtime_delivery.INIT_CONTAINER
+    }
     for container in pod["spec"].get("initContainers", []):
         if container["name"] in running and not is_native_sidecar(container):
             return str(container["name"])
     return None
 
 
-def _why_not_started(pod: Json, warning: Json | None) -> Obstacle | None:
+def _why_not_started(pod: Json, warning: Json | None) -> StartProblem | None:
     """Returns the problem that keeps the pod from starting, or None if the pod is starting normally.
 
     The problem comes from the scheduler's condition, a waiting container or the Event `warning`, in that order.
@@ -157,7 +159,7 @@ def _why_not_started(pod: Json, warning: Json | None) -> Obstacle | None:
     if (scheduled := condition(pod, "PodScheduled")).get("status") == "False":
         reason, message = scheduled.get("reason", "Unschedulable"), scheduled.get("message", "")
         is_missing = bool(_MISSING_OBJECT.search(message))
-        return Obstacle(reason, one_line(message), needs_room=not is_missing, missing=is_missing)
+        return StartProblem(reason, as_one_line(message), awaits_capacity=not is_missing, is_object_missing=is_missing)
     waiting_states = [
         container.get("state", {}).get("waiting", {})
         for container in (*status.get("initContainerStatuses", []), *status.get("containerStatuses", []))
@@ -167,6 +169,6 @@ def _why_not_started(pod: Json, warning: Json | None) -> Obstacle | None:
     if not problem:
         return None
     reason, message = problem["reason"], problem.get("message", "")
-    if runtime.is_caused_by_image_volume(pod, f"{reason}: {message}"):
-        return Obstacle(reason, one_line(message), needs_new_pod=True)
-    return Obstacle(reason, one_line(message), missing=bool(_MISSING_OBJECT.search(message)))
+    if runtime_delivery.is_caused_by_image_volume(pod, f"{reason}: {message}"):
+        return StartProblem(reason, as_one_line(message), needs_new_pod=True)
+    return StartProblem(reason, as_one_line(message), is_object_missing=bool(_MISSING_OBJECT.search(message)))

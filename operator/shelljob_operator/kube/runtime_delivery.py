@@ -9,7 +9,7 @@ from enum import StrEnum
 from shelljob_sidecar.protocol import layout
 
 from ..api import names
-from ..api.base import Json
+from ..api.values import Json
 
 VOLUME = INIT_CONTAINER = "shelljob-runtime"
 MOUNT = {"name": VOLUME, "mountPath": layout.ROOT, "readOnly": True}
@@ -25,7 +25,7 @@ class RuntimeDelivery(StrEnum):
 
 
 @dataclass(frozen=True)
-class Sidecar:
+class ImageSettings:
     """The operator's settings for ShellJob's own container images: their names, and how pods pull and use them."""
 
     image: str  # the default image of jobs, with the supervisor and a shell
@@ -36,14 +36,14 @@ class Sidecar:
     operator_image: str = ""  # in which the deliveries of alerts run
 
 
-def build_volume(images: Sidecar) -> Json:
+def build_volume(images: ImageSettings) -> Json:
     """Returns the volume for the supervisor's files: an image volume, or an emptyDir for the init container to fill."""
     if images.delivery is RuntimeDelivery.INIT_CONTAINER:
         return {"name": VOLUME, "emptyDir": {}}
     return {"name": VOLUME, "image": {"reference": images.runtime_image, "pullPolicy": images.pull_policy}}
 
 
-def build_copy_container(images: Sidecar) -> Json:
+def build_copy_container(images: ImageSettings) -> Json:
     """Returns the init container that copies the supervisor's files from our image into the pod's volume."""
     return {
         "name": INIT_CONTAINER,

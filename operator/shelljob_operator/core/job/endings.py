@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from shelljob_sidecar.protocol.report import Report
-from shelljob_sidecar.protocol.verdict import ENDS_THE_RUN, RECLAIMS, Reason
+from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, RECLAIM_CAUSES, Reason
 
 from ...api.job_status import AttemptStatus
 from .attempt import Exit
@@ -32,7 +32,7 @@ class Ending:
     @property
     def was_reclaimed_before_start(self) -> bool:
         """Returns whether the pod was evicted or otherwise taken away before any hook or script had started in it."""
-        return self.reason in RECLAIMS and not self.started
+        return self.reason in RECLAIM_CAUSES and not self.started
 
 
 def ending_of(
@@ -47,7 +47,7 @@ def ending_of(
         report = Report(start_hook=report.start_hook, script_start=report.script_start, log_tail=report.log_tail)
     started = report.started if report.reason else exit.may_have_run or record.start_time is not None
     ending = _ending_from_best_source(record, report, exit, started)
-    has_unsent_final_interrupt = wanted_interrupt in ENDS_THE_RUN and sent_interrupt not in ENDS_THE_RUN
+    has_unsent_final_interrupt = wanted_interrupt in JOB_ENDING_CAUSES and sent_interrupt not in JOB_ENDING_CAUSES
     interrupt = wanted_interrupt if has_unsent_final_interrupt else sent_interrupt
     if interrupt and _is_explained_by_interrupt(ending, interrupt):
         return replace(ending, reason=interrupt, own_code=None)
@@ -59,7 +59,7 @@ def _is_believable(report: Report, exit: Exit, sent_interrupt: Reason | None) ->
 
     The script can write to the file that holds the report, so a report may be forged.
     """
-    if report.reason in (*ENDS_THE_RUN, Reason.SUSPENDED) and sent_interrupt is None:
+    if report.reason in (*JOB_ENDING_CAUSES, Reason.SUSPENDED) and sent_interrupt is None:
         return False
     if report.reason in _OPERATOR_ONLY_REASONS or (report.reason is Reason.WITHDRAWN and report.started):
         return False
@@ -102,6 +102,6 @@ def _is_explained_by_interrupt(ending: Ending, interrupt: Reason) -> bool:
 
     A pod that the operator deletes in order to stop it sees only a signal from outside, and reports a reclaim.
     """
-    if interrupt in ENDS_THE_RUN:
-        return ending.reason in (*RECLAIMS, Reason.SUSPENDED) or not ending.report.reason
-    return interrupt is Reason.SUSPENDED and ending.reason in RECLAIMS and not ending.report.final
+    if interrupt in JOB_ENDING_CAUSES:
+        return ending.reason in (*RECLAIM_CAUSES, Reason.SUSPENDED) or not ending.report.reason
+    return interrupt is Reason.SUSPENDED and ending.reason in RECLAIM_CAUSES and not ending.report.final

@@ -5,8 +5,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
-from .validation.rules import Rule, cel_matches, exempting_stored, matches, must_match, must_not_match, only_if
-from .values import YEAR, seconds_of
+from ..values import YEAR, seconds_of
+from .rules import Rule, cel_matches, exempting_stored, matches, must_match, must_not_match, only_if
 
 
 class CronField(NamedTuple):
@@ -19,7 +19,7 @@ class CronField(NamedTuple):
     names: tuple[str, ...] = ()  # the names of the values, starting with that of `low`
     extras: str = ""  # a regular expression for the items that a Kubernetes CronJob lacks, such as `L`
 
-    def takes(self) -> str:
+    def bad_value_message(self) -> str:
         """Returns the error message for a bad value in this field, which names the values that the field accepts."""
         names = f" or {self.names[0]}-{self.names[-1]}" if self.names else ""
         return f"bad {self.name}: it takes {self.low}-{self.high}{names}"
@@ -47,12 +47,12 @@ EVERY = "@every "
 LONGEST_LINE = 1000  # in characters
 
 # The error messages.
-FIVE_FIELDS = (
+NEEDS_FIVE_FIELDS = (
     "must have five fields (minute, hour, day of month, month, day of week) or be one of "
     f"{', '.join(MACROS)}; the zone goes in timeZone"
 )
 NO_SUCH_DAY = "never fires: there is no such day in that month"
-BACKWARDS = "has a range that runs backwards: write 22-23,0-2 for 22-2, and SAT,SUN or 6-7 for SAT-SUN"
+BACKWARD_RANGE = "has a range that runs backwards: write 22-23,0-2 for 22-2, and SAT,SUN or 6-7 for SAT-SUN"
 BAD_INTERVAL = "@every takes an interval from 1s to 87600h, in h, m, s and ms, such as `@every 1h30m`"
 NO_SUCH_ZONE = "is not an IANA zone, such as Europe/Berlin"
 
@@ -96,7 +96,7 @@ def _field_rule(position: int, field: CronField) -> Rule:
     value = f"({'|'.join([_number_pattern(field.low, field.high), *field.names])})"
     plain = f"([*?]|{value}(-{value})?)(/{_number_pattern(1, field.size)})?"
     item = f"({plain}|{field.extras})" if field.extras else plain
-    message = f"{field.takes()}, with steps from 1 to {field.size} and no empty item in a list"
+    message = f"{field.bad_value_message()}, with steps from 1 to {field.size} and no empty item in a list"
     if field in (MINUTE, HOUR):
         message += f"; for a longer interval write `@every {'90m' if field is MINUTE else '36h'}`"
     return only_if(_FIVE_WORDS, must_match(rf"(?i)^\s*(\S+\s+){{{position}}}{item}(,{item})*(\s|$)", message))
@@ -129,7 +129,7 @@ def _days_in_months_pattern(days: str, months: str) -> str:
 
 _FIELD_RULES = (
     *(_field_rule(position, field) for position, field in enumerate(FIELDS)),
-    must_not_match(_backward_range_pattern(), BACKWARDS),
+    must_not_match(_backward_range_pattern(), BACKWARD_RANGE),
     must_not_match(_days_in_months_pattern("3[01]", "(0?2|FEB)"), NO_SUCH_DAY),
     must_not_match(_days_in_months_pattern("31", "(0?[2469]|11|FEB|APR|JUN|SEP|NOV)"), NO_SUCH_DAY),
 )
@@ -150,8 +150,10 @@ _ZONE_RULE = Rule(
 ScheduleLine = Annotated[
     str,
     Field(max_length=LONGEST_LINE),
-    *exempting_stored(must_match(f"{_LINE}|{_EVERY}", FIVE_FIELDS), only_if(_EVERY, _INTERVAL_RULE), *_FIELD_RULES),
+    *exempting_stored(
+        must_match(f"{_LINE}|{_EVERY}", NEEDS_FIVE_FIELDS), only_if(_EVERY, _INTERVAL_RULE), *_FIELD_RULES
+    ),
 ]
 ScheduleZone = Annotated[str, Field(max_length=64), *exempting_stored(_ZONE_RULE)]
-BlackoutLine = Annotated[str, Field(max_length=200), must_match(_LINE, FIVE_FIELDS), *_FIELD_RULES]
+BlackoutLine = Annotated[str, Field(max_length=200), must_match(_LINE, NEEDS_FIVE_FIELDS), *_FIELD_RULES]
 BlackoutZone = Annotated[str, Field(max_length=64), _ZONE_RULE]

@@ -7,9 +7,9 @@ use the pattern without importing the supervisor's code for starting processes.
 import re
 
 # What the kubelet rewrites: `$$`, and `$(` up to the first `)`. Group 1 is the variable's name.
-REWRITTEN = re.compile(r"\$\$|\$\(([^)]*)\)")
+ESCAPE_OR_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 
 def expand(text: str, variables: dict[str, str]) -> str:
     """Returns the text with `$(NAME)` replaced by the variable's value and `$$` by `$`. An unknown `$(NAME)` stays."""
-    return REWRITTEN.sub(lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text)
+    return ESCAPE_OR_REFERENCE.sub(lambda match: "$" if match[1] is None else variables.get(match[1], match[0]), text)

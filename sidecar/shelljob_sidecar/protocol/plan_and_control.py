@@ -8,13 +8,13 @@ import json
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from .verdict import KILLED, RECLAIMS, Policy, Reason
+from .verdict import KILL_CAUSES, RECLAIM_CAUSES, Reason, RetryBudget
 
 KILL_SCRIPT_SECONDS = 5  # how long the kill script may run
 KILL_SECONDS = 5  # how long to wait for processes to die of SIGKILL: freeing a large address space takes seconds
 DRAIN_SECONDS = 2  # how long the reader of a pipe gets to finish with the data that is left
 
-_INTERRUPT_CAUSES = (*KILLED, *RECLAIMS, Reason.SUSPENDED)  # the interrupts that a control may ask for
+_INTERRUPT_CAUSES = (*KILL_CAUSES, *RECLAIM_CAUSES, Reason.SUSPENDED)  # the interrupts that a control may ask for
 _MAX_CONTROL_LENGTH = 500  # a valid control is far shorter
 _YEAR_2500 = 16_725_225_600  # as a Unix time; the limit keeps every time within what `datetime` can hold
 
@@ -30,7 +30,7 @@ class HookResult(StrEnum):
     NOT_RUN = "NotRun"  # the hook applies, but has not run
 
 
-class Outcome(NamedTuple):
+class JobOutcome(NamedTuple):
     """How a job ended, as it is passed to the end hook."""
 
     reason: Reason
@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     scheduled: bool  # whether the job belongs to a schedule, which its hooks may then act on
     args: list[str]  # the script's arguments
     success_codes: list[int]
-    policy: Policy
+    policy: RetryBudget
     grace: float  # the grace period
     timeout: float | None  # for the script
     hook_timeout: float
@@ -63,7 +63,7 @@ class Plan(NamedTuple):
     start_hook_result: HookResult  # from before this pod
     begun: bool  # whether an earlier attempt may have started a hook or the script
     outputs: dict[str, str]  # the outputs so far, for a finishing pod's end hook to add to
-    outcome: Outcome | None  # set only for a finishing pod
+    outcome: JobOutcome | None  # set only for a finishing pod
     programs: dict[str, str]  # by process name, its own stop signal without the "SIG", or "None" or "Last"
     files: dict[str, str]  # the texts of the job's files, by path
     keep_tail: bool  # whether the report gets a log tail
@@ -74,10 +74,10 @@ class Plan(NamedTuple):
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
         """Builds a plan from its fields as parsed from JSON, which has lists and strings for tuples and enums."""
-        fields["policy"] = Policy(*fields["policy"])
+        fields["policy"] = RetryBudget(*fields["policy"])
         fields["start_hook_result"] = HookResult(fields["start_hook_result"])
         if outcome := fields["outcome"]:
-            fields["outcome"] = Outcome(Reason(outcome[0]), *outcome[1:])
+            fields["outcome"] = JobOutcome(Reason(outcome[0]), *outcome[1:])
         return cls(**fields)
 
 
@@ -120,7 +120,7 @@ def checked_seconds(value: Any) -> float:
     return float(value)
 
 
-def longest_stop(grace: float, hook_timeout: float, *, end_hook: bool) -> float:
+def longest_stop_seconds(grace: float, hook_timeout: float, *, end_hook: bool) -> float:
     """Returns the most seconds that can pass between an interrupt and the supervisor's exit.
 
     That is the stop of the script and its kill script, plus the run and the stop of the end hook if there is one.

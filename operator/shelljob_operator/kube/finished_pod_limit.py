@@ -12,10 +12,10 @@ import re
 from typing import NamedTuple
 
 from ..api import names
-from ..api.base import Json
+from ..api.values import Json
 from .pod_fields import has_node
 
-NODE_KIB = 8192  # half of the 16 MiB; the other half is left for running pods and for pods that are not ours
+KIB_PER_NODE = 8192  # half of the 16 MiB; the other half is left for running pods and for pods that are not ours
 _ROOM_LABEL_VALUE = re.compile(r"(?P<node>[0-9a-f]+)\.(?P<kib>[1-9][0-9]{0,3})")
 
 
@@ -37,7 +37,7 @@ def build_room_label(pod: Json) -> dict[str, str]:
     return {names.ROOM_LABEL: f"{names.digest(spec['nodeName'])}.{sandbox_kib + containers_kib}"}
 
 
-def read(pod: Json) -> Room | None:
+def read_room_label(pod: Json) -> Room | None:
     """Returns the node and the size from a finished pod's label, or None if the label is missing or malformed."""
     match = _ROOM_LABEL_VALUE.fullmatch(pod["metadata"].get("labels", {}).get(names.ROOM_LABEL, ""))
     return Room(match["node"], int(match["kib"])) if match else None

@@ -8,13 +8,13 @@ import re
 from enum import Enum, auto
 from typing import NamedTuple
 
-from shelljob_sidecar.protocol.report import REPORT_START, last_lines, one_line
+from shelljob_sidecar.protocol.report import REPORT_PREFIX, as_log_tail, as_one_line
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api import names
-from ..api.base import Json, time_of
+from ..api.values import Json, time_of
 from ..core.job.attempt import Exit
-from . import init_container_logs, runtime, secrets
+from . import init_container_logs, pod_secrets, runtime_delivery
 from .pod_fields import (
     condition,
     has_node,
@@ -131,7 +131,7 @@ _CAUSE_RULES = (
 )
 
 
-def read(pod: Json) -> Exit | None:
+def read_exit(pod: Json) -> Exit | None:
     """Returns how the job's container ended, or None while the container is running or may still start."""
     if terminated := _terminated_state(job_container_status(pod)):  # this shows a second before the pod's phase does
         return _exit_of_container(pod, terminated)
@@ -163,8 +163,8 @@ def failed_on_image_volume(pod: Json) -> bool:
     """Returns whether the job's container failed to start because of an image volume that the operator chose to try."""
     terminated = _terminated_state(job_container_status(pod))
     message = terminated.get("message", "")
-    could_not_start = terminated.get("reason") in _START_ERROR_REASONS and REPORT_START not in message
-    return could_not_start and runtime.is_caused_by_image_volume(pod, message)
+    could_not_start = terminated.get("reason") in _START_ERROR_REASONS and REPORT_PREFIX not in message
+    return could_not_start and runtime_delivery.is_caused_by_image_volume(pod, message)
 
 
 def _was_deleted_before_scheduling(pod: Json) -> bool:
@@ -179,7 +179,7 @@ def _was_deleted_before_scheduling(pod: Json) -> bool:
 def _exit_of_container(pod: Json, terminated: Json) -> Exit:
     """Returns the exit code, the supervisor's report and the cause, from the job container's terminated state."""
     # The kubelet puts the termination message after any message from the container runtime.
-    _, report_start, rest = terminated.get("message", "").partition(REPORT_START)
+    _, report_start, rest = terminated.get("message", "").partition(REPORT_PREFIX)
     report = report_start + rest
     cause, message = _cause_and_message(pod)
     if terminated.get("reason") in _START_ERROR_REASONS:
@@ -220,7 +220,7 @@ def _cause_and_message(pod: Json) -> tuple[Reason | None, str]:
             reason, message = evidence[rule.source]
             if re.match(rule.pattern, f"{reason}: {message}", re.DOTALL):
                 text = rule.template.format(message=message.strip() or reason, node=pod["spec"].get("nodeName"))
-                return rule.cause, one_line(text)
+                return rule.cause, as_one_line(text)
     return None, ""
 
 
@@ -231,7 +231,7 @@ def _collect_evidence(pod: Json) -> dict[_Source, _Evidence]:
     if terminated:
         # Unless the start failed, the message was written inside the container, and so must decide nothing.
         failed_to_start = terminated.get("reason") in _START_ERROR_REASONS
-        message = terminated.get("message", "").partition(REPORT_START)[0] if failed_to_start else ""
+        message = terminated.get("message", "").partition(REPORT_PREFIX)[0] if failed_to_start else ""
         evidence[_Source.CONTAINER] = _Evidence(terminated.get("reason", ""), message)
         if failed_on_image_volume(pod):
             evidence[_Source.IMAGE_VOLUME] = evidence[_Source.CONTAINER]
@@ -292,12 +292,12 @@ def _describe_init_failure(pod: Json, container: Json, terminated: Json) -> _Fai
     name, detail, log_tail = container["name"], terminated.get("message", ""), ""
     if terminated.get("reason") in _START_ERROR_REASONS:
         return _FailedInitContainer(terminated, f"init container {name} cannot start: {detail}", log_tail)
-    if secrets.are_seen_by(container, pod["spec"]):
+    if pod_secrets.can_read_secret(container, pod["spec"]):
         detail = f"it can read a Secret, so see `kubectl logs {pod['metadata']['name']} -c {name}`"
     else:
         detail = init_container_logs.mask_tokens(detail).strip()
         if container.get("terminationMessagePolicy") == init_container_logs.FALLBACK_TO_LOGS:
-            log_tail, detail = last_lines(detail), detail.rpartition("\n")[2]
+            log_tail, detail = as_log_tail(detail), detail.rpartition("\n")[2]
     if terminated.get("reason") == "OOMKilled":
         detail = "it ran out of memory"
     failure = f"init container {name} exited with code {terminated['exitCode']}"

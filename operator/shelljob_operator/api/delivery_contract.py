@@ -12,6 +12,6 @@ SOURCE_VARIABLE = "SHELLJOB_URLS_SOURCE"  # that Secret and key in words, for er
 
 # The job outputs that the pod writes.
 REACHED_OUTPUT = "shelljob.reached"  # the hashes of the URLs that have the message, with blanks between them
-FAULT_OUTPUT = "shelljob.fault"  # why the other URLs do not have it
+ERROR_OUTPUT = "shelljob.fault"  # why the other URLs do not have it
 
 MOST_EVENTS = 20  # how many alert events one message describes; any more are only counted

@@ -6,11 +6,11 @@ The class of a refusal decides who can mend it, and whether waiting helps.
 import re
 from dataclasses import replace
 
-from shelljob_sidecar.protocol.report import one_line
+from shelljob_sidecar.protocol.report import as_one_line
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ..api.job_status import Interim
-from ..core.job.attempt import Obstacle
+from ..api.job_status import WaitReason
+from ..core.job.attempt import StartProblem
 from .errors import ApiError
 from .resources import JOBS
 
@@ -18,37 +18,39 @@ _POD_ERROR_PREFIX = re.compile(r'^[Pp]ods? "[^"]*" is (forbidden|invalid): ')
 _START_OF_POD_FIELD_PATH = re.compile(r"(?<![\w.])(spec\.containers\[(?P<index>\d+)\]\.|spec\.|metadata\.)")
 
 
-def of(error: ApiError) -> Obstacle | None:
+def classify(error: ApiError) -> StartProblem | None:
     """Returns the problem that made the API server refuse to create an object, in the form that a status shows.
 
     Returns None if the error says nothing about the object, as after a timeout. The object may then have been created.
     """
-    message = one_line(_POD_ERROR_PREFIX.sub("", error.message))
+    message = as_one_line(_POD_ERROR_PREFIX.sub("", error.message))
     is_from_admission = "webhook" in message or "AdmissionPolicy" in message
-    if (error.passing and not is_from_admission) or error.status == 401:
+    if (error.transient and not is_from_admission) or error.status == 401:
         return None
     # Two creates that race for one quota end in a Conflict.
     if "exceeded quota" in message or "status unknown for quota" in message or error.reason == "Conflict":
-        return Obstacle(Interim.QUOTA_EXCEEDED, message, needs_room=True, counts_dead_pods="count/pods=" in message)
+        return StartProblem(
+            WaitReason.QUOTA_EXCEEDED, message, awaits_capacity=True, quota_counts_ended_pods="count/pods=" in message
+        )
     if error.status in (400, 413, 422) and not is_from_admission:
-        return Obstacle(Reason.INVALID, message)
+        return StartProblem(Reason.INVALID, message)
     names_missing_object = "being terminated" in message or "not found" in message
-    is_missing = names_missing_object and not (is_from_admission or error.about_our_rights)
-    return Obstacle(Interim.ADMISSION_REFUSED, message, missing=is_missing)
+    is_missing = names_missing_object and not (is_from_admission or error.is_access_denied)
+    return StartProblem(WaitReason.ADMISSION_REFUSED, message, is_object_missing=is_missing)
 
 
-def of_pod(error: ApiError) -> Obstacle | None:
+def classify_for_pod(error: ApiError) -> StartProblem | None:
     """Returns the problem that made the API server refuse a job's pod, or None if the error is not about the pod.
 
     If the pod is invalid, the field paths in the message become the paths of those fields in the ShellJob.
     """
-    problem = of(error)
-    if not (problem and problem.invalid):
+    problem = classify(error)
+    if not (problem and problem.is_invalid):
         return problem
     return replace(problem, message=_START_OF_POD_FIELD_PATH.sub(_path_in_job, problem.message))
 
 
-def is_for_too_many_jobs(error: ApiError) -> bool:
+def is_job_quota_error(error: ApiError) -> bool:
     """Returns whether the error comes from a ResourceQuota on the number of ShellJobs in the namespace."""
     return "exceeded quota" in error.message and f"count/{JOBS.plural}." in error.message
 

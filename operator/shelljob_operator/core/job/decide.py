@@ -10,14 +10,14 @@ from ...api.job_status import JobStatus
 from . import deadlines, dependencies, display, plans
 from .attempt import Attempt
 from .context import JobContext
-from .decision import Decision, Facts
+from .decision import Decision, JobFacts
 from .states import STATES, State, state_of
 
 KEPT_PODS = 3  # how many of a job's latest pods are kept for their logs
-_NO_FACTS = Facts()
+_NO_FACTS = JobFacts()
 
 
-def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts = _NO_FACTS) -> Decision:
+def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: JobFacts = _NO_FACTS) -> Decision:
     """Returns what to do next for a job: its new status, and which pods to create, interrupt, delete or release.
 
     `attempts` are the job's pods that have not been released. The driver may leave out the pod of an open attempt
@@ -47,16 +47,18 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: Facts 
 
     must_store_first = _must_store_before_start(job.status, status)  # before the display fields, which can wait
     display.write(status, display_status, job.metadata.generation, context.now)
-    ttl = None if job.metadata.deleting else job.spec.ttl_after_finished
+    ttl = None if job.metadata.is_deleting else job.spec.ttl_after_finished
     return Decision(
         needs_finalizer=STATES[state].needs_finalizer,
-        tell=context.control_update,
+        control_update=context.control_update,
         status=status,
         status_can_wait=context.start is not None and not must_store_first,
-        remove=tuple(context.pods_to_delete),
+        pods_to_delete=tuple(context.pods_to_delete),
         deletion_grace=context.deletion_grace or plans.longest_stop_of(job, status, job.spec.grace_timeout),
-        wind_down=tuple(pod.name for pod in context.pods.values() if pod.others_run and pod.name not in release),
-        release=release,
+        pods_to_wind_down=tuple(
+            pod.name for pod in context.pods.values() if pod.other_containers_run and pod.name not in release
+        ),
+        pods_to_release=release,
         start=context.start,
         waits_for_quota=context.waits_for_quota,
         expiry_time=None if ttl is None or status.finish_time is None else status.finish_time + ttl,
@@ -89,7 +91,7 @@ def _delete_old_pods(context: JobContext) -> None:
     job, status, refusal, start = context.job, context.status, context.facts.refusal, context.start
     if start and (oldest := start.number + start.finishing_try - KEPT_PODS) > 0:
         context.pods_to_delete[job.pod_name(oldest)] = None
-    if refusal and refusal.counts_dead_pods and not status.pod_in_progress:
+    if refusal and refusal.quota_counts_ended_pods and not status.pod_in_progress:
         last = status.attempt
         tries = (status.hooks.end_of_run and status.hooks.end_of_run.tries) or 0
         attempt_pods = [job.pod_name(number) for number in range(max(1, last - KEPT_PODS + 1), last + 1)]

@@ -5,21 +5,21 @@ from collections.abc import Sequence
 
 from shelljob_sidecar.protocol import layout
 
-from ..api import delivery
-from ..api.alert import Event
+from ..api import delivery_contract
+from ..api.alert import AlertEvent
 from ..api.alert_spec import AlertSpec
-from ..api.base import Json
-from ..core.alerts.events import with_log_lines
-from ..core.parents.alert import TOTAL_TIMEOUT_SECONDS
+from ..api.values import Json
+from ..core.alerts.events import limit_script_output
+from ..core.parents.alert import DELIVERY_TIMEOUT_SECONDS
 
 EVENTS_FILE = "shelljob-events.json"
 # The timeouts are short, so that a delivery that cannot start soon reports why and the alert tries again.
-_DEFAULT_TIMEOUTS = {"totalTimeout": f"{TOTAL_TIMEOUT_SECONDS}s", "startTimeout": "30s", "graceTimeout": "5s"}
+_DEFAULT_TIMEOUTS = {"totalTimeout": f"{DELIVERY_TIMEOUT_SECONDS}s", "startTimeout": "30s", "graceTimeout": "5s"}
 # A ResourceQuota may require requests and limits on every container.
 _DEFAULT_RESOURCES = {"requests": {"cpu": "100m", "memory": "96Mi"}, "limits": {"cpu": "1", "memory": "256Mi"}}
 
 
-def template(alert: Json, spec: AlertSpec, events: Sequence[Event], operator_image: str) -> Json:
+def build_job_template(alert: Json, spec: AlertSpec, events: Sequence[AlertEvent], operator_image: str) -> Json:
     """Returns the template of the job that delivers these alert events, with the events in a JSON file.
 
     An alert with `urlsFrom` runs our own sender, from the operator's image. The template starts from the alert's
@@ -27,31 +27,41 @@ def template(alert: Json, spec: AlertSpec, events: Sequence[Event], operator_ima
     """
     user_template: Json = alert["spec"].get("jobTemplate", {})
     job_spec = _DEFAULT_TIMEOUTS | user_template.get("spec", {})
-    env: list[Json] = [{"name": delivery.EVENTS_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}/{EVENTS_FILE}"}]
+    env: list[Json] = [
+        {"name": delivery_contract.EVENTS_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}/{EVENTS_FILE}"}
+    ]
     if spec.urls_from:
         secret = spec.urls_from.secret_key_ref
-        job_spec = {"image": operator_image, "command": [delivery.COMMAND], "resources": _DEFAULT_RESOURCES} | job_spec
+        job_spec = {
+            "image": operator_image,
+            "command": [delivery_contract.COMMAND],
+            "resources": _DEFAULT_RESOURCES,
+        } | job_spec
         env += [
             # The key is optional, so that the pod starts and can say at once what is missing.
-            {"name": delivery.URLS_VARIABLE, "valueFrom": {"secretKeyRef": secret.stored() | {"optional": True}}},
-            {"name": delivery.SOURCE_VARIABLE, "value": f"the key {secret.key} of the Secret {secret.name}"},
+            {
+                "name": delivery_contract.URLS_VARIABLE,
+                "valueFrom": {"secretKeyRef": secret.to_json() | {"optional": True}},
+            },
+            {"name": delivery_contract.SOURCE_VARIABLE, "value": f"the key {secret.key} of the Secret {secret.name}"},
         ]
     job_spec["env"] = [*job_spec.get("env", []), *env]
     job_spec["files"] = job_spec.get("files", {}) | {EVENTS_FILE: _events_file_text(alert["metadata"], spec, events)}
     return user_template | {"spec": job_spec}
 
 
-def _events_file_text(metadata: Json, spec: AlertSpec, events: Sequence[Event]) -> str:
+def _events_file_text(metadata: Json, spec: AlertSpec, events: Sequence[AlertEvent]) -> str:
     """Returns the JSON text from which a delivery job reads the alert's name and the alert events to send."""
     namespace = metadata["namespace"]
     entries = [
-        with_log_lines(event, spec.log_lines).stored() | {"command": f"{_command_for_details(event)} -n {namespace}"}
+        limit_script_output(event, spec.log_lines).to_json()
+        | {"command": f"{_command_for_details(event)} -n {namespace}"}
         for event in events
     ]
     return json.dumps({"alert": metadata["name"], "namespace": namespace, "events": entries}, ensure_ascii=False)
 
 
-def _command_for_details(event: Event) -> str:
+def _command_for_details(event: AlertEvent) -> str:
     """Returns the command line that a reader of the alert's message can run to learn more about the alert event."""
     if event.job or event.parent:
         return f"shelljob describe {event.job or event.parent}"

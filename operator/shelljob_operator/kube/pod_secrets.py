@@ -7,8 +7,8 @@ import re
 
 from shelljob_sidecar.protocol import layout
 
-from ..api.base import Json
 from ..api.job_spec import JobSpec
+from ..api.values import Json
 
 _ANY_NAME = ""  # as a value of `Plan.secret_paths`: every file under the path is secret
 # The service account's token, and the tokens that cloud providers' webhooks add to a pod after we have built it.
@@ -17,7 +17,7 @@ _TOKEN_PATHS = {"/var/run/secrets": "token"}
 _FILE_STORE_DRIVER = re.compile(r"fuse|file|blob|smb|nfs|s3|image|lvm")
 
 
-def are_seen_by(container: Json, pod_spec: Json) -> bool:
+def can_read_secret(container: Json, pod_spec: Json) -> bool:
     """Returns whether a container can read a secret, other than a service account's token, from `env` or a volume."""
     mounted = {mount.get("name") for mount in container.get("volumeMounts", [])}
     return (
@@ -27,7 +27,7 @@ def are_seen_by(container: Json, pod_spec: Json) -> bool:
     )
 
 
-def second_env(spec: JobSpec) -> list[Json]:
+def env_copies(spec: JobSpec) -> list[Json]:
     """Returns extra `env` entries that give the supervisor its own copy of each variable that comes from a Secret.
 
     The supervisor needs the copy to mask the value, since a later entry of `env` may override the original.
@@ -39,7 +39,7 @@ def second_env(spec: JobSpec) -> list[Json]:
     ]
 
 
-def second_env_from(spec: JobSpec) -> list[Json]:
+def env_from_copies(spec: JobSpec) -> list[Json]:
     """Returns extra `envFrom` entries that give the supervisor its own copy of each Secret in the job's `envFrom`."""
     return [
         {"prefix": _name_of_copy(index, source.get("prefix", "")), "secretRef": source["secretRef"]}
@@ -48,7 +48,7 @@ def second_env_from(spec: JobSpec) -> list[Json]:
     ]
 
 
-def paths(spec: JobSpec) -> dict[str, str]:
+def secret_paths(spec: JobSpec) -> dict[str, str]:
     """Returns the mounted files and folders whose contents the supervisor must mask, for `Plan.secret_paths`.
 
     Each path maps to a text that the name of a secret file under that path contains.

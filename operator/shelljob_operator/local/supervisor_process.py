@@ -11,13 +11,13 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from shelljob_sidecar.protocol import layout, packed_plan
-from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.plan_and_control import Control
 from shelljob_sidecar.protocol.report import REPORT_BYTES
-from shelljob_sidecar.system.events import signal_when_parent_dies
+from shelljob_sidecar.system.event_loop import signal_when_parent_dies
 from shelljob_sidecar.system.reaper import Reaper
 
 from ..api.job_spec import JobSpec
-from ..core.job.attempt import Attempt, Exit, Start
+from ..core.job.attempt import Attempt, Exit, StartRequest
 from .environment import command_of, environment_of
 
 
@@ -35,7 +35,7 @@ def sidecar_command(module: str, *args: str) -> list[str]:
 class SupervisorProcess:
     """A supervisor that runs on this machine in place of a pod. Creating the object starts the process."""
 
-    def __init__(self, start: Start, root: Path, spec: JobSpec, output: int, reaper: Reaper) -> None:
+    def __init__(self, start: StartRequest, root: Path, spec: JobSpec, output: int, reaper: Reaper) -> None:
         self._start = start
         self._reaper = reaper
         self._report_file = root / "report"
@@ -59,7 +59,7 @@ class SupervisorProcess:
             start_new_session=True,
             preexec_fn=partial(signal_when_parent_dies, signal.SIGTERM),
         )
-        reaper.follow(self._process.pid)
+        reaper.track(self._process.pid)
 
     def set_control(self, control: Control) -> None:
         """Sends the supervisor a new control, such as an order to stop, by atomically replacing its control file."""

@@ -10,8 +10,8 @@ from typing import Protocol
 
 from pydantic import AfterValidator, WithJsonSchema
 
-from .validation.rules import CEL_RULES, Rule
-from .values import Json
+from ..values import Json
+from .rules import CEL_RULES, Rule
 
 TEXT_BYTES = 256 * 1024  # for all of a job's texts together
 REST_BYTES = 128 * 1024  # for the rest of its spec, as JSON
@@ -32,7 +32,7 @@ class MeasurableSpec(Protocol):
     def fields_beside_texts(self) -> Json: ...
 
 
-def too_big(spec: MeasurableSpec, pinned: Iterable[str] = ()) -> str | None:
+def job_size_problem(spec: MeasurableSpec, pinned: Iterable[str] = ()) -> str | None:
     """Returns a message that says which size limit a job's spec exceeds, or None if it fits.
 
     `pinned` is the texts that the job has read from ConfigMaps, which count too. This is the exact check, which CEL
@@ -56,7 +56,7 @@ def too_big(spec: MeasurableSpec, pinned: Iterable[str] = ()) -> str | None:
     return None
 
 
-def too_long(text: str, limit: int) -> str | None:
+def text_size_problem(text: str, limit: int) -> str | None:
     """Returns an error message if the text takes more than `limit` bytes as UTF-8, and otherwise None."""
     size = _utf8_size(text)
     return f"is {size} bytes; {_limit_hint(limit)}" if size > limit else None
@@ -71,7 +71,7 @@ def at_most_bytes(limit: int) -> tuple[AfterValidator, WithJsonSchema]:
     """Returns the annotations that limit a text field to `limit` bytes, in the model and in the CRD."""
 
     def check(text: str) -> str:
-        if problem := too_long(text, limit):
+        if problem := text_size_problem(text, limit):
             raise ValueError(problem)
         return text
 

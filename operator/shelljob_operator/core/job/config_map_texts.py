@@ -9,13 +9,13 @@ from collections.abc import Awaitable, Callable, Mapping
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ..api.base import Json, too_long
-from ..api.job import ShellJob
-from ..api.job_size import TEXT_BYTES, too_big
-from ..api.job_spec import HOOK_BYTES, SCRIPT_BYTES, JobSpec
-from ..api.job_status import Interim, Pinned
-from ..api.paths import path_fault
-from .job.attempt import Obstacle
+from ...api.job import ShellJob
+from ...api.job_spec import HOOK_BYTES, SCRIPT_BYTES, JobSpec
+from ...api.job_status import Pinned, WaitReason
+from ...api.validation.file_paths import file_paths_problem
+from ...api.validation.job_size import TEXT_BYTES, job_size_problem, text_size_problem
+from ...api.values import Json
+from .attempt import StartProblem
 
 # The texts of each ConfigMap by key, by the ConfigMap's name. A ConfigMap that does not exist is None.
 ConfigMaps = Mapping[str, Mapping[str, str | None] | None]
@@ -28,11 +28,11 @@ _NEARLY_A_HOOK = re.compile(r"(?:(?P<source>.*)[-_.])?(?:start|end)[-_.]?of[-_.]
 class _UnusableConfigMap(Exception):
     """Raised when a ConfigMap or one of its keys is missing, too large or not UTF-8."""
 
-    def __init__(self, problem: Obstacle) -> None:
+    def __init__(self, problem: StartProblem) -> None:
         self.problem = problem
 
 
-def of_work(spec: JobSpec) -> dict[str, str]:
+def names_for_work(spec: JobSpec) -> dict[str, str]:
     """Returns the names of the ConfigMaps that hold the script and the files, by the spec field that names each."""
     found = {f"spec.filesFrom[{index}]": source.config_map_ref.name for index, source in enumerate(spec.files_from)}
     if spec.script_from:
@@ -40,19 +40,19 @@ def of_work(spec: JobSpec) -> dict[str, str]:
     return found
 
 
-def needed(job: ShellJob) -> dict[str, str]:
+def names_for_job(job: ShellJob) -> dict[str, str]:
     """Returns the names of all ConfigMaps that the job needs, that of its hooks included, by spec field."""
     return _names_with_hooks(job.spec)
 
 
 def _names_with_hooks(spec: JobSpec) -> dict[str, str]:
     hooks = spec.hooks.config_map
-    return of_work(spec) | ({_HOOKS_FIELD: hooks} if hooks else {})
+    return names_for_work(spec) | ({_HOOKS_FIELD: hooks} if hooks else {})
 
 
 def must_be_read(job: ShellJob) -> bool:
     """Returns whether the next decision may need the job's ConfigMaps: their texts are not pinned, and it may start."""
-    is_stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.deleting
+    is_stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.is_deleting
     return not (job.status.pinned or is_stopped)
 
 
@@ -62,7 +62,7 @@ async def read(spec: JobSpec, get: Callable[[str], Awaitable[Json | None]], *, h
     Reading stops at the ConfigMap that takes the files past their size limit, as the job is invalid by then.
     """
     found: dict[str, Mapping[str, str | None] | None] = {}
-    names_by_field = _names_with_hooks(spec) if hooks else of_work(spec)
+    names_by_field = _names_with_hooks(spec) if hooks else names_for_work(spec)
     names_with_files = [source.config_map_ref.name for source in spec.files_from]
     bytes_left = TEXT_BYTES
     for name in dict.fromkeys(names_by_field.values()):
@@ -95,10 +95,10 @@ def texts_of(config_map: Json) -> dict[str, str | None]:
     return texts | (config_map.get("data") or {})
 
 
-def pin(job: ShellJob, config_maps: ConfigMaps) -> Pinned | Obstacle:
+def pin(job: ShellJob, config_maps: ConfigMaps) -> Pinned | StartProblem:
     """Returns the job's script, files and hooks from its ConfigMaps, for `status.pinned`, or the problem with them."""
     pinned = pin_work(job.spec, config_maps)
-    if isinstance(pinned, Obstacle) or not (name := job.spec.hooks.config_map):
+    if isinstance(pinned, StartProblem) or not (name := job.spec.hooks.config_map):
         return pinned
     try:
         pinned.start_of_run = _hook_text(job, config_maps, name, "start")
@@ -108,7 +108,7 @@ def pin(job: ShellJob, config_maps: ConfigMaps) -> Pinned | Obstacle:
     return _check_size_and_paths(job.spec, pinned)
 
 
-def pin_work(spec: JobSpec, config_maps: ConfigMaps) -> Pinned | Obstacle:
+def pin_work(spec: JobSpec, config_maps: ConfigMaps) -> Pinned | StartProblem:
     """Returns the script and the files from their ConfigMaps, without the hooks, or the problem with them."""
     try:
         pinned = Pinned(files=_collect_files(spec, config_maps) or None)
@@ -120,20 +120,20 @@ def pin_work(spec: JobSpec, config_maps: ConfigMaps) -> Pinned | Obstacle:
     return _check_size_and_paths(spec, pinned)
 
 
-def _check_size_and_paths(spec: JobSpec, pinned: Pinned) -> Pinned | Obstacle:
+def _check_size_and_paths(spec: JobSpec, pinned: Pinned) -> Pinned | StartProblem:
     """Returns `pinned`, or a problem if its texts make the job too large or its files' paths are not allowed."""
     files = pinned.files or {}
     texts = [*filter(None, (pinned.script, pinned.start_of_run, pinned.end_of_run)), *files.values()]
-    error = too_big(spec, texts) or path_fault([*spec.files, *files])
-    return Obstacle(Reason.INVALID, error) if error else pinned
+    error = job_size_problem(spec, texts) or file_paths_problem([*spec.files, *files])
+    return StartProblem(Reason.INVALID, error) if error else pinned
 
 
-def ignored_hook(job: ShellJob, config_maps: ConfigMaps) -> str | None:
+def warn_of_misspelt_hook(job: ShellJob, config_maps: ConfigMaps) -> str | None:
     """Returns a warning if the hooks' ConfigMap has a key that looks like a misspelt hook of this job."""
     name, hook_keys = job.spec.hooks.config_map, (*_hook_keys(job, "start"), *_hook_keys(job, "end"))
     for key in config_maps.get(name or "") or ():
         found = _NEARLY_A_HOOK.fullmatch(key)
-        if found and key not in hook_keys and (found["source"] or job.source).lower() == job.source.lower():
+        if found and key not in hook_keys and (found["source"] or job.hook_source).lower() == job.hook_source.lower():
             return f"the key {key} in ConfigMap {name} is not run as a hook; the keys are {', '.join(hook_keys)}"
     return None
 
@@ -147,7 +147,7 @@ def _hook_text(job: ShellJob, config_maps: ConfigMaps, name: str, hook: str) -> 
 
 def _hook_keys(job: ShellJob, hook: str) -> tuple[str, str]:
     """Returns the ConfigMap keys that may hold the "start" or "end" hook: the job's own key, then the shared key."""
-    return f"{job.source.lower()}_{hook}ofrun.sh", f"{hook}ofrun.sh"
+    return f"{job.hook_source.lower()}_{hook}ofrun.sh", f"{hook}ofrun.sh"
 
 
 def _collect_files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
@@ -158,10 +158,10 @@ def _collect_files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
         for key in _require_config_map(config_maps, field, name):
             path = f"{source.path}/{key}" if source.path else key
             if path in files or path in spec.files:
-                raise _UnusableConfigMap(Obstacle(Reason.INVALID, f"{field}: there is a file {path} already"))
+                raise _UnusableConfigMap(StartProblem(Reason.INVALID, f"{field}: there is a file {path} already"))
             files[path] = _require_text(config_maps, field, name, key, TEXT_BYTES)
         if _size_of(files) > TEXT_BYTES:
-            raise _UnusableConfigMap(Obstacle(Reason.INVALID, f"{field}: {too_big(spec, files.values())}"))
+            raise _UnusableConfigMap(StartProblem(Reason.INVALID, f"{field}: {job_size_problem(spec, files.values())}"))
     return files
 
 
@@ -169,7 +169,7 @@ def _require_config_map(config_maps: ConfigMaps, field: str, name: str) -> Mappi
     """Returns the named ConfigMap's texts by key, or raises an error that names `field` if it does not exist."""
     if (found := config_maps[name]) is None:
         message = f"{field}: ConfigMap {name} does not exist"
-        raise _UnusableConfigMap(Obstacle(Interim.CONFIG_MAP_MISSING, message, missing=True))
+        raise _UnusableConfigMap(StartProblem(WaitReason.CONFIG_MAP_MISSING, message, is_object_missing=True))
     return found
 
 
@@ -177,8 +177,10 @@ def _require_text(config_maps: ConfigMaps, field: str, name: str, key: str, limi
     """Returns the text of a ConfigMap's key, or raises if it is missing, not UTF-8 or longer than `limit` bytes."""
     texts = _require_config_map(config_maps, field, name)
     if key not in texts:
-        raise _UnusableConfigMap(Obstacle(Interim.CONFIG_MAP_MISSING, f"{field}: ConfigMap {name} has no key {key}"))
+        raise _UnusableConfigMap(
+            StartProblem(WaitReason.CONFIG_MAP_MISSING, f"{field}: ConfigMap {name} has no key {key}")
+        )
     text = texts[key]
-    if problem := "is not UTF-8; save it as UTF-8" if text is None else too_long(text, limit):
-        raise _UnusableConfigMap(Obstacle(Reason.INVALID, f"{field}: {key} in ConfigMap {name} {problem}"))
+    if problem := "is not UTF-8; save it as UTF-8" if text is None else text_size_problem(text, limit):
+        raise _UnusableConfigMap(StartProblem(Reason.INVALID, f"{field}: {key} in ConfigMap {name} {problem}"))
     return text or ""

@@ -1,18 +1,15 @@
 """Builds the patches that the operator applies to a job's pod after it has created the pod."""
 
-from shelljob_sidecar.protocol.contract import Control
+from shelljob_sidecar.protocol.plan_and_control import Control
 
 from ..api import names
-from ..api.base import Json
-from . import node_room
-from .attempts import claimant as claimant
-from .pod_builder import build_pod as build  # noqa: F401
+from ..api.values import Json
+from . import finished_pod_limit
 from .pod_fields import is_terminated
 from .pod_supervisor import CONTROL_ANNOTATION
-from .runtime import Sidecar as Sidecar
 
 
-def tell(pod: Json, control: Control) -> Json:
+def set_control(pod: Json, control: Control) -> Json:
     """Returns the patch that sends the supervisor a new control, such as an order to stop, in the pod's annotation.
 
     The patch fails if the pod has changed since it was read, so that a pod which has just been orphaned is not stopped
@@ -22,7 +19,7 @@ def tell(pod: Json, control: Control) -> Json:
     return {"metadata": {"resourceVersion": version, "annotations": {CONTROL_ANNOTATION: control.dumps()}}}
 
 
-def release(pod: Json) -> Json:
+def remove_finalizer(pod: Json) -> Json:
     """Returns the strategic merge patch that removes our finalizer from a pod.
 
     The patch also removes the label by which the operator watches the pod, and adds the label by which the finished
@@ -31,13 +28,13 @@ def release(pod: Json) -> Json:
     return {
         "metadata": {
             "uid": pod["metadata"]["uid"],
-            "labels": {names.HELD_LABEL: None, **node_room.build_room_label(pod)},
+            "labels": {names.HELD_LABEL: None, **finished_pod_limit.build_room_label(pod)},
             "$deleteFromPrimitiveList/finalizers": [names.POD_FINALIZER],
         }
     }
 
 
-def end_the_rest(pod: Json) -> Json | None:
+def stop_remaining_containers(pod: Json) -> Json | None:
     """Returns the patch that stops the containers which outlive the job's container, or None if no patch is needed.
 
     The patch sets a deadline that has already passed. Unlike deleting the pod, this keeps the containers' logs.

@@ -18,7 +18,7 @@ _START_OF_ITEMS = re.compile(r'"items":\s*\[')
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 
 
-async def read(content: aiohttp.StreamReader, shrink_item: Callable[[Json], Json]) -> Json:
+async def read_page(content: aiohttp.StreamReader, shrink_item: Callable[[Json], Json]) -> Json:
     """Returns a list response as a dict, passing each item through `shrink_item` before the next item is parsed.
 
     Raises ValueError if the response is not JSON.

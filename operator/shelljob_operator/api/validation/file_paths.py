@@ -7,8 +7,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from .validation.field_types import without_nulls
-from .validation.rules import Rule, cel_matches, exempting_stored, matches, must_not_match
+from .field_types import without_nulls
+from .rules import Rule, cel_matches, exempting_stored, matches, must_not_match
 
 MOST_FILES = 500
 _MOST_BYTES = 200
@@ -36,7 +36,7 @@ def _parent_folders(paths: Collection[str]) -> Iterator[str]:
         yield from ("/".join(parts[:level]) for level in range(1, len(parts)))
 
 
-def path_fault(paths: Collection[str]) -> str | None:
+def file_paths_problem(paths: Collection[str]) -> str | None:
     """Returns the first problem with the paths of all of a job's files, as a message, or None if they are valid."""
     if len(paths) > MOST_FILES:
         return f"there are {len(paths)} files, and the limit is {MOST_FILES}; mount a volume for them"

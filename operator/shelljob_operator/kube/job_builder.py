@@ -5,7 +5,7 @@ from ..api.values import Json, time_text, with_bounded_graces
 from .resources import JOBS, SCHEDULES, Resource, owner_reference
 
 
-def build(resource: Resource, parent_label: str, parent: Json, trigger: str, scheduled_time: float) -> Json:
+def build_job(resource: Resource, parent_label: str, parent: Json, trigger: str, scheduled_time: float) -> Json:
     """Returns the manifest of a job for one run of a parent (a schedule, task or alert). The caller adds the name.
 
     `resource` is the parent's kind, and `parent_label` is the key of the label, annotation and finalizer that tie a
@@ -36,12 +36,12 @@ def build(resource: Resource, parent_label: str, parent: Json, trigger: str, sch
     }
 
 
-def requested(schedule: Json, trigger: str, scheduled_time: float, run_type: int | None = None) -> Json:
+def build_requested_job(schedule: Json, trigger: str, scheduled_time: float, run_type: int | None = None) -> Json:
     """Returns the manifest of a job that a person creates for a schedule: a manual run or a backfill.
 
     The job waits until the schedule gives it permission to start.
     """
-    job = build(SCHEDULES, names.SCHEDULE_LABEL, schedule, trigger, scheduled_time)
+    job = build_job(SCHEDULES, names.SCHEDULE_LABEL, schedule, trigger, scheduled_time)
     job["metadata"]["generateName"] = names.child_name(schedule["metadata"]["name"][:45], f"{trigger.lower()}-")
     job["metadata"]["annotations"][names.REQUESTED_ANNOTATION] = "true"
     if run_type is not None:

@@ -21,7 +21,7 @@ class DisableWindow(NamedTuple):
     until: float | None  # None: until the schedule is enabled
 
 
-def time(text: str | None) -> float | None:
+def parse_time(text: str | None) -> float | None:
     """Returns RFC 3339 text as Unix seconds, or None if it is missing, malformed, or not between 1970 and 2500."""
     try:
         seconds = time_of(text) if text and len(text) < _LONGEST_VALUE else None
@@ -30,7 +30,7 @@ def time(text: str | None) -> float | None:
     return seconds if seconds is not None and 0 < seconds < _YEAR_2500 else None
 
 
-def request(annotations: Mapping[str, str], annotation: str) -> str | None:
+def request_value(annotations: Mapping[str, str], annotation: str) -> str | None:
     """Returns the value of a request annotation such as run-now, shortened to fit in a status, or None if it is unset.
 
     A long value becomes its hash followed by its last characters, because its end may hold options.
@@ -41,19 +41,19 @@ def request(annotations: Mapping[str, str], annotation: str) -> str | None:
     return f"{names.digest(value)}...{value[-_LONGEST_VALUE // 2 :]}"
 
 
-def run_type(run_now: str) -> int | None:
+def parse_run_type(run_now: str) -> int | None:
     """Returns the number in a `runType=N` at the end of the run-now annotation's value, or None if there is none."""
     found = re.search(r"runType=([0-9]{1,6})$", run_now)
     return int(found[1]) if found else None
 
 
-def window(disable: str) -> DisableWindow:
+def parse_disable_window(disable: str) -> DisableWindow:
     """Returns the times in the options `from=TIME` and `until=TIME` of the disable annotation's value.
 
     A malformed time counts as not given, so a mistake disables the schedule for longer and never for less.
     """
     options = dict(part.partition("=")[::2] for part in disable.split(","))
-    return DisableWindow(time(options.get("from")), time(options.get("until")))
+    return DisableWindow(parse_time(options.get("from")), parse_time(options.get("until")))
 
 
 def parse_trigger(labels: Mapping[str, str]) -> names.Trigger | None:

@@ -1,1 +1,0 @@
-from .kind import Resource as Resource
