@@ -8,7 +8,8 @@ ENV HOME=/work
 WORKDIR /work
 
 FROM base AS python
-RUN apt-get update && apt-get install -y --no-install-recommends python3 && rm -rf /var/lib/apt/lists/*
+# An alert's delivery checks a mail server's certificate against the system's CAs.
+RUN apt-get update && apt-get install -y --no-install-recommends python3 ca-certificates && rm -rf /var/lib/apt/lists/*
 
 FROM python AS dependencies
 RUN apt-get update && apt-get install -y --no-install-recommends python3-pip python3-venv patchelf gcc libc6-dev \
@@ -18,7 +19,9 @@ RUN pip --python /opt/shelljob/bin/python install --no-cache-dir --require-hashe
 
 FROM dependencies AS bundle
 COPY sidecar /src/sidecar
-RUN PYTHONPATH=/src/sidecar:$(echo /opt/shelljob/lib/python3*/site-packages) python3 -S -P -X utf8 /src/sidecar/bundle.py
+# A compiled module gets the mode of its source, which the clone's umask may have closed to a job's user.
+RUN PYTHONPATH=/src/sidecar:$(echo /opt/shelljob/lib/python3*/site-packages) python3 -S -P -X utf8 /src/sidecar/bundle.py \
+    && chmod -R a+rX /shelljob
 
 FROM dependencies AS package
 COPY . /src

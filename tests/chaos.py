@@ -1,5 +1,6 @@
-"""Mixed jobs, schedules, followers, a task and reruns under random faults. Their ledgers are the judge.
+"""Mixed jobs, schedules, followers, a task and reruns under random faults, on two nodes.
 
+The ledgers that their scripts write are the judge. Both nodes write to the same files, even during a partition.
 The seed fixes the jobs and the order of the faults; their timing is the machine's.
 """
 
@@ -9,7 +10,7 @@ import random
 import sys
 import time
 from collections import Counter, defaultdict
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 import urllib3
@@ -18,8 +19,10 @@ from shelljob_operator.core.job.endings import REPORT_LOST
 from shelljob_operator.kube import job_builder
 from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES, TASKS
 from tests import chaos_judge
+from tests.cluster import second_node
 from tests.cluster.harness import (
     DEBIAN,
+    KIND,
     Namespace,
     api,
     leader_pod,
@@ -49,6 +52,7 @@ LOCKS = ("db", "pool")
 # By a job's number, modulo 24. An exclusive lock sets the pace, so few jobs take one.
 CLAIMS = {1: {"db": 1}, 2: {"db": 1}, 5: {"db": 1, "pool": 1}} | {number: {"pool": 3} for number in (3, 4, 6, 7, 8, 9)}
 LAST = "quick-last"  # stands last in line for every lock
+NODE_FAULTS = () if KIND else ("partition", "power cut", "reboot")  # of the second node, each once in a run
 AWAY = (AssertionError, urllib3.exceptions.HTTPError, TypeError, KeyError)  # what talking to a dead API server raises
 
 # The whole tree inherits the file locks, so a survivor or a second pod shows as an overlap.
@@ -107,6 +111,10 @@ class Chaos:
             kind, own_image = self.random.choice(list(KINDS)), self.random.random() < 0.2
             self.to_create[f"{kind}-{number}"] = self.spec(kind, CLAIMS.get(number % 24, {}), own_image)
         self.big_faults = random.Random(seed)
+        self.node_faults = self.big_faults.sample(NODE_FAULTS, len(NODE_FAULTS))
+        # With the default count an outage is longer than the 50 s after which a node counts as unreachable.
+        self.outage_seconds = self.big_faults.uniform(0.45, 0.6) * count
+        self.node_is_broken, self.next_node_change = False, time.monotonic() + 15
         self.disturbed, self.suspends = set(), Counter()
         self.findings = Findings()
         self.rerun = set()
@@ -116,7 +124,9 @@ class Chaos:
         modes = " ".join(f"{lock}:{'exclusive' if limit == 1 else 'shared'}" for lock, limit in claims.items())
         locks = [{"name": lock, "limit": limit} for lock, limit in claims.items()]
         spec = spec | {"locks": locks, "env": [{"name": "LOCKS", "value": modes}]}
-        return self.ns.spec(START + script, hooks={"configMap": "hooks"}, **spec, **(DEBIAN if own_image else {}))
+        pod = second_node.PREFERRED if self.random.random() < 0.4 else {}
+        image = DEBIAN if own_image else {}
+        return self.ns.spec(START + script, hooks={"configMap": "hooks"}, pod=pod, **spec, **image)
 
     def set_up(self):
         for lock in LOCKS:
@@ -209,13 +219,38 @@ class Chaos:
             restart_api_server()
         self.findings.counts[act] += 1
 
+    def break_or_mend_the_second_node(self):
+        if self.node_is_broken:
+            self.mend_the_second_node()
+            self.next_node_change = time.monotonic() + self.big_faults.uniform(10, 20)
+        elif self.node_faults:
+            fault = self.node_faults.pop()
+            (second_node.cut_network if fault == "partition" else second_node.power_off)()
+            self.node_is_broken = True
+            self.next_node_change = time.monotonic() + (0 if fault == "reboot" else self.outage_seconds)
+            self.findings.counts[fault] += 1
+            if fault != "partition":  # which must change no job's result
+                self.disturbed |= self.jobs_on_the_second_node()
+
+    def jobs_on_the_second_node(self):
+        pods = self.ns.items(PODS, labelSelector="shelljob.dev/held", fieldSelector=f"spec.nodeName={second_node.NAME}")
+        self.findings.counts["pod in a power cut"] += len(pods)
+        return {pod["metadata"]["labels"]["shelljob.dev/job"] for pod in pods}
+
+    def mend_the_second_node(self):
+        if self.node_is_broken:
+            second_node.power_on()
+            self.node_is_broken = False
+
     def storm(self, deadline):
         next_fault, faults = time.monotonic() + 5, []
         while time.monotonic() < deadline:
             with suppress(*AWAY):
                 active = self.unfinished()
-                if not self.to_create and len(active) < AT_ONCE / 2:
+                if not (self.to_create or self.node_faults or self.node_is_broken) and len(active) < AT_ONCE / 2:
                     return
+                if time.monotonic() > self.next_node_change:
+                    self.break_or_mend_the_second_node()
                 self.feed(active)
                 self.resume(active)
                 if running := [job for job in active if job["status"].get("phase") in ("Pending", "Running")]:
@@ -239,6 +274,7 @@ class Chaos:
         return ["the API server"]
 
     def calm(self):
+        self.mend_the_second_node()
         for name in POLICIES:
             self.ns.patch(name, SCHEDULES, suspend=True)
         self.ns.apply(manifest(LAST, **self.spec("quick", dict.fromkeys(LOCKS, 1))))
@@ -321,18 +357,19 @@ class Chaos:
 
 
 def run(seed, count):
-    chaos = Chaos(seed, count)
-    try:
-        chaos.set_up()
-        chaos.storm(time.monotonic() + 60 + 3 * count)
-        chaos.calm()
-        chaos.judge_jobs()
-        chaos.judge_followers()
-        chaos.judge_the_task()
-        chaos.judge_locks()
-        chaos.judge_alerts()
-    finally:
-        chaos.clean_up()
+    with second_node.added() if NODE_FAULTS else nullcontext():
+        chaos = Chaos(seed, count)
+        try:
+            chaos.set_up()
+            chaos.storm(time.monotonic() + 60 + 3 * count)
+            chaos.calm()
+            chaos.judge_jobs()
+            chaos.judge_followers()
+            chaos.judge_the_task()
+            chaos.judge_locks()
+            chaos.judge_alerts()
+        finally:
+            chaos.clean_up()
     return chaos.findings
 
 

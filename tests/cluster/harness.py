@@ -27,6 +27,7 @@ END = 'echo "end $2 $SHELLJOB_REASON $SHELLJOB_FINISHING_POD" >> /shared/ledger'
 OPERATOR = "system:serviceaccount:shelljob:shelljob"
 OPERATOR_PODS = "app.kubernetes.io/name=shelljob,app.kubernetes.io/instance=shelljob"
 KIND = os.environ.get("KIND_CLUSTER")
+FIRST_NODE = f"{KIND}-control-plane" if KIND else "testbed"
 TESTBED = Path(os.environ.get("TESTBED_HOME", "/var/tmp/testbed"))
 SHARED = Path("/tmp/shelljob-tests")
 SPELLS_WITHOUT_RIGHTS = SHARED / "spells-without-rights"  # from when to when, a line each
@@ -45,7 +46,7 @@ def kubectl(*words, **options):
 
 
 def node(*words, **options):
-    way_in = ["docker", "exec", f"{KIND}-control-plane"] if KIND else [ROOT / "hack/cluster", "node"]
+    way_in = ["docker", "exec", FIRST_NODE] if KIND else [ROOT / "hack/cluster", "node"]
     return command(*way_in, *words, **options)
 
 

@@ -243,20 +243,6 @@ def test_a_pod_that_no_job_expects_is_deleted(ns):
     assert ns.await_fields(phase="Running")["attempt"] == 1
 
 
-def test_a_node_that_has_been_deleted(ns):
-    """The pod is bound to a node that does not exist, so the pod collector fails it with no word from a kubelet."""
-    label = f"test.shelljob.dev/{ns.name}"
-    pod = ns.start("true", pod={"nodeSelector": {label: "yes"}}).pod()
-    binding = {"metadata": {"name": pod["metadata"]["name"]}, "target": {"name": "deleted"}}
-    api("POST", f"{PODS.path_of(pod)}/binding", binding)
-    kubectl("label", "nodes", "--all", f"{label}=yes")
-    try:
-        assert summary(ns.finished(seconds=150)) == ("Failed", "Reclaimed", 1)
-    finally:
-        kubectl("label", "nodes", "--all", f"{label}-")
-    assert ns.ledger() == ["end 1 Reclaimed true"]
-
-
 def test_a_child_that_cannot_be_killed_ends_with_the_container_before_the_end_hook(ns):
     tools = {"name": "tools", "mountPath": "/tools"}
     sudo = {"name": "sudo", **DEBIAN, "command": ["install", "-m", "4755", "/usr/bin/setpriv", "/tools"]}

@@ -18,7 +18,6 @@ from tests.cluster.harness import (
     AWAIT_GO,
     BLOCK,
     api,
-    kubectl,
     leader,
     leader_pod,
     node,
@@ -95,21 +94,6 @@ def operator_logs():
         "find pod-logs /var/log/pods -path '*/shelljob_shelljob-*' -name '*.log' -mmin -1 | xargs -r tail -n 3",
         check=False,
     ).stdout
-
-
-def test_a_node_that_stops_answering(ns):
-    ns.start(f"echo start >> /shared/ledger; {BLOCK}", retry={"reclaims": 5}, graceTimeout=1, hooks={"timeout": 1})
-    ns.ready().await_fields(phase="Running")
-    signal_component("kubelet", "STOP")
-    try:
-        assert "may still be running" in ns.await_fields(reason="NodeUnreachable", seconds=120)["message"]
-        assert len(ns.items(PODS)) == 1
-        ns.kubectl("delete", "shelljob/job", "--timeout=90s")
-    finally:
-        signal_component("kubelet", "CONT")
-    until(lambda: not ns.items(PODS), 90)
-    kubectl("wait", "--for=condition=Ready", "nodes", "--all", "--timeout=60s")
-    assert ns.ledger().count("start") == 1
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A migration that is deployed by real Helm and Kustomize."""
+"""A migration that is deployed by real Helm, in versions 3 and 4, and by Kustomize."""
 
 import json
 import shutil
@@ -6,20 +6,23 @@ import shutil
 import pytest
 
 from shelljob_operator.kube.resources import JOBS
+from tests.cluster import neighbours, recipes
 from tests.cluster.harness import command, operator_pods
+from tests.cluster.recipes import BROKEN, FIRST, SECOND
 from tests.support import ROOT, manifest, until
 
-FIRST, SECOND, BROKEN = "create table one", "create table two", "craete table three"
+HELM_3 = pytest.param(3, marks=pytest.mark.neighbours)
 
 
 class Release:
     """A copy of the chart, to edit and to deploy."""
 
-    def __init__(self, ns, folder):
+    def __init__(self, ns, folder, helm_version=4):
         self.ns, self.chart = ns, shutil.copytree(ROOT / "tests/cluster/app-chart", folder / "app")
+        self._helm = neighbours.helm(helm_version)
 
     def helm(self, *words, **options):
-        return command("helm", "-n", self.ns.name, *words, **options)
+        return command(self._helm, "-n", self.ns.name, *words, **options)
 
     def values(self, *more):
         return ",".join((f"shared={self.ns.shared}", *more))
@@ -51,6 +54,40 @@ def test_helm_runs_a_migration_once_for_each_change(ns, tmp_path):
     assert (failed.returncode, ns.ledger("migrations")) == (1, [FIRST, SECOND, BROKEN])
     assert "ShellTask" in failed.stderr
     assert "Failed" in failed.stderr
+
+
+@pytest.mark.neighbours
+def test_after_helm_3_the_command_line_waits_for_the_migration(ns, tmp_path):
+    release = Release(ns, tmp_path, helm_version=3)
+
+    def deploy(sql):
+        release.write(sql)
+        release.deploy()
+        return ns.shelljob("wait", "task/migrate", "--timeout=90s", check=False).returncode, ns.ledger("migrations")
+
+    assert deploy(FIRST) == deploy(FIRST) == (0, [FIRST])
+    assert deploy(BROKEN) == (1, [FIRST, BROKEN])
+    assert deploy(FIRST) == (0, [FIRST, BROKEN])
+
+
+@pytest.mark.parametrize("helm_version", [HELM_3, 4])
+def test_the_manuals_hook_ends_before_the_new_pods_start(ns, tmp_path, helm_version):
+    release = Release(ns, tmp_path, helm_version)
+
+    def deploy(sql, version):
+        recipes.helm_hook(release.chart, ns, sql, version)
+        return release.deploy(check=False).returncode, ns.ledger("migrations"), recipes.is_deployed(ns, version)
+
+    assert deploy(FIRST, "1") == deploy(FIRST, "2") == (0, [FIRST], True)
+    assert deploy(BROKEN, "3") == (1, [FIRST, BROKEN], False)
+    release.helm("rollback", "app", "1", "--wait")
+    assert (ns.ledger("migrations"), recipes.is_deployed(ns, "1")) == ([FIRST, BROKEN], True)
+
+
+@pytest.mark.neighbours
+def test_a_hook_of_our_kinds_is_refused_from_helm_3(ns, tmp_path):
+    refused = Release(ns, tmp_path, helm_version=3).deploy("migration=TaskAsHook", check=False)
+    assert "Helm does not wait for a ShellTask that is a hook" in refused.stderr
 
 
 @pytest.mark.parametrize("as_task", [False, True])
@@ -97,20 +134,8 @@ def test_a_hook_of_our_kinds_is_refused_from_helm_and_not_from_argo_cd(ns, tmp_p
 
 
 def test_kustomize_runs_a_migration_once_for_each_change(ns, tmp_path):
-    shutil.copytree(ROOT / "deploy/kustomize", tmp_path / "shelljob")
-    script = 'tee -a /shared/migrations < "$(dirname "$0")/sql/001.sql" | grep -q \'^create\''
-    spec = ns.spec(script, filesFrom=[{"configMapRef": {"name": "migrations"}, "path": "sql"}])
-    (tmp_path / "task.json").write_text(json.dumps(manifest("migrate", kind="ShellTask", jobTemplate={"spec": spec})))
-
     def deploy(sql, version="1"):
-        kustomization = {
-            "resources": ["task.json"],
-            "components": ["shelljob"],
-            "configMapGenerator": [{"name": "migrations", "files": ["001.sql"]}],
-            "labels": [{"pairs": {"version": version}, "includeTemplates": True}],
-        }
-        (tmp_path / "kustomization.yaml").write_text(json.dumps(kustomization))
-        (tmp_path / "001.sql").write_text(f"{sql}\n")
+        recipes.kustomize(tmp_path, ns, sql, version)
         ns.kubectl("apply", "-k", tmp_path)
         return ns.shelljob("wait", "task/migrate", "--timeout=90s", check=False).returncode, ns.ledger("migrations")
 

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from shelljob_operator.kube.resources import JOBS, LEASES, PODS
+from tests.cluster import neighbours
 from tests.cluster.harness import AWAIT_GO, BUSYBOX, api, command, kubectl, operator_pods, spell_without_rights
 from tests.support import ROOT, manifest, until
 
@@ -13,8 +14,8 @@ pytestmark = pytest.mark.disruptive
 ONCE = ["start", "end 0 Completed false"]
 
 
-def helm(*words):
-    return command("helm", "-n", "shelljob", *words)
+def helm(*words, version=4):
+    return command(neighbours.helm(version), "-n", "shelljob", *words)
 
 
 @pytest.fixture
@@ -22,20 +23,19 @@ def install():
     """Installs the chart with more values, and as it was when the test is over."""
     image = json.loads(helm("get", "values", "shelljob", "-o", "json").stdout)["image"]
 
-    def install(*values):
-        values = (f"image.registry={image['registry']}", f"image.tag={image['tag']}", *values)
-        helm(
-            "upgrade", "--install", "shelljob", "charts/shelljob", "--wait", "--reset-values", "--set", ",".join(values)
-        )
+    def install(*values, version=4):
+        values = ",".join((f"image.registry={image['registry']}", f"image.tag={image['tag']}", *values))
+        words = ("upgrade", "--install", "shelljob", "charts/shelljob", "--wait", "--reset-values", "--set", values)
+        helm(*words, version=version)
         until(lambda: len(operator_pods()) == 2)
 
     yield install
     install()
 
 
-def uninstall():
+def uninstall(version=4):
     with spell_without_rights():  # the roles go while the operator is still shutting down
-        helm("uninstall", "shelljob", "--wait")
+        helm("uninstall", "shelljob", "--wait", version=version)
         until(lambda: not operator_pods())
 
 
@@ -46,6 +46,19 @@ def test_a_job_runs_on_through_an_upgrade(ns, install):
     assert not old & {pod["metadata"]["name"] for pod in operator_pods()}
     ns.touch("go")
     assert (ns.finished()["phase"], ns.ledger()) == ("Succeeded", ONCE)
+
+
+@pytest.mark.neighbours
+def test_helm_3_installs_tests_upgrades_and_uninstalls_the_chart(ns, install):
+    uninstall()
+    install(version=3)
+    helm("test", "shelljob", version=3)
+    ns.start(AWAIT_GO).ready()
+    install("podAnnotations.upgraded=yes", version=3)
+    ns.touch("go")
+    assert (ns.finished()["phase"], ns.ledger()) == ("Succeeded", ONCE)
+    uninstall(version=3)
+    assert ns.status()["phase"] == "Succeeded"
 
 
 def test_an_uninstall_keeps_jobs_and_a_release_with_only_roles_takes_them_up(make_namespace, install):

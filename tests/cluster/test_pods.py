@@ -9,7 +9,7 @@ from shelljob_operator.daemon.pod_maker import PodMaker
 from shelljob_operator.kube import runtime_delivery
 from shelljob_operator.kube.client import Client
 from shelljob_operator.kube.resources import PODS
-from tests.cluster.harness import BUSYBOX, KIND, TESTBED, api, kubectl, request, signal_component
+from tests.cluster.harness import BUSYBOX, FIRST_NODE, KIND, TESTBED, api, kubectl, request, signal_component
 from tests.support import manifest, until
 from tests.unit.decisions import Job
 
@@ -85,16 +85,14 @@ def test_a_failed_init_container_leaves_its_last_lines_but_no_secret(ns):
 
 
 def test_a_pod_that_the_kubelet_refuses_is_replaced_uncounted(ns):
-    (node,) = api("GET", "/api/v1/nodes")["items"]
-    name = node["metadata"]["name"]
-    ns.start("echo start >> /shared/ledger", pod={"nodeName": name, "nodeSelector": {ns.name: "yes"}})
+    ns.start("echo start >> /shared/ledger", pod={"nodeName": FIRST_NODE, "nodeSelector": {ns.name: "yes"}})
     refused = ns.await_status(lambda status: status.get("attempt", 0) > 1 or "finishTime" in status)
     assert "refused its pod" in refused["attempts"][0]["message"]
-    kubectl("label", "node", name, f"{ns.name}=yes")
+    kubectl("label", "node", FIRST_NODE, f"{ns.name}=yes")
     try:
         assert (ns.finished()["phase"], ns.status()["failures"]) == ("Succeeded", 0)
     finally:
-        kubectl("label", "node", name, f"{ns.name}-")
+        kubectl("label", "node", FIRST_NODE, f"{ns.name}-")
     assert ns.ledger() == ["start", "end 0 Completed false"]
 
 

@@ -9,11 +9,8 @@ NO_SHELL = {"image": "localhost/pause:latest", "imagePullPolicy": "Never"}
 
 
 def test_a_script_finds_a_user_the_in_pod_command_and_no_python(ns):
-    ns.apply(
-        manifest(
-            script="#!/bin/bash -l\nset -e; shelljob output user $(whoami); ! pgrep -ia python; ! pgrep -af python"
-        )
-    )
+    finds_no_python = "! grep -ai 'pytho[n]' /proc/[0-9]*/{comm,cmdline}"  # where `pgrep -f python` looks
+    ns.apply(manifest(script=f"#!/bin/bash -l\nset -e; shelljob output user $(whoami); {finds_no_python}"))
     assert (summary(status := ns.finished()), ns.logs()) == (("Succeeded", "Completed", 0), "")
     assert status["outputs"] == {"user": "shelljob"}
 

@@ -1,6 +1,6 @@
 apiVersion: apps/v1
 kind: Deployment
-metadata: {name: app}
+metadata: {name: app, annotations: {argocd.argoproj.io/sync-wave: "1"}}
 spec:
   selector: {matchLabels: {app: app}}
   template:
