@@ -130,6 +130,30 @@ def _without_private_keys(node: Json) -> Json:
     return copy_of_kubernetes_schema(source) | node if source else node
 
 
+def _without_defaults(node: Json) -> Json:
+    return {key: value for key, value in node.items() if key != "default"}
+
+
+def _without_defaults_inside_lists(node: Json) -> Json:
+    """Returns a schema node whose list entries have no defaults, so that a list is stored as it was written.
+
+    Under server-side apply, Argo CD compares each list as a whole, and would show an added default as drift for ever.
+    """
+    return node | {"items": rewrite(node["items"], _without_defaults)} if "items" in node else node
+
+
+def _cel_value(name: str, field: Json, spec: str) -> str:
+    """Returns CEL for the value of a field of `spec`, in which a list entry's default equals its absence."""
+    entry_fields = field.get("items", {}).get("properties", {})
+    if not any("default" in schema for schema in entry_fields.values()):
+        return f"{spec}.{name}"
+    values = (
+        f"has(entry.{key}) ? string(entry.{key}) : '{schema.get('default', '')}'"
+        for key, schema in entry_fields.items()
+    )
+    return f"{spec}.{name}.map(entry, [{', '.join(values)}])"
+
+
 def _immutability_rule(spec: Json) -> Json:
     """Returns the CEL rule that refuses a change to a job's spec, except in the fields that may change.
 
@@ -137,8 +161,9 @@ def _immutability_rule(spec: Json) -> Json:
     costly to the API server.
     """
     same = {
-        name: f"(has(self.{name}) == has(oldSelf.{name}) && (!has(self.{name}) || self.{name} == oldSelf.{name}))"
-        for name in spec["properties"]
+        name: f"(has(self.{name}) == has(oldSelf.{name}) && "
+        f"(!has(self.{name}) || {_cel_value(name, field, 'self')} == {_cel_value(name, field, 'oldSelf')}))"
+        for name, field in spec["properties"].items()
         if name not in MUTABLE_FIELDS
     }
     advice = "cannot change once the job exists: give the job a new name"
@@ -164,7 +189,7 @@ def object_schema(kind: Kind) -> Json:
         spec[CEL_RULES] = [*map(_only_at_creation, spec[CEL_RULES]), _immutability_rule(spec)]
         spec["properties"]["cancel"][CEL_RULES] = [{"rule": "self || !oldSelf", "message": "cannot be unset"}]
     # The operator alone writes the status, and always all of it, so the API server need not track its fields.
-    status = rewrite(structural_schema(kind.status), lambda node: {key: node[key] for key in node if key != "default"})
+    status = rewrite(structural_schema(kind.status), _without_defaults)
     status |= {"description": "The observed state, which the operator writes.", "default": {"observedGeneration": -1}}
     return {
         "description": kind.description,
@@ -223,7 +248,7 @@ def crd(kind: Kind) -> Json:
                     "storage": True,
                     "subresources": {"status": {}},
                     "additionalPrinterColumns": columns,
-                    "schema": {"openAPIV3Schema": schema},
+                    "schema": {"openAPIV3Schema": rewrite(schema, _without_defaults_inside_lists)},
                 }
             ],
         },

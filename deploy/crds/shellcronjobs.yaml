@@ -2305,7 +2305,6 @@ spec:
                             taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
                                 place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
                             result:
-                              default: Succeeded
                               description: The result that the job in `jobName` must end with.
                               enum: [Succeeded, Failed, Any]
                               type: string
@@ -2313,7 +2312,7 @@ spec:
                           x-kubernetes-validations:
                           - {message: 'set either jobName or taskName, and only one', rule: has(self.jobName) != has(self.taskName)}
                           - {message: 'result is for a jobName: a task is always waited for until it has succeeded', rule: '!has(self.taskName)
-                              || self.result == ''Succeeded'''}
+                              || !has(self.result) || self.result == ''Succeeded'''}
                         maxItems: 100
                         type: array
                       blackouts:
@@ -2361,7 +2360,6 @@ spec:
                                   ? 24 * duration(self.replace(''d'', ''h'')).getSeconds() - 23 * duration(self.replace(''d'',
                                   ''ns'')).getSeconds() : int(double(self))) <= 31536000'}
                             timeZone:
-                              default: UTC
                               description: The time zone of the blackout's `schedule`, as an IANA name such as `Europe/Berlin`.
                               maxLength: 64
                               type: string
@@ -2387,8 +2385,8 @@ spec:
                           properties:
                             name: {description: The name of the lock. Jobs of one namespace that use the same name share the
                                 lock., maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
-                            limit: {default: 1, description: 'How many jobs may hold the lock at once. If they give different
-                                limits, the smallest counts.', maximum: 1000000, minimum: 1, type: integer}
+                            limit: {description: 'How many jobs may hold the lock at once. If they give different limits,
+                                the smallest counts.', maximum: 1000000, minimum: 1, type: integer}
                           required: [name]
                           type: object
                         maxItems: 32

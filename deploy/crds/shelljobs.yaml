@@ -2173,7 +2173,6 @@ spec:
                     taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
                         place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
                     result:
-                      default: Succeeded
                       description: The result that the job in `jobName` must end with.
                       enum: [Succeeded, Failed, Any]
                       type: string
@@ -2181,7 +2180,7 @@ spec:
                   x-kubernetes-validations:
                   - {message: 'set either jobName or taskName, and only one', rule: has(self.jobName) != has(self.taskName)}
                   - {message: 'result is for a jobName: a task is always waited for until it has succeeded', rule: '!has(self.taskName)
-                      || self.result == ''Succeeded'''}
+                      || !has(self.result) || self.result == ''Succeeded'''}
                 maxItems: 100
                 type: array
               blackouts:
@@ -2229,7 +2228,6 @@ spec:
                           ? 24 * duration(self.replace(''d'', ''h'')).getSeconds() - 23 * duration(self.replace(''d'', ''ns'')).getSeconds()
                           : int(double(self))) <= 31536000'}
                     timeZone:
-                      default: UTC
                       description: The time zone of the blackout's `schedule`, as an IANA name such as `Europe/Berlin`.
                       maxLength: 64
                       type: string
@@ -2254,8 +2252,8 @@ spec:
                   properties:
                     name: {description: The name of the lock. Jobs of one namespace that use the same name share the lock.,
                       maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
-                    limit: {default: 1, description: 'How many jobs may hold the lock at once. If they give different limits,
-                        the smallest counts.', maximum: 1000000, minimum: 1, type: integer}
+                    limit: {description: 'How many jobs may hold the lock at once. If they give different limits, the smallest
+                        counts.', maximum: 1000000, minimum: 1, type: integer}
                   required: [name]
                   type: object
                 maxItems: 32
@@ -2457,41 +2455,49 @@ spec:
                 && has(self.interrupt.killScript) ? size(self.interrupt.killScript) : 0) <= 262144)'}
             - {message: 'set either script or scriptFrom or command, and only one', rule: 'oldSelf.hasValue() || (has(self.script)
                 ? 1 : 0) + (has(self.scriptFrom) ? 1 : 0) + (has(self.command) ? 1 : 0) == 1', optionalOldSelf: true}
-            - {rule: self == oldSelf || (has(self.script) == has(oldSelf.script) && (!has(self.script) || self.script == oldSelf.script))
-                && (has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom))
-                && (has(self.command) == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command))
-                && (has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)) && (has(self.files)
-                == has(oldSelf.files) && (!has(self.files) || self.files == oldSelf.files)) && (has(self.filesFrom) == has(oldSelf.filesFrom)
-                && (!has(self.filesFrom) || self.filesFrom == oldSelf.filesFrom)) && (has(self.image) == has(oldSelf.image)
-                && (!has(self.image) || self.image == oldSelf.image)) && (has(self.imagePullPolicy) == has(oldSelf.imagePullPolicy)
-                && (!has(self.imagePullPolicy) || self.imagePullPolicy == oldSelf.imagePullPolicy)) && (has(self.env) == has(oldSelf.env)
-                && (!has(self.env) || self.env == oldSelf.env)) && (has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom)
-                || self.envFrom == oldSelf.envFrom)) && (has(self.resources) == has(oldSelf.resources) && (!has(self.resources)
-                || self.resources == oldSelf.resources)) && (has(self.volumeMounts) == has(oldSelf.volumeMounts) && (!has(self.volumeMounts)
-                || self.volumeMounts == oldSelf.volumeMounts)) && (has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir)
-                || self.workingDir == oldSelf.workingDir)) && (has(self.securityContext) == has(oldSelf.securityContext) &&
-                (!has(self.securityContext) || self.securityContext == oldSelf.securityContext)) && (has(self.pod) == has(oldSelf.pod)
-                && (!has(self.pod) || self.pod == oldSelf.pod)) && (has(self.after) == has(oldSelf.after) && (!has(self.after)
-                || self.after == oldSelf.after)) && (has(self.blackouts) == has(oldSelf.blackouts) && (!has(self.blackouts)
-                || self.blackouts == oldSelf.blackouts)) && (has(self.locks) == has(oldSelf.locks) && (!has(self.locks) ||
-                self.locks == oldSelf.locks)) && (has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout
-                == oldSelf.timeout)) && (has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout) ||
-                self.startTimeout == oldSelf.startTimeout)) && (has(self.warnAfter) == has(oldSelf.warnAfter) && (!has(self.warnAfter)
-                || self.warnAfter == oldSelf.warnAfter)) && (has(self.keepLogTail) == has(oldSelf.keepLogTail) && (!has(self.keepLogTail)
-                || self.keepLogTail == oldSelf.keepLogTail)) && (has(self.successExitCodes) == has(oldSelf.successExitCodes)
-                && (!has(self.successExitCodes) || self.successExitCodes == oldSelf.successExitCodes)) && (has(self.interrupt)
-                == has(oldSelf.interrupt) && (!has(self.interrupt) || self.interrupt == oldSelf.interrupt)) && (has(self.retry)
-                == has(oldSelf.retry) && (!has(self.retry) || self.retry == oldSelf.retry)) && (has(self.hooks) == has(oldSelf.hooks)
-                && (!has(self.hooks) || self.hooks == oldSelf.hooks)) && (has(self.runType) == has(oldSelf.runType) && (!has(self.runType)
-                || self.runType == oldSelf.runType)), messageExpression: '!(has(self.script) == has(oldSelf.script) && (!has(self.script)
-                || self.script == oldSelf.script)) ? ''spec.script cannot change once the job exists: give the job a new name''
-                : !(has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom))
-                ? ''spec.scriptFrom cannot change once the job exists: give the job a new name'' : !(has(self.command) ==
-                has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command)) ? ''spec.command cannot change
-                once the job exists: give the job a new name'' : !(has(self.args) == has(oldSelf.args) && (!has(self.args)
-                || self.args == oldSelf.args)) ? ''spec.args cannot change once the job exists: give the job a new name''
-                : !(has(self.files) == has(oldSelf.files) && (!has(self.files) || self.files == oldSelf.files)) ? ''spec.files
-                cannot change once the job exists: give the job a new name'' : !(has(self.filesFrom) == has(oldSelf.filesFrom)
+            - {rule: 'self == oldSelf || (has(self.script) == has(oldSelf.script) && (!has(self.script) || self.script ==
+                oldSelf.script)) && (has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) || self.scriptFrom
+                == oldSelf.scriptFrom)) && (has(self.command) == has(oldSelf.command) && (!has(self.command) || self.command
+                == oldSelf.command)) && (has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args))
+                && (has(self.files) == has(oldSelf.files) && (!has(self.files) || self.files == oldSelf.files)) && (has(self.filesFrom)
+                == has(oldSelf.filesFrom) && (!has(self.filesFrom) || self.filesFrom == oldSelf.filesFrom)) && (has(self.image)
+                == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image)) && (has(self.imagePullPolicy)
+                == has(oldSelf.imagePullPolicy) && (!has(self.imagePullPolicy) || self.imagePullPolicy == oldSelf.imagePullPolicy))
+                && (has(self.env) == has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env)) && (has(self.envFrom)
+                == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom == oldSelf.envFrom)) && (has(self.resources)
+                == has(oldSelf.resources) && (!has(self.resources) || self.resources == oldSelf.resources)) && (has(self.volumeMounts)
+                == has(oldSelf.volumeMounts) && (!has(self.volumeMounts) || self.volumeMounts == oldSelf.volumeMounts)) &&
+                (has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir))
+                && (has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext) || self.securityContext
+                == oldSelf.securityContext)) && (has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
+                && (has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after.map(entry, [has(entry.jobName)
+                ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result)
+                : ''Succeeded'']) == oldSelf.after.map(entry, [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName)
+                ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result) : ''Succeeded'']))) && (has(self.blackouts)
+                == has(oldSelf.blackouts) && (!has(self.blackouts) || self.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule)
+                : '''', has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone)
+                : ''UTC'']) == oldSelf.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration)
+                ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']))) && (has(self.locks)
+                == has(oldSelf.locks) && (!has(self.locks) || self.locks.map(entry, [has(entry.name) ? string(entry.name)
+                : '''', has(entry.limit) ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry, [has(entry.name) ? string(entry.name)
+                : '''', has(entry.limit) ? string(entry.limit) : ''1'']))) && (has(self.timeout) == has(oldSelf.timeout) &&
+                (!has(self.timeout) || self.timeout == oldSelf.timeout)) && (has(self.startTimeout) == has(oldSelf.startTimeout)
+                && (!has(self.startTimeout) || self.startTimeout == oldSelf.startTimeout)) && (has(self.warnAfter) == has(oldSelf.warnAfter)
+                && (!has(self.warnAfter) || self.warnAfter == oldSelf.warnAfter)) && (has(self.keepLogTail) == has(oldSelf.keepLogTail)
+                && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) && (has(self.successExitCodes) ==
+                has(oldSelf.successExitCodes) && (!has(self.successExitCodes) || self.successExitCodes == oldSelf.successExitCodes))
+                && (has(self.interrupt) == has(oldSelf.interrupt) && (!has(self.interrupt) || self.interrupt == oldSelf.interrupt))
+                && (has(self.retry) == has(oldSelf.retry) && (!has(self.retry) || self.retry == oldSelf.retry)) && (has(self.hooks)
+                == has(oldSelf.hooks) && (!has(self.hooks) || self.hooks == oldSelf.hooks)) && (has(self.runType) == has(oldSelf.runType)
+                && (!has(self.runType) || self.runType == oldSelf.runType))', messageExpression: '!(has(self.script) == has(oldSelf.script)
+                && (!has(self.script) || self.script == oldSelf.script)) ? ''spec.script cannot change once the job exists:
+                give the job a new name'' : !(has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) ||
+                self.scriptFrom == oldSelf.scriptFrom)) ? ''spec.scriptFrom cannot change once the job exists: give the job
+                a new name'' : !(has(self.command) == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command))
+                ? ''spec.command cannot change once the job exists: give the job a new name'' : !(has(self.args) == has(oldSelf.args)
+                && (!has(self.args) || self.args == oldSelf.args)) ? ''spec.args cannot change once the job exists: give the
+                job a new name'' : !(has(self.files) == has(oldSelf.files) && (!has(self.files) || self.files == oldSelf.files))
+                ? ''spec.files cannot change once the job exists: give the job a new name'' : !(has(self.filesFrom) == has(oldSelf.filesFrom)
                 && (!has(self.filesFrom) || self.filesFrom == oldSelf.filesFrom)) ? ''spec.filesFrom cannot change once the
                 job exists: give the job a new name'' : !(has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image
                 == oldSelf.image)) ? ''spec.image cannot change once the job exists: give the job a new name'' : !(has(self.imagePullPolicy)
@@ -2509,16 +2515,24 @@ spec:
                 || self.securityContext == oldSelf.securityContext)) ? ''spec.securityContext cannot change once the job exists:
                 give the job a new name'' : !(has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
                 ? ''spec.pod cannot change once the job exists: give the job a new name'' : !(has(self.after) == has(oldSelf.after)
-                && (!has(self.after) || self.after == oldSelf.after)) ? ''spec.after cannot change once the job exists: give
-                the job a new name'' : !(has(self.blackouts) == has(oldSelf.blackouts) && (!has(self.blackouts) || self.blackouts
-                == oldSelf.blackouts)) ? ''spec.blackouts cannot change once the job exists: give the job a new name'' : !(has(self.locks)
-                == has(oldSelf.locks) && (!has(self.locks) || self.locks == oldSelf.locks)) ? ''spec.locks cannot change once
-                the job exists: give the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout)
-                || self.timeout == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists: give the job a new
-                name'' : !(has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout
-                == oldSelf.startTimeout)) ? ''spec.startTimeout cannot change once the job exists: give the job a new name''
-                : !(has(self.warnAfter) == has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter == oldSelf.warnAfter))
-                ? ''spec.warnAfter cannot change once the job exists: give the job a new name'' : !(has(self.keepLogTail)
+                && (!has(self.after) || self.after.map(entry, [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName)
+                ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result) : ''Succeeded'']) == oldSelf.after.map(entry,
+                [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result)
+                ? string(entry.result) : ''Succeeded'']))) ? ''spec.after cannot change once the job exists: give the job
+                a new name'' : !(has(self.blackouts) == has(oldSelf.blackouts) && (!has(self.blackouts) || self.blackouts.map(entry,
+                [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration) ? string(entry.duration) : '''',
+                has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']) == oldSelf.blackouts.map(entry, [has(entry.schedule)
+                ? string(entry.schedule) : '''', has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone)
+                ? string(entry.timeZone) : ''UTC'']))) ? ''spec.blackouts cannot change once the job exists: give the job
+                a new name'' : !(has(self.locks) == has(oldSelf.locks) && (!has(self.locks) || self.locks.map(entry, [has(entry.name)
+                ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry,
+                [has(entry.name) ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']))) ? ''spec.locks
+                cannot change once the job exists: give the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout)
+                && (!has(self.timeout) || self.timeout == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists:
+                give the job a new name'' : !(has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout)
+                || self.startTimeout == oldSelf.startTimeout)) ? ''spec.startTimeout cannot change once the job exists: give
+                the job a new name'' : !(has(self.warnAfter) == has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter
+                == oldSelf.warnAfter)) ? ''spec.warnAfter cannot change once the job exists: give the job a new name'' : !(has(self.keepLogTail)
                 == has(oldSelf.keepLogTail) && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) ? ''spec.keepLogTail
                 cannot change once the job exists: give the job a new name'' : !(has(self.successExitCodes) == has(oldSelf.successExitCodes)
                 && (!has(self.successExitCodes) || self.successExitCodes == oldSelf.successExitCodes)) ? ''spec.successExitCodes

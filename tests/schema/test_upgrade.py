@@ -77,3 +77,20 @@ def test_a_schedule(server):
     assert ticks_of(schedule.spec.schedule, "UTC").after(0) == 3600
     assert server.send("PATCH", path, {"spec": {"schedule": "*/91 * * * *"}})[0] == 422
     write_and_remove(server, path)
+
+
+ENTRIES = {
+    "locks": ({"name": "db"}, {"limit": 1}, {"limit": 2}),
+    "after": ({"jobName": "dump"}, {"result": "Succeeded"}, {"result": "Any"}),
+    "blackouts": ({"schedule": "0 8 * * *", "duration": "1h"}, {"timeZone": "UTC"}, {"timeZone": "Asia/Tokyo"}),
+}
+
+
+@pytest.mark.parametrize("field", ENTRIES)
+def test_a_job_stored_with_a_default_inside_a_list_can_be_applied_without_it(server, field):
+    entry, default, other = ENTRIES[field]
+    job = manifest(field, script="true", **{field: [entry | default]})
+    server.must("POST", path_of(job), job)
+    assert server.must("PATCH", path_of(job, field), {"spec": {field: [entry]}})["spec"][field] == [entry]
+    code, refusal = server.send("PATCH", path_of(job, field), {"spec": {field: [entry | other]}})
+    assert (code, f"spec.{field} cannot change" in refusal["message"]) == (422, True)

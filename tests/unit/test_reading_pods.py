@@ -206,6 +206,7 @@ def test_nothing_is_kept_from_an_init_container_that_can_read_a_secret(container
         (waiting("CreateContainerError", 'failed to generate spec: failed to mkdir "": no such file'), None, True),
         (waiting("CreateContainerError", "mount.HostPath is empty"), None, True),
         (waiting("CreateContainerError", "context deadline exceeded"), None, False),
+        (waiting("CreateContainerError", "failed to mount image volume: failed to get image ref"), None, True),
         (waiting("ImageVolumeMountFailed", "failed to unpack"), None, True),
         (waiting(), 'failed to get Plugin from volumeSpec for volume "shelljob-runtime"', True),
         (waiting(), 'unmounted volumes=[data shelljob-runtime]: secret "s" not found', False),
@@ -234,6 +235,15 @@ def test_a_pod_that_failed_through_its_image_volume_is_replaced():
         NO_SUPERVISOR,
     )
     assert (pod_status.read_attempt(copied).exit.cause, pod_status.image_volume_error(copied)) == ("StartFailed", None)
+
+
+def test_a_pod_in_a_user_namespace_whose_image_volume_cannot_be_id_mapped_is_replaced():
+    def cause(source):
+        error = f"runc create failed: failed to set MOUNT_ATTR_IDMAP on {source}: invalid argument"
+        return pod_status.read_attempt(pod_with(start_error(error), sidecar=GUESSING)).exit.cause
+
+    assert cause("/run/containerd/io.containerd.grpc.v1.cri/image-volumes/4f2a/9c1b") == "Reclaimed"
+    assert cause("/var/lib/kubelet/pods/4f2a/volumes/kubernetes.io~nfs/data") == "StartFailed"
 
 
 def test_a_manifest_cannot_pass_its_pod_off_as_a_guess():

@@ -176,3 +176,11 @@ def test_outputs_outlive_a_config_map_that_is_made_anew():
     task.step(1).config_maps = kept
     status = task.step(1).step(revision.DEBOUNCE_SECONDS).status
     assert (status.result, status.outputs, status.outputs_revision) == ("Succeeded", {"version": "7"}, status.revision)
+
+
+def test_leaving_out_a_default_inside_a_list_is_no_change_that_could_mend_a_failure():
+    bare, stored, changed = (
+        revision.spec_hash_of({"spec": {"locks": [{"name": "db", **limit}]}})
+        for limit in ({}, {"limit": 1}, {"limit": 2})
+    )
+    assert bare == stored != changed

@@ -9,7 +9,7 @@ from .validation.cron import BlackoutLine, BlackoutZone
 from .validation.durations import BlackoutDuration, cel_is_duration_with_unit, cel_seconds
 from .validation.field_types import ObjectName
 from .validation.rules import Rule, cel_matches, matches
-from .values import DAY
+from .values import DAY, Json
 
 RequiredResult = Literal["Succeeded", "Failed", "Any"]
 _NEVER_CLOSES = "never closes, as each window reaches the next; shorten the duration, or suspend the job"
@@ -37,7 +37,7 @@ class Dependency(SpecModel):
         ),
         Rule(
             "result is for a jobName: a task is always waited for until it has succeeded",
-            "!has(self.taskName) || self.result == 'Succeeded'",
+            "!has(self.taskName) || !has(self.result) || self.result == 'Succeeded'",
             lambda dependency: dependency.task_name is None or dependency.result == "Succeeded",
         ),
     )
@@ -103,3 +103,21 @@ Locks = Annotated[
         lambda locks: len({lock.name for lock in locks}) == len(locks),
     ),
 ]
+
+
+def with_entry_defaults(job_spec: Json) -> Json:
+    """Returns a job's plain spec with the defaults filled into its entries of `after`, `blackouts` and `locks`.
+
+    The API server fills in every other default, but none inside a list: Argo CD would take that for drift.
+    """
+    lists: dict[str, type[SpecModel]] = {"after": Dependency, "blackouts": Blackout, "locks": Lock}
+    return job_spec | {
+        name: [_defaults_of(model) | entry for entry in job_spec[name]]
+        for name, model in lists.items()
+        if name in job_spec
+    }
+
+
+def _defaults_of(model: type[SpecModel]) -> Json:
+    optional = (field for field in model.model_fields.values() if not field.is_required())
+    return {str(field.alias): field.default for field in optional if field.default is not None}

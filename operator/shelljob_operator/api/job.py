@@ -46,9 +46,8 @@ class ShellJob:
     metadata: Metadata
     spec: JobSpec
     status: JobStatus
-    spec_error: str | None = (
-        None  # why the stored spec is invalid; `spec` then has its valid fields and an empty script
-    )
+    # Why the stored spec is invalid; `spec` then has its valid fields and an empty script.
+    spec_error: str | None = None
     unknown_fields_error: str | None = None  # a message that names the spec fields that this operator does not know
 
     @classmethod

@@ -10,6 +10,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api import facts
+from ..api.gate_spec import with_entry_defaults
 from ..api.job_status import Pinned
 from ..api.task import ShellTask
 from ..api.task_spec import TaskSpec
@@ -18,9 +19,8 @@ from .job import config_map_texts
 from .job.attempt import StartProblem
 
 GetConfigMap = Callable[[str], Awaitable[Json | None]]  # fetches a ConfigMap by name, or gives None if it is missing
-DEBOUNCE_SECONDS = (
-    5  # the objects of one commit arrive one by one, so a revision must stay unchanged this long to count
-)
+# The objects of one commit arrive one by one, so a revision must stay unchanged this long to count.
+DEBOUNCE_SECONDS = 5
 CONFIG_MAP_POLL_SECONDS = 20  # between two reads of a task's ConfigMaps, which the operator does not watch
 _CONTAINER_FIELDS = ("image", "command", "args", "env", "envFrom", "workingDir")  # the fields that count as its work
 
@@ -91,7 +91,7 @@ def spec_hash_of(template: Json) -> str:
     A failed revision is tried again when this hash changes, as a longer timeout or more memory may make it succeed.
     Unlike a revision, this hash is only ever compared with a recent value.
     """
-    spec = template["spec"]
+    spec = with_entry_defaults(template["spec"])
     return _hash_json({**spec, "pod": spec.get("pod", {}).get("spec", {})})
 
 

@@ -77,6 +77,8 @@ def is_caused_by_image_volume(pod: Json, error_message: str) -> bool:
         'failed to mkdir ""',  # containerd before 2.1, internal/cri/opts/spec_linux_opts.go
         "HostPath is empty",  # CRI-O before 1.31, server/container_create_linux.go
         "ImageVolumeMountFailed",  # a runtime that supports image volumes, k8s.io/cri-api/pkg/errors
+        "failed to mount image volume",  # containerd 2.1, internal/cri/server/container_create.go
+        "/image-volumes/",  # runc, which cannot ID-map containerd's folder for a pod with `hostUsers: false`
         layout.SUPERVISOR,  # runc and crun, when the mount is missing, empty or noexec
     )
     return any(phrase and phrase in error_message for phrase in known_phrases)

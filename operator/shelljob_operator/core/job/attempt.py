@@ -15,13 +15,11 @@ class StartProblem:
 
     reason: str  # one CamelCase word, for `status.reason`
     message: str
-    awaits_capacity: bool = (
-        False  # the pod only waits for a node or a quota to have room, so `startTimeout` does not count
-    )
+    # The pod only waits for a node or a quota to have room, so `startTimeout` does not count.
+    awaits_capacity: bool = False
     is_object_missing: bool = False  # an object that the pod needs, such as a Secret, does not exist
-    quota_counts_ended_pods: bool = (
-        False  # the full quota counts ended pods, so deleting the job's earlier pods may help
-    )
+    # The full quota counts ended pods, so deleting the job's earlier pods may help.
+    quota_counts_ended_pods: bool = False
     needs_new_pod: bool = False  # the node cannot mount the runtime as an image volume, so an uncounted pod copies it
 
     @property
@@ -56,9 +54,8 @@ class Attempt:
     control: Control = field(default_factory=Control)  # the control that was last written to the pod
     is_scheduled: bool = True  # the scheduler has given the pod a node
     start_problem: StartProblem | None = None  # why the pod cannot start
-    running_init_container: str | None = (
-        None  # the name of a user's init container that is running, which holds up the script
-    )
+    # The name of a user's init container that is running, which holds up the script.
+    running_init_container: str | None = None
     start_time: float | None = None  # when the supervisor's container started
     exit: Exit | None = None
     deletion_deadline: float | None = None  # the pod's deletionTimestamp: it is being deleted, and should end by then
