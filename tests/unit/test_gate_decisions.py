@@ -60,9 +60,9 @@ def test_a_job_acquires_its_locks_with_room_on_all_and_nobody_ahead(others, clai
 
 def test_a_lock_is_stored_before_the_pod_and_held_until_the_end_hook_is_over():
     job = Job(facts={"locks": locks_with(holder("other", db=1))}, retry={"limit": 1}, **DB, **WITH_HOOKS)
-    assert (job.status.phase, job.status.reason, job.status.in_line_since) == ("Pending", "WaitingForLock", job.now)
+    assert (job.status.phase, job.status.reason, job.status.lock_queue_place) == ("Pending", "WaitingForLock", job.now)
     job.learn(locks=Locks())
-    assert (len(job.starts), job.stored_before_start, job.status.in_line_since) == (1, True, None)
+    assert (len(job.starts), job.stored_before_start, job.status.lock_queue_place) == (1, True, None)
     assert job.exits(1).edit(suspend=True).status.locks
     assert job.edit(cancel=True).status.locks
     assert job.run().ends_its_hook().status.locks is None
@@ -70,8 +70,8 @@ def test_a_lock_is_stored_before_the_pod_and_held_until_the_end_hook_is_over():
 
 def test_a_waiter_that_is_suspended_leaves_the_queue_and_comes_back_at_its_end():
     job = Job(facts={"locks": locks_with(holder("other", db=1))}, **DB)
-    assert job.edit(suspend=True).status.in_line_since is None
-    assert job.step(5).edit(suspend=False).status.in_line_since == CREATED + 5
+    assert job.edit(suspend=True).status.lock_queue_place is None
+    assert job.step(5).edit(suspend=False).status.lock_queue_place == CREATED + 5
 
 
 def test_a_holder_on_a_silent_node_outlasts_its_deletion_until_it_is_unlocked():

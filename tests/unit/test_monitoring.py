@@ -31,7 +31,7 @@ def body(status, **metadata):
 
 def parent(mark, **status):
     """Returns a situation in which one parent of the kind that `mark` labels has this status."""
-    return lambda metrics: metrics.show_parents(mark, lambda: [body(status)])
+    return lambda metrics: metrics.register_parents(mark, lambda: [body(status)])
 
 
 def holds(kind, status):
@@ -42,12 +42,12 @@ def holds(kind, status):
 def job_ends(phase, reason, **status):
     """Returns a situation in which a job finishes with this phase and reason."""
     ended = JobStatus.model_validate({"phase": phase, "reason": reason, "finishTime": LATER, **status})
-    return lambda metrics: metrics.job_changed("ns", JobStatus(), ended)
+    return lambda metrics: metrics.count_job_change("ns", JobStatus(), ended)
 
 
 def job_is(**status):
     """Returns a situation in which a schedule's job has this status."""
-    return lambda metrics: metrics.show_jobs(lambda: [body(status, annotations={names.SCHEDULE_LABEL: "nightly"})])
+    return lambda metrics: metrics.register_jobs(lambda: [body(status, annotations={names.SCHEDULE_LABEL: "nightly"})])
 
 
 SITUATIONS = {
@@ -72,10 +72,10 @@ SITUATIONS = {
     "a late job": (job_is(phase="Pending", reason="WaitingForLock", lateTime=EARLIER), "ShellJobLate"),
     "one that has finished": (job_is(lateTime=EARLIER, finishTime=LATER), None),
     "a kind without its CRD": (
-        lambda metrics: metrics.show_unserved(lambda: [("ShellTask", "")]),
+        lambda metrics: metrics.register_unserved(lambda: [("ShellTask", "")]),
         "ShellJobKindUnserved",
     ),
-    "a backlog": (lambda metrics: metrics.show_backlog(lambda: 101), "ShellJobQueueBacklog"),
+    "a backlog": (lambda metrics: metrics.register_backlog(lambda: 101), "ShellJobQueueBacklog"),
     "no leader": (lambda metrics: metrics.leader.set(0), "ShellJobNoLeader"),
 }
 

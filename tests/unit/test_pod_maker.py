@@ -11,7 +11,7 @@ from shelljob_operator.kube.errors import ApiError
 from tests.unit.decisions import Job
 
 AUTO = runtime_delivery.ImageSettings(
-    "sidecar", delivery=runtime_delivery.RuntimeDelivery.AUTO, runtime_image="the-runtime"
+    "sidecar", runtime_method=runtime_delivery.RuntimeMethod.AUTO, runtime_image="the-runtime"
 )
 DAY = 24 * 3600
 
@@ -100,4 +100,4 @@ def test_a_failed_image_volume_is_remembered_for_its_own_namespace_and_for_a_wee
 
 @pytest.mark.parametrize(("delivery", "only"), [("ImageVolume", "volume"), ("InitContainer", "copy")])
 def test_a_delivery_that_is_set_is_never_changed(delivery, only):
-    assert Server(drop, replace(AUTO, delivery=runtime_delivery.RuntimeDelivery(delivery))).start() == [only]
+    assert Server(drop, replace(AUTO, runtime_method=runtime_delivery.RuntimeMethod(delivery))).start() == [only]

@@ -124,6 +124,6 @@ def test_a_job_in_the_operators_image_is_restricted_as_one_in_the_default_image(
 
 
 def test_an_image_volume_takes_the_init_containers_place():
-    pod = build(replace(SIDECAR, delivery=runtime_delivery.RuntimeDelivery.IMAGE_VOLUME), image="mine")
+    pod = build(replace(SIDECAR, runtime_method=runtime_delivery.RuntimeMethod.IMAGE_VOLUME), image="mine")
     assert (runtime_delivery.mounted_image(pod), pod["spec"]["initContainers"]) == ("runtime", [])
     assert runtime_delivery.MOUNT in pod["spec"]["containers"][0]["volumeMounts"]

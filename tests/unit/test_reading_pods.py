@@ -14,7 +14,7 @@ from shelljob_sidecar.protocol.report import REPORT_PREFIX, Report
 from tests.unit.decisions import Job
 
 COPYING = runtime_delivery.ImageSettings("sidecar", runtime_image="example.com/runtime:1")
-GUESSING = replace(COPYING, delivery=runtime_delivery.RuntimeDelivery.AUTO)
+GUESSING = replace(COPYING, runtime_method=runtime_delivery.RuntimeMethod.AUTO)
 START, END = "2027-01-01T00:00:00Z", "2027-01-01T00:01:00Z"
 RUNNING = {"containerID": "c://1", "state": {"running": {"startedAt": START}}}
 NO_SANDBOX = {"type": "PodReadyToStartContainers", "status": "False"}
@@ -215,8 +215,8 @@ def test_nothing_is_kept_from_an_init_container_that_can_read_a_secret(container
 def test_a_pod_that_is_stuck_through_its_image_volume_needs_a_new_one(container, warning, ours):
     warning = warning and {"reason": "FailedMount", "message": warning}
     guessed, configured = (
-        pod_with(container, {"phase": "Pending"}, sidecar=replace(GUESSING, delivery=delivery))
-        for delivery in (runtime_delivery.RuntimeDelivery.AUTO, runtime_delivery.RuntimeDelivery.IMAGE_VOLUME)
+        pod_with(container, {"phase": "Pending"}, sidecar=replace(GUESSING, runtime_method=delivery))
+        for delivery in (runtime_delivery.RuntimeMethod.AUTO, runtime_delivery.RuntimeMethod.IMAGE_VOLUME)
     )
     assert (
         pod_status.read_attempt(guessed, warning).start_problem.needs_new_pod
@@ -247,7 +247,7 @@ def test_a_pod_in_a_user_namespace_whose_image_volume_cannot_be_id_mapped_is_rep
 
 
 def test_a_manifest_cannot_pass_its_pod_off_as_a_guess():
-    metadata = {"annotations": {runtime_delivery.DELIVERY_ANNOTATION: "Auto"}}
+    metadata = {"annotations": {runtime_delivery.METHOD_ANNOTATION: "Auto"}}
     assert not pod_status.image_volume_error(
         pod_with(start_error(NO_SUPERVISOR), image=None, pod={"metadata": metadata})
     )

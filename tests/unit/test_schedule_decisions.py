@@ -350,9 +350,9 @@ def test_backfills_go_one_at_a_time_oldest_first_and_are_no_last_success(policy)
 def test_a_run_that_replaces_another_inherits_its_place_and_that_one_is_missed():
     schedule = Schedule(concurrencyPolicy="Replace").step(60)
     (job,) = schedule.jobs.values()
-    job.status.in_line_since = CREATED + 61
+    job.status.lock_queue_place = CREATED + 61
     (run,) = schedule.step(60).end(Phase.CANCELLED).status.active
-    assert (run.in_line_since, events(schedule)) == (CREATED + 61, [("Missed", "RunReplaced")])
+    assert (run.lock_queue_place, events(schedule)) == (CREATED + 61, [("Missed", "RunReplaced")])
 
 
 @pytest.mark.parametrize(("result", "runs"), [("Succeeded", 1), ("Failed", 0), ("Any", 1)])

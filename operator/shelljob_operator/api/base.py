@@ -120,16 +120,16 @@ class Condition(StatusModel):
 
 
 def make_condition(
-    old: list[Condition], now: float, kind: str, holds: bool, reason: str, message: str | None
+    old: list[Condition], now: float, condition_type: str, is_true: bool, reason: str, message: str | None
 ) -> Condition:
-    """Returns a condition of type `kind` whose status is `holds`.
+    """Returns an entry for `status.conditions`, of this type and with the status "True" or "False".
 
     Its transition time is `now`, unless the `old` conditions already have that type with that status.
     """
-    status: Literal["True", "False"] = "True" if holds else "False"
-    unchanged = (earlier for earlier in old if (earlier.type, earlier.status) == (kind, status))
+    status: Literal["True", "False"] = "True" if is_true else "False"
+    unchanged = (earlier for earlier in old if (earlier.type, earlier.status) == (condition_type, status))
     since = next((earlier.last_transition_time for earlier in unchanged), now)
-    return Condition(type=kind, status=status, reason=reason, message=message, last_transition_time=since)
+    return Condition(type=condition_type, status=status, reason=reason, message=message, last_transition_time=since)
 
 
 class Metadata(StatusModel):

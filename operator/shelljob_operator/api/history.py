@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 from .values import time_of, time_text
 
-KEPT_LINES = 50
+KEPT_LINES = 50  # the length of `status.history`
 MISSED = "Missed"  # the result of a tick that got no run
 _NOTHING = "-"  # the word for a field that has no value
 _MESSAGE_LENGTH = 160

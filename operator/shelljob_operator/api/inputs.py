@@ -42,10 +42,18 @@ def from_annotations(annotations: Mapping[str, str]) -> Inputs:
     if not isinstance(found, dict):
         return {}
     return {
-        name: value and value.encode(errors="replace").decode()  # JSON can spell lone surrogates, and UTF-8 cannot
+        # JSON can spell lone surrogates, and UTF-8 cannot.
+        name: None if value is None else value.encode(errors="replace").decode()
         for name, value in found.items()
-        if (outputs.is_valid_name(name) and isinstance(value, str | None)) or (name, value) == (outputs.ANY_NAME, None)
+        if _is_valid_input(name, value)
     }
+
+
+def _is_valid_input(name: str, value: object) -> bool:
+    """Returns whether an entry of the inputs annotation is a named value, or marks a lost output."""
+    if (name, value) == (outputs.ANY_NAME, None):
+        return True
+    return outputs.is_valid_name(name) and isinstance(value, str | None)
 
 
 def to_annotation(inputs: Inputs) -> dict[str, str]:

@@ -90,7 +90,10 @@ class ShellJob:
     @property
     def hook_source(self) -> str:
         """Returns the name by which the job's hooks are looked up: `hooks.source`, its parent's name, or its own."""
-        return self.spec.hooks.source or self.schedule_name or (self.parent and self.parent.name) or self.metadata.name
+        if source := self.spec.hooks.source or self.schedule_name:
+            return source
+        parent = self.parent
+        return parent.name if parent else self.metadata.name
 
     @property
     def trigger(self) -> str:
@@ -110,7 +113,7 @@ class ShellJob:
         found = inputs.from_annotations(self.metadata.annotations)
         for dependency in status.after or ():
             found = inputs.merge(found, inputs.from_outputs(dependency.outputs, dependency.lost_outputs))
-        return {name: value and value.replace("\0", "") for name, value in found.items()}
+        return {name: None if value is None else value.replace("\0", "") for name, value in found.items()}
 
     @property
     def rerun_as(self) -> str | None:

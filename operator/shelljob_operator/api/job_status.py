@@ -210,11 +210,12 @@ class JobStatus(StatusModel):
         default=None,
         description="The names of the jobs that wait for each other through `spec.after`, so that none can start.",
     )
-    awaits_turn: bool | None = Field(
-        default=None, description="True while the job waits for its parent's permission to start."
+    awaits_permission: bool | None = Field(
+        default=None, alias="awaitsTurn", description="True while the job waits for its parent's permission to start."
     )
-    in_line_since: Time | None = Field(
+    lock_queue_place: Time | None = Field(
         default=None,
+        alias="inLineSince",
         description="Since when the job has waited for nothing but its locks. This time is its place in their queues.",
     )
     locks: list[HeldLock] | None = Field(default=None, description="The locks that the job holds.")
@@ -282,8 +283,10 @@ class JobStatus(StatusModel):
                 self.hooks.end_of_run.waiting_since, self.blocked_since = self.blocked_since, None
         if self.reason == WaitReason.ORPHANED and not self.locks:
             self.orphaned = True
-        if (attempt := self.open_attempt) and attempt.reason:
-            attempt.given_up, attempt.reason = GivenUp(reason=attempt.reason, message=attempt.message or ""), None
+        attempt = self.open_attempt
+        if attempt and attempt.reason:
+            attempt.given_up = GivenUp(reason=attempt.reason, message=attempt.message or "")
+            attempt.reason = None
         return self
 
     @property

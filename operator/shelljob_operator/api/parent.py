@@ -49,8 +49,9 @@ class Run(StatusModel):
         default=None,
         description="True once the run, a tick that is still waiting, has been reported to alerts as late.",
     )
-    heals: bool | None = Field(
+    counts_as_latest: bool | None = Field(
         default=None,
+        alias="heals",
         description="True if the run is a backfill for the latest tick or a later time. Unlike an older backfill, its "
         "result counts towards `lastSuccessTime` and `failuresInARow`.",
     )
@@ -61,8 +62,10 @@ class Run(StatusModel):
         description="True if the run's job was cancelled to make way for a later run, under `concurrencyPolicy: "
         "Replace`.",
     )
-    in_line_since: Time | None = Field(
-        default=None, description="The place in the queues for locks that the run inherits from a run that it replaces."
+    lock_queue_place: Time | None = Field(
+        default=None,
+        alias="inLineSince",
+        description="The place in the queues for locks that the run inherits from a run that it replaces.",
     )
     revision: str | None = Field(
         default=None, description="The revision that the run's job carries out. Only a task's runs have a revision."

@@ -27,7 +27,7 @@ class ScheduleReason(StrEnum):
 DisabledBy = Literal["Failures", "Hook", "Request", "Window"]
 
 
-class Pause(StatusModel):
+class DisabledPeriod(StatusModel):
     """A period for which a schedule is disabled by request."""
 
     start: Time | None = Field(
@@ -77,16 +77,20 @@ class ScheduleStatus(ParentStatus):
         default=None,
         description="What disabled the schedule: failures in a row, a job's hook, a request, or a window in `pauses`.",
     )
-    pauses: list[Pause] | None = Field(
-        default=None, description="The current and future periods for which the schedule is disabled by request."
-    )
-    pause: Pause | None = Field(
+    disabled_periods: list[DisabledPeriod] | None = Field(
         default=None,
+        alias="pauses",
+        description="The current and future periods for which the schedule is disabled by request.",
+    )
+    legacy_period: DisabledPeriod | None = Field(
+        default=None,
+        alias="pause",
         description="A period for which the schedule is disabled, as an older operator stored it. It is moved to "
         "`pauses`.",
     )
-    next_pause: Pause | None = Field(
+    legacy_next_period: DisabledPeriod | None = Field(
         default=None,
+        alias="nextPause",
         description="A later period than `pause`, as an older operator stored it. It is moved to `pauses`.",
     )
     successes: list[SuccessfulRun] | None = Field(

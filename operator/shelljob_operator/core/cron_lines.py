@@ -96,8 +96,10 @@ def _parse_items(field: CronField, items: list[str]) -> set[int]:
         start = _parse_value(field, found["start"]) if found["start"] else field.low
         if found["end"]:
             end = _parse_value(field, found["end"])
+        elif found["step"] or not found["start"]:  # `*`, `*/15` and `5/15` go on to the field's highest value
+            end = max(start, highest_of_star)
         else:
-            end = max(start, highest_of_star) if found["step"] or not found["start"] else start
+            end = start
         if end < start:
             raise ValueError(BACKWARD_RANGE)
         values.update(range(start, end + 1, int(found["step"] or 1)))

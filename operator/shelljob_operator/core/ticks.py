@@ -183,10 +183,8 @@ def _ticks_on_clock_change(line: CronLine, day: date, zone: ZoneInfo) -> _DayTic
     ticks = set()
     for minute in line.minutes_of_day:
         wall_time = midnight + timedelta(minutes=minute)
-        before, after = (
-            wall_time.timestamp(),
-            wall_time.replace(fold=1).timestamp(),
-        )  # by the old and the new UTC offset
+        before = wall_time.timestamp()  # by the UTC offset before the change
+        after = wall_time.replace(fold=1).timestamp()  # by the UTC offset after the change
         if before <= after:  # the clock shows this time once or twice, and does not skip it
             ticks |= {before} if line.has_fixed_times else {before, after}
         elif line.has_fixed_times:

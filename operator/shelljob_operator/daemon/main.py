@@ -12,7 +12,7 @@ from pythonjsonlogger.json import JsonFormatter
 
 from ..kube.client import Client
 from ..kube.kubeconfig import KubeconfigError
-from ..kube.runtime_delivery import ImageSettings, RuntimeDelivery
+from ..kube.runtime_delivery import ImageSettings, RuntimeMethod
 from .operator import Operator, Options
 
 log = logging.getLogger(__name__)
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 @click.option("--operator-image", default="", help="The operator's own image, in which alerts are delivered.")
 @click.option(
     "--runtime-delivery",
-    type=click.Choice([method.value for method in RuntimeDelivery]),
+    type=click.Choice([method.value for method in RuntimeMethod]),
     help="How the supervisor gets into a user's image. Default: Auto with --runtime-image, else InitContainer.",
 )
 @click.option("--sidecar-pull-policy", default="IfNotPresent", show_default=True)
@@ -48,17 +48,15 @@ def main(
     log_level: str,
 ) -> None:
     """Run the ShellJob operator."""
-    delivery = RuntimeDelivery(
-        runtime_delivery or (RuntimeDelivery.AUTO if runtime_image else RuntimeDelivery.INIT_CONTAINER)
-    )
-    if delivery is not RuntimeDelivery.INIT_CONTAINER and not runtime_image:
-        raise click.UsageError(f"--runtime-delivery={delivery} needs --runtime-image")
+    method = RuntimeMethod(runtime_delivery or (RuntimeMethod.AUTO if runtime_image else RuntimeMethod.INIT_CONTAINER))
+    if method is not RuntimeMethod.INIT_CONTAINER and not runtime_image:
+        raise click.UsageError(f"--runtime-delivery={method} needs --runtime-image")
     _set_up_logging(log_level)
     prometheus_client.disable_created_metrics()  # type: ignore[no-untyped-call]
     # A burst makes many short-lived dicts and few cycles, so the garbage collector can run far less often.
     gc.freeze()
     gc.set_threshold(20_000)
-    images = ImageSettings(sidecar_image, sidecar_pull_policy, pull_secret, delivery, runtime_image, operator_image)
+    images = ImageSettings(sidecar_image, sidecar_pull_policy, pull_secret, method, runtime_image, operator_image)
     try:
         asyncio.run(_run(Options(images, namespace, lease, port, resync_seconds)))
     except KubeconfigError as error:

@@ -21,7 +21,7 @@ _SHARE_BUCKETS = (0.1, 0.25, 0.5, 0.75, 0.9, 1)
 class Metrics:
     """The operator's Prometheus metrics.
 
-    The `show_*` methods register sources of state, which are read at each scrape.
+    The `register_*` methods register sources of state, which are read at each scrape.
     """
 
     def __init__(self) -> None:
@@ -60,7 +60,7 @@ class Metrics:
     def count_api_error(self, error: ApiError) -> None:
         self._api_errors.labels(error.status).inc()
 
-    def job_changed(self, namespace: str, old: JobStatus, new: JobStatus) -> None:
+    def count_job_change(self, namespace: str, old: JobStatus, new: JobStatus) -> None:
         """Counts what a change to a job's status shows: a stop that has ended, a finished job, and hook results."""
         attempt = new.attempts[-1] if new.attempts else None
         stop = attempt.interrupt if attempt and attempt not in old.attempts else None
@@ -81,23 +81,23 @@ class Metrics:
         for metric in (self._runs, self._durations, self._grace_used, self._kills, self._hooks):
             metric.remove_by_labels({"namespace": namespace})
 
-    def show_backlog(self, backlog: Callable[[], int]) -> None:
+    def register_backlog(self, backlog: Callable[[], int]) -> None:
         """Registers a function that counts waiting work. The metric `queue_depth` is the sum of all such functions."""
         self._backlogs.append(backlog)
 
-    def show_unserved(self, unserved: Callable[[], Iterable[tuple[str, str]]]) -> None:
+    def register_unserved(self, unserved: Callable[[], Iterable[tuple[str, str]]]) -> None:
         """Registers the function that lists each kind and namespace which the operator cannot list, for `unserved`."""
         self._unserved = unserved
 
-    def show_jobs(self, jobs: Callable[[], Iterable[Json]]) -> None:
+    def register_jobs(self, jobs: Callable[[], Iterable[Json]]) -> None:
         """Registers the function that lists the cached jobs, for the gauges of waiting and late jobs."""
         self._jobs = jobs
 
-    def show_locks(self, by_namespace: Mapping[str, Locks]) -> None:
+    def register_locks(self, by_namespace: Mapping[str, Locks]) -> None:
         """Registers the live table of each namespace's locks, for the gauges of holders and waiters."""
         self._locks = by_namespace
 
-    def show_parents(self, parent_label: str, parents: Callable[[], Iterable[Json]]) -> None:
+    def register_parents(self, parent_label: str, parents: Callable[[], Iterable[Json]]) -> None:
         """Registers the function that lists the schedules, tasks or alerts, for the metrics of each such parent.
 
         `parent_label` is the label of that kind of parent, such as `shelljob.dev/schedule`.

@@ -63,8 +63,8 @@ class Operator:
         client.shrink_item = pack
         client.before_write = self._lease.raise_unless_leading
         client.on_error = lease_client.on_error = metrics.count_api_error
-        metrics.show_unserved(self._informer.unserved_kinds)
-        metrics.show_backlog(lambda: len(self._queue))
+        metrics.register_unserved(self._informer.unserved_kinds)
+        metrics.register_backlog(lambda: len(self._queue))
         metrics.leader.set_function(lambda: self._lease.is_leading)
 
     async def _reconcile(self, key: Key, after_failure: bool) -> float | None:

@@ -17,7 +17,7 @@ from ..kube.client import Client
 from ..kube.errors import ApiError
 from ..kube.pod_builder import build_pod
 from ..kube.resources import PODS, SERVICE_ACCOUNTS
-from ..kube.runtime_delivery import ImageSettings, RuntimeDelivery
+from ..kube.runtime_delivery import ImageSettings, RuntimeMethod
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +45,7 @@ class PodMaker:
         container.
         """
         images, namespace = await self._with_account_pull_secrets(job), job.metadata.namespace
-        if images.delivery is not RuntimeDelivery.AUTO or not job.spec.image:
+        if images.runtime_method is not RuntimeMethod.AUTO or not job.spec.image:
             return await self._create_pod(build_pod(job, start, images), dry_run)
         fallback_reason = None
         if self._fallback_until.get(namespace, 0) <= self.clock():
@@ -58,7 +58,7 @@ class PodMaker:
                     raise
                 fallback_reason = error.message
         pod = await self._create_pod(
-            build_pod(job, start, replace(images, delivery=RuntimeDelivery.INIT_CONTAINER)), dry_run
+            build_pod(job, start, replace(images, runtime_method=RuntimeMethod.INIT_CONTAINER)), dry_run
         )
         if fallback_reason:  # the pod was accepted without the image volume, so the volume was the cause of the refusal
             self._fall_back_to_init_container(namespace, fallback_reason)
@@ -103,9 +103,8 @@ class PodMaker:
             return self.images
         name = pod_spec.get("serviceAccountName") or pod_spec.get("serviceAccount") or "default"
         # An invalid name is kept out of the URL. The API server's refusal of the pod will say what is wrong with it.
-        account = names.OBJECT_NAME.fullmatch(name) and await self.client.get(
-            SERVICE_ACCOUNTS, job.metadata.namespace, name
-        )
+        is_valid_name = names.OBJECT_NAME.fullmatch(name)
+        account = await self.client.get(SERVICE_ACCOUNTS, job.metadata.namespace, name) if is_valid_name else None
         account_secrets = [secret["name"] for secret in (account or {}).get("imagePullSecrets", []) if "name" in secret]
         return replace(self.images, pull_secrets=(*account_secrets, *self.images.pull_secrets))
 

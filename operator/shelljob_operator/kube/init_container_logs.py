@@ -11,9 +11,8 @@ from ..api.values import Json
 from . import pod_secrets
 
 FALLBACK_TO_LOGS = "FallbackToLogsOnError"
-_TOKEN = re.compile(
-    r"[\w.-]{80,}", re.ASCII
-)  # a service account token is several times as long, and no word is so long
+# No ordinary word has 80 characters, and a service account token has several times as many.
+_TOKEN = re.compile(r"[\w.-]{80,}", re.ASCII)
 
 
 def with_message_policy(container: Json, pod_spec: Json, *, keep_log_tail: bool) -> Json:

@@ -10,7 +10,7 @@ from ..api.values import Json
 from ..core.job.attempt import StartRequest
 from . import init_container_logs, pod_supervisor, runtime_delivery
 from .resources import JOBS, owner_reference
-from .runtime_delivery import ImageSettings, RuntimeDelivery
+from .runtime_delivery import ImageSettings, RuntimeMethod
 
 _SIDECAR_IMAGE_UID = 65532  # the non-root user of our own image
 _NON_DEVICE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -87,7 +87,7 @@ def _pod_annotations(job: ShellJob, start: StartRequest) -> dict[str, str]:
         annotations["karpenter.sh/do-not-disrupt"] = "true"
     annotations |= job.spec.pod.metadata.annotations
     # The operator acts on these two annotations, so a manifest must not be able to set them.
-    annotations.pop(runtime_delivery.DELIVERY_ANNOTATION, None)
+    annotations.pop(runtime_delivery.METHOD_ANNOTATION, None)
     annotations.pop(names.LOCKS_ANNOTATION, None)
     if job.spec.locks:
         annotations[names.LOCKS_ANNOTATION] = ",".join(f"{lock.name}={lock.limit}" for lock in job.spec.locks)
@@ -140,9 +140,9 @@ def _with_restricted_defaults(container_security: Json | None, pod_spec: Json) -
 def _add_runtime(pod: Json, images: ImageSettings) -> None:
     """Adds to the pod the volume, and if need be the init container, that bring the supervisor into a user's image."""
     spec = pod["spec"]
-    pod["metadata"]["annotations"][runtime_delivery.DELIVERY_ANNOTATION] = images.delivery.value
+    pod["metadata"]["annotations"][runtime_delivery.METHOD_ANNOTATION] = images.runtime_method.value
     spec["volumes"].append(runtime_delivery.build_volume(images))
-    if images.delivery is RuntimeDelivery.INIT_CONTAINER:
+    if images.runtime_method is RuntimeMethod.INIT_CONTAINER:
         job_container = spec["containers"][0]
         settings = {
             # Quotas and the Guaranteed QoS class require resources on every container.

@@ -141,9 +141,8 @@ def _start_time(pod: Json) -> float | None:
 def _running_init_container(pod: Json) -> str | None:
     """Returns the name of the user's init container that is running now and so delays the script, if there is one."""
     statuses = pod.get("status", {}).get("initContainerStatuses", [])
-    running = {status["name"] for status in statuses if "running" in status.get("state", {})} - {
-        runtime_delivery.INIT_CONTAINER
-    }
+    running = {status["name"] for status in statuses if "running" in status.get("state", {})}
+    running.discard(runtime_delivery.INIT_CONTAINER)
     for container in pod["spec"].get("initContainers", []):
         if container["name"] in running and not is_native_sidecar(container):
             return str(container["name"])

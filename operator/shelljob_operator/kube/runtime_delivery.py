@@ -13,10 +13,10 @@ from ..api.values import Json
 
 VOLUME = INIT_CONTAINER = "shelljob-runtime"
 MOUNT = {"name": VOLUME, "mountPath": layout.ROOT, "readOnly": True}
-DELIVERY_ANNOTATION = f"{names.GROUP}/delivery"  # on a pod: the method with which the pod was built
+METHOD_ANNOTATION = f"{names.GROUP}/delivery"  # on a pod: the method with which the pod was built
 
 
-class RuntimeDelivery(StrEnum):
+class RuntimeMethod(StrEnum):
     """The method by which the supervisor's files get into a pod that runs a user's image."""
 
     AUTO = "Auto"  # tries an image volume, and falls back to the init container where that fails
@@ -31,14 +31,14 @@ class ImageSettings:
     image: str  # the default image of jobs, with the supervisor and a shell
     pull_policy: str = "IfNotPresent"
     pull_secrets: tuple[str, ...] = ()
-    delivery: RuntimeDelivery = RuntimeDelivery.INIT_CONTAINER
+    runtime_method: RuntimeMethod = RuntimeMethod.INIT_CONTAINER
     runtime_image: str = ""  # the supervisor alone, to be mounted as an image volume
     operator_image: str = ""  # in which the deliveries of alerts run
 
 
 def build_volume(images: ImageSettings) -> Json:
     """Returns the volume for the supervisor's files: an image volume, or an emptyDir for the init container to fill."""
-    if images.delivery is RuntimeDelivery.INIT_CONTAINER:
+    if images.runtime_method is RuntimeMethod.INIT_CONTAINER:
         return {"name": VOLUME, "emptyDir": {}}
     return {"name": VOLUME, "image": {"reference": images.runtime_image, "pullPolicy": images.pull_policy}}
 
@@ -69,7 +69,7 @@ def is_caused_by_image_volume(pod: Json, error_message: str) -> bool:
 
     Only a pod that was built with the method `Auto` counts, as no other method has a fallback.
     """
-    if pod["metadata"].get("annotations", {}).get(DELIVERY_ANNOTATION) != RuntimeDelivery.AUTO:
+    if pod["metadata"].get("annotations", {}).get(METHOD_ANNOTATION) != RuntimeMethod.AUTO:
         return False
     known_phrases = (
         mounted_image(pod),  # kubelet, pkg/kubelet/images: each error of a pull names the image

@@ -18,7 +18,10 @@ def is_too_big(value: object) -> bool:
     """Returns whether a spec field has too many bytes or nested values, or is the placeholder for such a field."""
     if isinstance(value, TooBig):
         return True
-    if not isinstance(value, dict | list | str) or (size := len(marshal.dumps(value))) < _SURELY_SMALL_BYTES:
+    if not isinstance(value, dict | list | str):
+        return False
+    size = len(marshal.dumps(value))
+    if size < _SURELY_SMALL_BYTES:
         return False
     return size > MOST_BYTES or _has_too_many_values(value)
 
@@ -35,7 +38,8 @@ def _has_too_many_values(tree: object) -> bool:
     while unvisited:
         node = unvisited.pop()
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-        if (count := count + len(children)) > MOST_VALUES:
+        count += len(children)
+        if count > MOST_VALUES:
             return True
         unvisited += children
     return False

@@ -32,18 +32,19 @@ class MeasurableSpec(Protocol):
     def fields_beside_texts(self) -> Json: ...
 
 
-def job_size_problem(spec: MeasurableSpec, pinned: Iterable[str] = ()) -> str | None:
+def job_size_problem(spec: MeasurableSpec, config_map_texts: Iterable[str] = ()) -> str | None:
     """Returns a message that says which size limit a job's spec exceeds, or None if it fits.
 
-    `pinned` is the texts that the job has read from ConfigMaps, which count too. This is the exact check, which CEL
-    cannot make.
+    The texts that the job has read from ConfigMaps count too. This is the exact check, which CEL cannot make.
     """
     if len(spec.args) > MOST_ARGS:
         return f"there are {len(spec.args)} args; the limit is {MOST_ARGS}. Put the list in a file"
-    if (size := sum(map(_utf8_size, [*spec.texts(), *pinned]))) > TEXT_BYTES:
+    size = sum(map(_utf8_size, [*spec.texts(), *config_map_texts]))
+    if size > TEXT_BYTES:
         return f"{_TEXTS} come to {size} bytes; the limit is {TEXT_BYTES} (256 KiB) for all texts. {_ADVICE}"
     rest = spec.fields_beside_texts()
-    if (size := _utf8_size(json.dumps(rest, ensure_ascii=False, separators=(",", ":"), default=str))) > REST_BYTES:
+    size = _utf8_size(json.dumps(rest, ensure_ascii=False, separators=(",", ":"), default=str))
+    if size > REST_BYTES:
         return (
             f"env, pod and the other fields beside the texts come to {size} bytes as JSON; the limit is {REST_BYTES} "
             "(128 KiB). Use envFrom, or mount a volume"
@@ -89,7 +90,8 @@ def _count_leaves(tree: object) -> int:
         node = unvisited.pop()
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
         unvisited += children
-        count += not children
+        if not children:
+            count += 1
     return count
 
 

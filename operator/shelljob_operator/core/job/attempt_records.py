@@ -45,7 +45,8 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
         status.begun, status.script_exit_code = True, report.script_code
         status.outputs = status.outputs_lost = status.lost_outputs = None
         work_start = report.start_hook.start if report.start_hook else record.start_time
-        status.start_time = work_start if record.number == 1 else status.start_time or work_start
+        if record.number == 1 or not status.start_time:
+            status.start_time = work_start
     if report.start_hook:
         status.hooks.start_of_run = _hook_status(report.start_hook, record.pod)
         status.hooks.start_of_run.result = report.start_hook.result or HookResult.FAILED
@@ -66,7 +67,8 @@ def record_report(status: JobStatus, report: Report, pod: str) -> None:
     """Copies the outputs, the callbacks and the end hook's result from an attempt's or a finishing pod's report."""
     if report.outputs is not None:
         status.outputs = report.outputs or None
-        status.outputs_lost = (status.outputs_lost or 0) + report.outputs_lost or None
+        lost_count = (status.outputs_lost or 0) + report.outputs_lost
+        status.outputs_lost = lost_count or None
         lost = [name for name in (*(status.lost_outputs or ()), *report.lost_outputs) if name not in report.outputs]
         status.lost_outputs = list(dict.fromkeys(lost)) or None
         if masked := [name for index, name in enumerate(report.outputs) if index in report.masked_outputs]:

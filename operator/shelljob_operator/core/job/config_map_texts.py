@@ -67,7 +67,8 @@ async def read(spec: JobSpec, get: Callable[[str], Awaitable[Json | None]], *, h
     bytes_left = TEXT_BYTES
     for name in dict.fromkeys(names_by_field.values()):
         body = await get(name)
-        found[name] = texts = None if body is None else texts_of(body)
+        texts = None if body is None else texts_of(body)
+        found[name] = texts
         if texts and name in names_with_files:
             bytes_left -= _size_of(texts)
             if bytes_left < 0:
@@ -98,7 +99,8 @@ def texts_of(config_map: Json) -> dict[str, str | None]:
 def pin(job: ShellJob, config_maps: ConfigMaps) -> Pinned | StartProblem:
     """Returns the job's script, files and hooks from its ConfigMaps, for `status.pinned`, or the problem with them."""
     pinned = pin_work(job.spec, config_maps)
-    if isinstance(pinned, StartProblem) or not (name := job.spec.hooks.config_map):
+    name = job.spec.hooks.config_map
+    if isinstance(pinned, StartProblem) or not name:
         return pinned
     try:
         pinned.start_of_run = _hook_text(job, config_maps, name, "start")
@@ -133,7 +135,10 @@ def warn_of_misspelt_hook(job: ShellJob, config_maps: ConfigMaps) -> str | None:
     name, hook_keys = job.spec.hooks.config_map, (*_hook_keys(job, "start"), *_hook_keys(job, "end"))
     for key in config_maps.get(name or "") or ():
         found = _NEARLY_A_HOOK.fullmatch(key)
-        if found and key not in hook_keys and (found["source"] or job.hook_source).lower() == job.hook_source.lower():
+        if not found or key in hook_keys:
+            continue
+        is_meant_for_this_job = not found["source"] or found["source"].lower() == job.hook_source.lower()
+        if is_meant_for_this_job:
             return f"the key {key} in ConfigMap {name} is not run as a hook; the keys are {', '.join(hook_keys)}"
     return None
 
@@ -142,7 +147,7 @@ def _hook_text(job: ShellJob, config_maps: ConfigMaps, name: str, hook: str) -> 
     """Returns the text of the "start" or "end" hook from the named ConfigMap, or None if it has no such hook."""
     texts = _require_config_map(config_maps, _HOOKS_FIELD, name)
     key = next((key for key in _hook_keys(job, hook) if key in texts), None)
-    return key and _require_text(config_maps, _HOOKS_FIELD, name, key, HOOK_BYTES)
+    return _require_text(config_maps, _HOOKS_FIELD, name, key, HOOK_BYTES) if key else None
 
 
 def _hook_keys(job: ShellJob, hook: str) -> tuple[str, str]:
@@ -181,6 +186,7 @@ def _require_text(config_maps: ConfigMaps, field: str, name: str, key: str, limi
             StartProblem(WaitReason.CONFIG_MAP_MISSING, f"{field}: ConfigMap {name} has no key {key}")
         )
     text = texts[key]
-    if problem := "is not UTF-8; save it as UTF-8" if text is None else text_size_problem(text, limit):
+    problem = "is not UTF-8; save it as UTF-8" if text is None else text_size_problem(text, limit)
+    if problem:
         raise _UnusableConfigMap(StartProblem(Reason.INVALID, f"{field}: {key} in ConfigMap {name} {problem}"))
     return text or ""

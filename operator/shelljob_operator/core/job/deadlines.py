@@ -123,7 +123,7 @@ def late_time(job: ShellJob, status: JobStatus) -> float | None:
 
 def kubelet_deadline(attempt: Attempt) -> float | None:
     """Returns the time by which a working kubelet must have reported the end of a pod that is being deleted."""
-    return attempt.deletion_deadline and attempt.deletion_deadline + _KUBELET_DELAY_SECONDS
+    return None if attempt.deletion_deadline is None else attempt.deletion_deadline + _KUBELET_DELAY_SECONDS
 
 
 def next_poll_time(since: float, now: float) -> float:

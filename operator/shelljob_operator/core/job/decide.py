@@ -89,11 +89,14 @@ def _record_lateness(context: JobContext) -> None:
 def _delete_old_pods(context: JobContext) -> None:
     """Deletes the job's oldest kept pod when a new pod starts, and all its ended pods if a full quota counts them."""
     job, status, refusal, start = context.job, context.status, context.facts.refusal, context.start
-    if start and (oldest := start.number + start.finishing_try - KEPT_PODS) > 0:
-        context.pods_to_delete[job.pod_name(oldest)] = None
+    if start:
+        oldest = start.number + start.finishing_try - KEPT_PODS
+        if oldest > 0:
+            context.pods_to_delete[job.pod_name(oldest)] = None
     if refusal and refusal.quota_counts_ended_pods and not status.pod_in_progress:
         last = status.attempt
-        tries = (status.hooks.end_of_run and status.hooks.end_of_run.tries) or 0
+        end_hook = status.hooks.end_of_run
+        tries = (end_hook.tries or 0) if end_hook else 0
         attempt_pods = [job.pod_name(number) for number in range(max(1, last - KEPT_PODS + 1), last + 1)]
         finishing_pods = [job.pod_name(last, number) for number in range(1, tries + 1)]
         context.pods_to_delete |= dict.fromkeys([*attempt_pods, *finishing_pods])

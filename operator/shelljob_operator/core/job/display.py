@@ -64,7 +64,9 @@ def waiting(status: JobStatus, reason: WaitReason, message: str) -> DisplayStatu
 
 def starting(init_container: str | None) -> DisplayStatus:
     """Returns the display status of a job whose pod is starting, naming any init container that it waits for."""
-    return STARTING._replace(message=init_container and f"it waits for the init container {init_container} to end")
+    if not init_container:
+        return STARTING
+    return STARTING._replace(message=f"it waits for the init container {init_container} to end")
 
 
 def awaiting_retry(status: JobStatus, due: float) -> DisplayStatus:

@@ -45,7 +45,8 @@ def ending_of(
     report = Report.loads(exit.report) or Report()
     if not _is_believable(report, exit, sent_interrupt):
         report = Report(start_hook=report.start_hook, script_start=report.script_start, log_tail=report.log_tail)
-    started = report.started if report.reason else exit.may_have_run or record.start_time is not None
+    may_have_started = exit.may_have_run or record.start_time is not None
+    started = report.started if report.reason else may_have_started
     ending = _ending_from_best_source(record, report, exit, started)
     has_unsent_final_interrupt = wanted_interrupt in JOB_ENDING_CAUSES and sent_interrupt not in JOB_ENDING_CAUSES
     interrupt = wanted_interrupt if has_unsent_final_interrupt else sent_interrupt
@@ -83,8 +84,10 @@ def _ending_from_best_source(record: AttemptStatus, report: Report, exit: Exit, 
 
     If none of them does, the supervisor has failed.
     """
-    if (given_up := record.given_up) and (not started or (given_up.reason is Reason.TIMEOUT and not report.reason)):
-        return Ending(given_up.reason, given_up.message, started, report)
+    if given_up := record.given_up:
+        was_stuck = given_up.reason is Reason.TIMEOUT and not report.reason
+        if was_stuck or not started:
+            return Ending(given_up.reason, given_up.message, started, report)
     if report.reason is Reason.RECLAIMED and exit.cause is Reason.RECLAIMED:  # only Kubernetes knows who took the pod
         return Ending(report.reason, f"{exit.message}; {report.message}", started, report)
     if report.reason and (report.reason, exit.cause) not in _MORE_PRECISE_CAUSES:

@@ -27,8 +27,8 @@ class EndHookStep(NamedTuple):
 def set_result(job: ShellJob, status: JobStatus, reason: Reason, own_code: int | None) -> None:
     """Writes the job's outcome and exit code into the status, ends its waits, and settles the hooks that won't run."""
     status.outcome, status.exit_code = reason, job_exit_code(reason, own_code)
-    status.next_attempt_time = status.blocked_since = status.in_line_since = None
-    status.awaits_turn = status.paused_since = None
+    status.next_attempt_time = status.blocked_since = status.lock_queue_place = None
+    status.awaits_permission = status.paused_since = None
     if not status.hooks.start_of_run:
         result = plans.start_hook_result(job, status)
         is_skipped = result is HookResult.NOT_RUN and not status.begun
@@ -69,7 +69,8 @@ def advance_end_hook(
     """
     hook = end_hook(status)
     next_try = (hook.tries or 0) + 1
-    if not hook.result and not hook.pod and (next_pod := job.pod_name(status.attempt, next_try)) in pods:
+    next_pod = job.pod_name(status.attempt, next_try)
+    if not hook.result and not hook.pod and next_pod in pods:
         hook.pod, hook.tries = next_pod, next_try
     if not hook.result and hook.pod:
         pod = pods.get(hook.pod)
@@ -108,13 +109,15 @@ def _watch_finishing_pod(job: ShellJob, status: JobStatus, pod: Attempt, now: fl
 
 def _close_finishing_try(status: JobStatus, pod: Attempt | None) -> None:
     """Records the report of a finishing pod that has ended or vanished, and gives the hook up after the last try."""
-    hook, exit = end_hook(status), pod and pod.exit
+    hook = end_hook(status)
+    exit = pod.exit if pod else None
+    exit_message = exit.message if exit else ""
     hook.pod = hook.waiting_since = hook.lost_time = None
-    hook.message = (exit and exit.message) or "its finishing pod ended before the hook did"
+    hook.message = exit_message or "its finishing pod ended before the hook did"
     if pod and exit:
         record_report(status, Report.loads(exit.report) or Report(), pod.name)
     if not end_hook(status).result and (hook.tries or 0) >= _MOST_FINISHING_PODS:
-        why = (exit and exit.message) or "the last ended before the hook did"
+        why = exit_message or "the last ended before the hook did"
         give_up_end_hook(status, f"{_MOST_FINISHING_PODS} finishing pods were tried: {why}")
 
 

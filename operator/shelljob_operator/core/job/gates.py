@@ -58,26 +58,30 @@ def check(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait
     return None
 
 
-def count_start_timeout(job: ShellJob, status: JobStatus, problem: StartProblem, now: float) -> float | None:
+def update_start_deadline(job: ShellJob, status: JobStatus, problem: StartProblem, now: float) -> float | None:
     """Starts the clock of `startTimeout` for this problem, unless it is running, and returns when it runs out.
 
     A wait for room on a node or in a quota does not count: it resets the clock, and None is returned.
     """
-    status.blocked_since = None if problem.awaits_capacity else status.blocked_since or now
-    return status.blocked_since and status.blocked_since + job.spec.start_timeout
+    if problem.awaits_capacity:
+        status.blocked_since = None
+        return None
+    if not status.blocked_since:
+        status.blocked_since = now
+    return status.blocked_since + job.spec.start_timeout
 
 
 def _check_spec(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
     """Ends a job whose spec is invalid or superseded, and holds back one with fields that the operator doesn't know."""
-    if error := job.spec_error or (None if status.attempt else job_size_problem(job.spec)):
-        return End(Reason.INVALID, error)
+    if job.spec_error:
+        return End(Reason.INVALID, job.spec_error)
+    if not status.attempt and (size_problem := job_size_problem(job.spec)):
+        return End(Reason.INVALID, size_problem)
     if job.is_superseded and not status.begun:
         return End(Reason.SUPERSEDED, "its task's template changed before it had begun")
-    return (
-        Wait(display.waiting(status, WaitReason.UNKNOWN_FIELD, job.unknown_fields_error))
-        if job.unknown_fields_error
-        else None
-    )
+    if job.unknown_fields_error:
+        return Wait(display.waiting(status, WaitReason.UNKNOWN_FIELD, job.unknown_fields_error))
+    return None
 
 
 def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
@@ -88,7 +92,7 @@ def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: JobFacts, now
     if message := dependencies.describe_unmet(job, status):
         return End(Reason.DEPENDENCY_NOT_MET, message)
     is_new_manual_run = job.is_made_by_a_person and status.observed_generation < 0 and not status.attempt
-    needs_parent_permission = status.awaits_turn or is_new_manual_run
+    needs_parent_permission = status.awaits_permission or is_new_manual_run
     if needs_parent_permission and not job.parent:
         return End(Reason.CANCELLED, "its parent was deleted before it had its turn")
     return None
@@ -140,7 +144,8 @@ def _check_inputs(job: ShellJob, status: JobStatus, facts: JobFacts, now: float)
     given = {plans.input_variable(name) for name, value in inputs.items() if value is not None}
     are_lost_names_unknown = outputs.ANY_NAME in inputs
     expected = mentioned if are_lost_names_unknown else mentioned & set(map(plans.input_variable, inputs))
-    if not (missing := sorted(expected - given)):
+    missing = sorted(expected - given)
+    if not missing:
         return None
     why = f"the run before it lost that output; all of a job's may take {outputs.LIMIT_BYTES} bytes"
     return End(Reason.INPUT_MISSING, f"it has no {', '.join(missing[:_MOST_NAMED_INPUTS])}: {why}")
@@ -171,10 +176,12 @@ def _check_parent_permission(job: ShellJob, status: JobStatus, facts: JobFacts, 
 
     That list enforces the parent's concurrency policy, even on a job that a person creates while another is running.
     """
-    status.awaits_turn = True if job.parent and not (facts.has_parent_permission or status.attempt) else None
-    if not (job.parent and status.awaits_turn):
+    parent = job.parent
+    if not parent or facts.has_parent_permission or status.attempt:
+        status.awaits_permission = None
         return None
-    message = f"it waits its turn among the runs of {job.parent.name}"
+    status.awaits_permission = True
+    message = f"it waits its turn among the runs of {parent.name}"
     queued = display.waiting(status, WaitReason.WAITING_FOR_JOB, message)
     return Wait(queued if facts.is_queued_by_parent else display.STARTING, (_next_blackout(job, now),))
 
@@ -187,7 +194,7 @@ def _acquire_locks(job: ShellJob, status: JobStatus, facts: JobFacts, now: float
     # A job that has been paused goes to the back of the queues, whatever place it once inherited.
     has_been_paused = status.paused_since or status.paused_seconds is not None
     inherited_place = None if has_been_paused else facts.inherited_place
-    place = status.in_line_since or inherited_place or facts.locks.place_at_the_back(limits, now)
+    place = status.lock_queue_place or inherited_place or facts.locks.place_at_the_back(limits, now)
     if facts.may_grant_locks and facts.locks.may_acquire(Claimant(job.metadata.name, limits, False, place)):
         status.locks = [HeldLock(name=name, limit=limit) for name, limit in limits.items()]
         return None
@@ -207,7 +214,7 @@ def _wait_or_fail(job: ShellJob, status: JobStatus, problem: StartProblem, now: 
     """Makes the job wait for a problem to go away, or ends it if the spec is invalid or `startTimeout` has run out."""
     if problem.is_invalid:
         return End(Reason.INVALID, problem.message)
-    deadline = count_start_timeout(job, status, problem, now)
+    deadline = update_start_deadline(job, status, problem, now)
     if deadline and now >= deadline:
         return End(Reason.START_FAILED, str(problem))
     return Wait(display.blocked(problem), (deadline, deadlines.next_poll_time(job.metadata.creation_timestamp, now)))

@@ -84,6 +84,7 @@ def finishing_pod(job: ShellJob, status: JobStatus, number: int) -> StartRequest
 def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
     """Returns the supervisor's plan for the attempt of this number, with the script's `SHELLJOB_*` variables."""
     spec = job.spec
+    config_map_files = status.pinned.files if status.pinned else None
     return Plan(
         variables={
             **{input_variable(name): value for name, value in job.inputs_with(status).items() if value is not None},
@@ -114,7 +115,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         outputs={},
         outcome=None,
         programs={name: signal.removeprefix("SIG") for name, signal in spec.interrupt.programs.items()},
-        files=((status.pinned and status.pinned.files) or {}) | spec.files,
+        files=(config_map_files or {}) | spec.files,
         keep_tail=spec.keep_log_tail,
         secret_paths={},  # the driver fills these in, as only it knows the pod's volumes
     )

@@ -89,7 +89,7 @@ def _state_of_living_pod(context: JobContext) -> State:
 def _step_restored_copy(context: JobContext) -> DisplayStatus | None:
     """Keeps a restored copy from running and frees the locks in its copied status. Only a cancel ends the copy."""
     status = context.status
-    status.in_line_since = None
+    status.lock_queue_place = None
     if status.locks and _may_release_locks(context):
         status.locks = None
     if context.wanted_interrupt is not Reason.CANCELLED:
@@ -130,7 +130,7 @@ def _record_wait(context: JobContext, wait: gates.Wait | None) -> None:
     if status.paused_since and not is_paused:
         status.paused_seconds = round((status.paused_seconds or 0) + context.now - status.paused_since, 3)
     status.paused_since = (status.paused_since or context.now) if is_paused else None
-    status.in_line_since = wait.queue_place if wait else None
+    status.lock_queue_place = wait.queue_place if wait else None
     if wait:
         context.wake_at(*wait.wake_times)
         context.waits_for_quota = wait.is_for_quota
@@ -170,7 +170,7 @@ def _step_starting(context: JobContext) -> DisplayStatus | None:
         why = "it was superseded" if context.job.is_superseded else "a blackout opened"
         return _give_up_pod(context, Reason.WITHDRAWN, why)
     # While the pod shows no problem, the clock of `startTimeout` is not reset, as a problem may come and go.
-    deadline = gates.count_start_timeout(context.job, context.status, problem, context.now) if problem else None
+    deadline = gates.update_start_deadline(context.job, context.status, problem, context.now) if problem else None
     if context.has_passed(deadline):
         return _give_up_pod(context, Reason.START_FAILED, str(problem))
     context.wake_at(withdrawal_time, deadline)
@@ -303,7 +303,9 @@ def _step_finishing(context: JobContext) -> DisplayStatus | None:
     next_step = finishing.advance_end_hook(job, status, context.pods, context.facts.refusal, context.now)
     hook = finishing.end_hook(status)
     if hook.result and (not status.locks or _may_release_locks(context)):
-        end_time = hook.finish_time or (None if hook.result is HookResult.NOT_RUN else context.result_time)
+        end_time = hook.finish_time
+        if not end_time and hook.result is not HookResult.NOT_RUN:
+            end_time = context.result_time
         status.finish_time = attempt_records.clamp_to_job_lifetime(job, end_time, context.now)
         status.pinned = status.locks = None
         return None

@@ -2,6 +2,7 @@
 
 from ...api import history, names
 from ...api.parent import Run
+from ...api.run_limits import MOST_WAITING_RUNS
 from ...api.schedule import ScheduleStatus
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import duration_text, time_text
@@ -9,13 +10,12 @@ from ..job.deadlines import LATE_AFTER_WAITING_SECONDS
 from .run_tracker import RunTracker
 
 ScheduleTracker = RunTracker[ScheduleStatus]
-# Each run is an entry in the schedule's status, and these limits keep that status small.
-MOST_WAITING = 500
+# Each run is an entry in the schedule's status, and these limits, like MOST_WAITING_RUNS, keep that status small.
 _MOST_ACTIVE = 100
 _MOST_UNCREATED = 10  # active runs without a job, so that ticks do not pile up while jobs are refused
 
 
-def is_tick(run: Run) -> bool:
+def is_tick_or_startup(run: Run) -> bool:
     """Returns whether the run comes from a tick or from `runAtStartup`, and not from a request or a followed job.
 
     Such a run gets its job only when it may start. Every other run has a job while it waits.
@@ -43,15 +43,18 @@ def queue_or_drop_tick(tracker: ScheduleTracker, spec: ScheduleSpec, tick: Run) 
     All the ticks within one blackout are merged into one waiting run.
     """
     status = tracker.status
-    waiting_tick = next(filter(is_tick, status.waiting), None)
+    waiting_tick = next(filter(is_tick_or_startup, status.waiting), None)
     if waiting_tick and (tick.not_before or tick.scheduled_time <= (waiting_tick.not_before or 0)):
         waiting_tick.scheduled_time = tick.scheduled_time
         waiting_tick.not_before = tick.not_before or waiting_tick.not_before
-    elif tick.not_before or not (why := _why_drop_tick(tracker, spec.concurrency_policy, tick)):
+        return
+    # The policy is applied to a tick in a blackout only when that tick is about to start.
+    why = None if tick.not_before else _why_drop_tick(tracker, spec.concurrency_policy, tick)
+    if not why:
         status.waiting.append(tick)
     elif spec.concurrency_policy == "Queue" and spec.starting_deadline and tick.trigger == "Schedule":
         # The first waiting tick may pass its deadline before it can start, so the newest tick waits behind it.
-        for older in list(filter(is_tick, status.waiting))[1:]:
+        for older in list(filter(is_tick_or_startup, status.waiting))[1:]:
             tracker.discard(older)
             report_dropped(tracker, older, why)
         status.waiting.append(tick)
@@ -69,9 +72,10 @@ def _why_drop_tick(tracker: ScheduleTracker, policy: str, tick: Run) -> str | No
         return f"{tracker.blocking_job or 'another run'} is active"
     waiting_ticks = [run for run in status.waiting if run.trigger in ("Schedule", tick.trigger)]
     active_ticks = [run.name for run in status.active if run.trigger == "Schedule"]
-    active_ticks += [
-        name for name in tracker.untracked_jobs if (job := tracker.find_job(name)) and job.trigger == "Schedule"
-    ]
+    for name in tracker.untracked_jobs:
+        job = tracker.find_job(name)
+        if job and job.trigger == "Schedule":
+            active_ticks.append(name)
     if policy == "Forbid" and (active_ticks or waiting_ticks):
         return f"{active_ticks[0]} is active" if active_ticks else "an earlier tick is waiting"
     # With no job in its way, the first waiting tick is about to start, and leaves room for one more.
@@ -95,7 +99,7 @@ def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
             trigger: names.Trigger = "Backfill" if job.trigger == "Backfill" else "Manual"
             time = job.scheduled_time or job.metadata.creation_timestamp
             run = Run(trigger=trigger, scheduled_time=time, name=job.metadata.name, created=True)
-            tracker.enqueue(run, MOST_WAITING)
+            tracker.enqueue(run, MOST_WAITING_RUNS)
 
 
 def start_waiting_runs(
@@ -107,7 +111,7 @@ def start_waiting_runs(
     """
     status = tracker.status
     for run in list(status.waiting):
-        if is_tick(run):
+        if is_tick_or_startup(run):
             _update_waiting_tick(tracker, spec, run, blackout_end, jitter)
         else:
             tracker.assign_job_name(run)
@@ -115,7 +119,7 @@ def start_waiting_runs(
     for run in status.waiting:
         if _is_blacked_out(tracker, run, blackout_end):
             tracker.wake_at(blackout_end)
-        elif is_tick(run) and run.not_before and tracker.now < due_time(run, jitter):
+        elif is_tick_or_startup(run) and run.not_before and tracker.now < due_time(run, jitter):
             tracker.wake_at(due_time(run, jitter))
         elif _is_cancelled(tracker, run):  # a cancelled run must not replace a run that is wanted
             tracker.cancel_job(run.name or "")
@@ -141,7 +145,7 @@ def _note_scheduled_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, c
     """
     if run.trigger == "Backfill":
         latest_tick = int(status.last_schedule_time or creation_time)  # a job's scheduled time is in whole seconds
-        run.heals = run.scheduled_time >= latest_tick or None
+        run.counts_as_latest = True if run.scheduled_time >= latest_tick else None
     elif not (spec.schedule or spec.run_after):
         status.last_schedule_time = max(run.scheduled_time, status.last_schedule_time or 0)
 
@@ -213,8 +217,8 @@ def _replace_older_runs(tracker: ScheduleTracker, newest: Run, older_waiting: li
     active = [run for run in tracker.status.active if run.trigger != "Backfill"]
     for run in (*older_waiting, *active):
         job = tracker.job_of(run)
-        places = (newest.in_line_since, run.in_line_since, job.status.in_line_since if job else None)
-        newest.in_line_since = min(filter(None, places), default=None)
+        places = (newest.lock_queue_place, run.lock_queue_place, job.status.lock_queue_place if job else None)
+        newest.lock_queue_place = min(filter(None, places), default=None)
         if not job:
             tracker.discard(run)
             report_dropped(tracker, run, "a later run replaced it")

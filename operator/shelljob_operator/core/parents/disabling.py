@@ -1,4 +1,4 @@
-"""Disables and enables a schedule, at once or for the periods that are called pauses.
+"""Disables and enables a schedule, at once or for the periods that are called periods.
 
 Unlike `spec.suspend`, this state is kept in the status, where a GitOps tool does not revert it.
 """
@@ -6,11 +6,11 @@ Unlike `spec.suspend`, this state is kept in the status, where a GitOps tool doe
 from math import inf
 
 from ...api import metadata_values, names
-from ...api.schedule import DisabledBy, Pause
+from ...api.schedule import DisabledBy, DisabledPeriod
 from ...api.values import time_text
 from .concurrency import ScheduleTracker
 
-_MOST_PAUSES = 20  # keeps the status small
+_MOST_PERIODS = 20  # keeps the status small
 
 
 def enable(tracker: ScheduleTracker, why: str) -> None:
@@ -24,7 +24,7 @@ def enable(tracker: ScheduleTracker, why: str) -> None:
 def disable(tracker: ScheduleTracker, by: DisabledBy, why: str) -> None:
     """Disables the schedule, and records the cause in its status.
 
-    Failures and pauses do not overwrite an earlier cause, as a new spec or the pause's end would then enable the
+    Failures and periods do not overwrite an earlier cause, as a new spec or the period's end would then enable the
     schedule too soon.
     """
     status = tracker.status
@@ -35,56 +35,56 @@ def disable(tracker: ScheduleTracker, by: DisabledBy, why: str) -> None:
 
 
 def apply_requests(tracker: ScheduleTracker) -> None:
-    """Obeys new values of the schedule's enable and disable annotations, and starts or ends its pauses.
+    """Obeys new values of the schedule's enable and disable annotations, and starts or ends its periods.
 
-    Pauses add up, so a request to disable a schedule never makes it run. Only a request to enable it removes them.
+    Periods add up, so a request to disable a schedule never makes it run. Only a request to enable it removes them.
     """
     status = tracker.status
-    pauses = [*(status.pauses or ()), *filter(None, (status.pause, status.next_pause))]
-    status.pause = status.next_pause = None
+    periods = [*(status.disabled_periods or ()), *filter(None, (status.legacy_period, status.legacy_next_period))]
+    status.legacy_period = status.legacy_next_period = None
     if tracker.take_new_request(names.ENABLE_ANNOTATION) is not None:
-        pauses = []
+        periods = []
         enable(tracker, "it was enabled by request")
     if (request := tracker.take_new_request(names.DISABLE_ANNOTATION)) is not None:
         window = metadata_values.parse_disable_window(request)
         if window.start or window.until:
-            pauses.append(Pause(start=window.start, until=window.until))
+            periods.append(DisabledPeriod(start=window.start, until=window.until))
         else:
             disable(tracker, "Request", "it was disabled by request")
-    _apply_pauses(tracker, _merge_pauses(pauses))
+    _apply_periods(tracker, _merge_periods(periods))
 
 
-def _merge_pauses(pauses: list[Pause]) -> list[Pause]:
-    """Returns the pauses in order of time, with pauses that overlap or touch merged into one.
+def _merge_periods(periods: list[DisabledPeriod]) -> list[DisabledPeriod]:
+    """Returns the periods in order of time, with periods that overlap or touch merged into one.
 
-    Past the limit on their number, the last pause is extended to cover all later pauses.
+    Past the limit on their number, the last period is extended to cover all later periods.
     """
-    merged: list[Pause] = []
-    for pause in sorted(pauses, key=lambda pause: pause.start or 0):
-        if merged and ((pause.start or 0) <= (merged[-1].until or inf) or len(merged) == _MOST_PAUSES):
+    merged: list[DisabledPeriod] = []
+    for period in sorted(periods, key=lambda period: period.start or 0):
+        if merged and ((period.start or 0) <= (merged[-1].until or inf) or len(merged) == _MOST_PERIODS):
             last = merged[-1]
-            last.until = max(pause.until, last.until) if pause.until and last.until else None
+            last.until = max(period.until, last.until) if period.until and last.until else None
         else:
-            merged.append(pause)
+            merged.append(period)
     return merged
 
 
-def _apply_pauses(tracker: ScheduleTracker, pauses: list[Pause]) -> None:
-    """Stores the pauses that are not over, disables the schedule during a pause, and enables it after that pause."""
+def _apply_periods(tracker: ScheduleTracker, periods: list[DisabledPeriod]) -> None:
+    """Stores the periods that are not over, disables the schedule during a period, and enables it after that period."""
     status = tracker.status
-    is_disabled_by_pause = status.disabled_by == "Window"
-    past_ends = [pause.until for pause in pauses if pause.until and tracker.now >= pause.until]
-    status.pauses = [pause for pause in pauses if tracker.now < (pause.until or inf)] or None
-    first = status.pauses[0] if status.pauses else None
+    is_disabled_by_period = status.disabled_by == "Window"
+    past_ends = [period.until for period in periods if period.until and tracker.now >= period.until]
+    status.disabled_periods = [period for period in periods if tracker.now < (period.until or inf)] or None
+    first = status.disabled_periods[0] if status.disabled_periods else None
     if first and tracker.now >= (first.start or 0):
         why = "it was disabled by request" + (f" until {time_text(first.until, 'seconds')}" if first.until else "")
-        if is_disabled_by_pause:
-            status.disabled = why  # the pause may have been extended
+        if is_disabled_by_period:
+            status.disabled = why  # the period may have been extended
         disable(tracker, "Window", why)
         tracker.wake_at(first.until)
         return
     tracker.wake_at(first.start if first else None)
-    if is_disabled_by_pause:
+    if is_disabled_by_period:
         enable(tracker, "the time for which it was disabled is over")
-        # A tick since the end of the pause is made up, unless that tick has had its run.
+        # A tick since the end of the period is made up, unless that tick has had its run.
         status.next_schedule_time = max(max(past_ends, default=tracker.now), (status.last_schedule_time or 0) + 1)

@@ -8,8 +8,9 @@ from ...api import inputs, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Run
+from ...api.run_limits import MOST_WAITING_RUNS
 from ...api.schedule import ScheduleStatus, ShellCronJob, SuccessfulRun
-from .concurrency import MOST_WAITING, ScheduleTracker
+from .concurrency import ScheduleTracker
 from .run_tracker import EndedRun
 
 _MOST_UNCREATED = 20  # runs without a job, as each keeps its inputs in the status until its job exists
@@ -50,7 +51,8 @@ def _follow_job(
 
     `is_full` says that too many of the follower's runs have no job yet.
     """
-    status, run_after, result = tracker.status, follower.spec and follower.spec.run_after, job.status.result
+    status, result = tracker.status, job.status.result
+    run_after = follower.spec.run_after if follower.spec else None
     if not run_after:
         return
     is_met = run_after.result in ("Any", result)
@@ -68,7 +70,7 @@ def _follow_job(
         tracker.report_missed(run, "RunRefused", "the jobs of earlier runs cannot be created")
     else:
         run.inputs, run.lost_inputs = job.status.outputs, job.status.lost_outputs
-        tracker.enqueue(run, MOST_WAITING)
+        tracker.enqueue(run, MOST_WAITING_RUNS)
 
 
 def keep_outputs_for_followers(status: ScheduleStatus, ended: EndedRun) -> None:
@@ -76,7 +78,8 @@ def keep_outputs_for_followers(status: ScheduleStatus, ended: EndedRun) -> None:
 
     A schedule that has never had an output keeps no such list.
     """
-    if not (job := ended.job) or job.status.result is not Phase.SUCCEEDED:
+    job = ended.job
+    if not job or job.status.result is not Phase.SUCCEEDED:
         return
     outputs, lost_outputs, time = job.status.outputs, job.status.lost_outputs, ended.run.scheduled_time
     if not (outputs or lost_outputs or status.successes):

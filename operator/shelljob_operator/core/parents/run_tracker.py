@@ -157,7 +157,7 @@ class RunTracker(Generic[Status]):
         for runs in (self.status.active, self.status.waiting):
             for run in list(runs):
                 job = self.job_of(run)
-                run.created = run.created or (True if job else None)
+                run.created = True if run.created or job else None
                 if not run.created:
                     continue
                 run.inputs = run.lost_inputs = None
@@ -191,7 +191,7 @@ class RunTracker(Generic[Status]):
         status.last_job, status.last_result = line.job, job.status.result
         if job.status.ended_badly:  # alerts report this under the parent's name, so its next success is a recovery
             status.troubled, self._recovered_by = True, None
-        if ended.run.trigger == "Backfill" and not ended.run.heals:
+        if ended.run.trigger == "Backfill" and not ended.run.counts_as_latest:
             return  # a backfill for an earlier tick says nothing about the schedule's health today
         if line.result == Phase.SUCCEEDED:
             status.last_success_time, status.failures_in_a_row = line.time, 0

@@ -7,6 +7,7 @@ from ...api import history, metadata_values, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Run
+from ...api.run_limits import MOST_WAITING_RUNS
 from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob, SuccessfulRun
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import duration_text
@@ -98,7 +99,9 @@ def _apply_callbacks(tracker: ScheduleTracker) -> list[str]:
     triggering_jobs = []
     for run in tracker.status.active:
         job, why = tracker.job_of(run), f"a hook of {run.name} asked for it"
-        for callback in (job and job.status.callbacks) or ():
+        if not job:
+            continue
+        for callback in job.status.callbacks or ():
             if callback.number <= (run.callbacks or 0):
                 continue
             run.callbacks = callback.number
@@ -119,11 +122,8 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
         tracker.count_result(ended)
         run_after.keep_outputs_for_followers(status, ended)
         if ended.run.replaced and ended.line.result == Phase.CANCELLED:
-            how = (
-                "replaced it before it began"
-                if ended.job and ended.job.status.was_cancelled_before_start
-                else "cut it off"
-            )
+            had_not_started = ended.job is not None and ended.job.status.was_cancelled_before_start
+            how = "replaced it before it began" if had_not_started else "cut it off"
             tracker.report_missed(ended.run, "RunReplaced", f"a later run {how}")
         has_failed = status.failures_in_a_row > earlier_failures
         if has_failed and 0 < disable_after_failures <= status.failures_in_a_row and not status.disabled:
@@ -149,7 +149,7 @@ def _queue_run_for_hook(tracker: ScheduleTracker, run: Run, job_name: str, off_r
         why = f"it was {off_reason.lower()} when a hook of {job_name} asked for a run"
         tracker.record_skipped(run, off_reason, why)
     else:
-        tracker.enqueue(run, concurrency.MOST_WAITING)
+        tracker.enqueue(run, MOST_WAITING_RUNS)
 
 
 def _queue_requested_run(tracker: ScheduleTracker, schedule: ShellCronJob, facts: ScheduleFacts) -> None:
@@ -161,7 +161,7 @@ def _queue_requested_run(tracker: ScheduleTracker, schedule: ShellCronJob, facts
     if request is not None and not is_created_suspended:
         run = _new_manual_run(tracker, facts)
         run.run_type, run.request = metadata_values.parse_run_type(request), request
-        tracker.enqueue(run, concurrency.MOST_WAITING)
+        tracker.enqueue(run, MOST_WAITING_RUNS)
 
 
 def _start_due_runs(
@@ -196,7 +196,7 @@ def _stop_ticking(tracker: ScheduleTracker, term: str) -> None:
     status = tracker.status
     for run in tracker.runs:
         is_delayed_by_blackout = (run.not_before or 0) > tracker.now
-        if concurrency.is_tick(run) and not run.created and not is_delayed_by_blackout:
+        if concurrency.is_tick_or_startup(run) and not run.created and not is_delayed_by_blackout:
             tracker.discard(run)
     status.next_schedule_time = status.next_run_time = None
     status.was_off = True
@@ -236,7 +236,7 @@ def _advance_ticks(tracker: ScheduleTracker, schedule: ShellCronJob, spec: Sched
             status.delay_time = tracker.now
             ticks = due_ticks.find(schedule, spec, status, tracker.now)
     status.next_schedule_time, status.was_off = ticks.upcoming, None
-    status.next_run_time = ticks.upcoming and round(ticks.upcoming + jitter, 3)
+    status.next_run_time = None if ticks.upcoming is None else round(ticks.upcoming + jitter, 3)
     tracker.wake_at(status.next_run_time)
 
 

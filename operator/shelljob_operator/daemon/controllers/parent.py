@@ -51,14 +51,13 @@ class ParentController(ABC, Generic[ParentModel]):
         self.store = context.cache.store(self.resource)
         self._jobs_with_finalizer = context.jobs.index(self._parent_with_finalizer_on)
         self._unfinished_jobs = context.jobs.index(self._parent_of_unfinished_job)
-        self._refusals: dict[
-            NamespacedName, str
-        ] = {}  # why a parent's job was refused, kept for the parent's next reconcile
+        # Why the API server refused a parent's job, kept for the parent's next reconcile.
+        self._refusals: dict[NamespacedName, str] = {}
         self.store.listen(lambda old, new: self.wake(name_of(new or old or {})), ignored_source=self)
         self.store.listen(self._wake_newly_listed_jobs)
         context.jobs.listen(self._on_job_change)
         context.result_readers.append(lambda job: bool(self._parent_with_finalizer_on(job)))
-        context.metrics.show_parents(self.model.job_label, self.store.all)
+        context.metrics.register_parents(self.model.job_label, self.store.all)
 
     @abstractmethod
     async def decide(self, parent: ParentModel, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
@@ -118,8 +117,10 @@ class ParentController(ABC, Generic[ParentModel]):
         body, jobs = self.store.get(namespace, name), self._jobs_with_finalizer.get(namespace, name)
         refusal = self._refusals.pop((namespace, name), None)
         read_live = after_failure or body is None or not all(_owns(body, job) for job in jobs.values())
-        if read_live and (body := await self.client.get(self.resource, namespace, name)):
-            self.store.put_if_present(body, self)
+        if read_live:
+            body = await self.client.get(self.resource, namespace, name)
+            if body:
+                self.store.put_if_present(body, self)
         for job in jobs.values():
             if not (body and _owns(body, job)):
                 await self._remove_finalizer(job)

@@ -99,7 +99,7 @@ class ScheduleController(ParentController[ShellCronJob]):
         followed_name = next(iter(followed_schedules(body)), "")
         followed = self.store.get(namespace, followed_name)
         missing = f"spec.runAfter: schedule {followed_name} does not exist" if followed_name and not followed else None
-        success = followed and inputs.last_success(followed)
+        success = inputs.last_success(followed) if followed else None
         facts = ScheduleFacts(
             term=self.context.term,
             leading_since=self.context.leading_since(),
@@ -127,7 +127,8 @@ class ScheduleController(ParentController[ShellCronJob]):
         for name in sorted(cached.keys() | handled.keys()):
             cache_agrees = name in cached and cached[name]["metadata"]["uid"] == handled.get(name)
             job = cached[name] if cache_agrees else await self.client.get(JOBS, namespace, name)
-            if job and (schedule := _schedule_of_finished_job(job)) and schedule == followed_schedules(follower):
+            schedule = _schedule_of_finished_job(job) if job else []
+            if job and schedule and schedule == followed_schedules(follower):
                 found[name] = ShellJob.load_outline(job)
         return found
 
@@ -156,11 +157,9 @@ class ScheduleController(ParentController[ShellCronJob]):
             job.spec, self.context.config_maps_in(job.metadata.namespace), hooks=True
         )
         pinned = config_map_texts.pin(job, config_maps)
-        return (
-            replace(pinned, is_object_missing=True)
-            if isinstance(pinned, StartProblem) and not pinned.is_invalid
-            else None
-        )
+        if isinstance(pinned, StartProblem) and not pinned.is_invalid:
+            return replace(pinned, is_object_missing=True)
+        return None
 
     def history_limits(self, parent: ShellCronJob) -> HistoryLimits | None:
         return HistoryLimits.from_spec(parent.spec) if parent.spec else None

@@ -76,7 +76,8 @@ class Informer:
                 for body in page.pop("items"):  # popped, or the last page's items would stay in memory during the watch
                     report_seen(body)
             while on_gone and unlisted:
-                known.remove(name := unlisted.pop())
+                name = unlisted.pop()
+                known.remove(name)
                 on_gone(name)
             async for event_type, body in self._client.watch(resource, namespace, version, **query):
                 if event_type != "DELETED":
@@ -107,7 +108,8 @@ class Informer:
     async def list_all(self) -> None:
         """Lists every kind into the cache, and returns once each has been listed or recorded as unserved."""
         for store in self._cache.stores.values():
-            if newest := max([await self._list_with_retries(store, namespace) for namespace in self._scopes]):
+            newest = max([await self._list_with_retries(store, namespace) for namespace in self._scopes])
+            if newest:
                 self._missed_versions[store] = [*self._missed_versions.get(store, []), newest][-_LISTS_UNTIL_STUCK:]
 
     async def start(self, resync_seconds: float) -> list[asyncio.Task[Any]]:
@@ -137,7 +139,7 @@ class Informer:
         return any(other is store and status == 404 for (other, _), status in self.unserved.items())
 
     async def _keep_watching(self, watch: _Watch, namespace: str | None) -> None:
-        """Runs a metadata watch for ever, and starts it again after a pause whenever a request fails."""
+        """Runs a metadata watch for ever, and starts it again after a delay whenever a request fails."""
         while True:
             try:
                 await watch(namespace)
@@ -152,8 +154,8 @@ class Informer:
         """
         due = time.monotonic() + resync_seconds
         while not self._has_new_crd:
-            longest_pause = _UNSERVED_RETRY_SECONDS if self.unserved else resync_seconds
-            await asyncio.sleep(min(due - time.monotonic(), longest_pause))
+            longest_sleep = _UNSERVED_RETRY_SECONDS if self.unserved else resync_seconds
+            await asyncio.sleep(min(due - time.monotonic(), longest_sleep))
             for store, namespace in list(self.unserved):
                 await self._list_with_retries(store, namespace)
             if time.monotonic() >= due:
@@ -196,7 +198,7 @@ class Informer:
                 listed |= {name_of(item): version_of(item) for item in page["items"]}
             for name in cached_names - listed.keys():
                 store.drop(name, list_version)
-            if all((body := store.get(*name)) and version_of(body) >= version for name, version in listed.items()):
+            if all(_has_version(store, name, version) for name, version in listed.items()):
                 return 0
         newest = 0
         async for page in list_pages():
@@ -204,3 +206,9 @@ class Informer:
                 if store.put(body):
                     newest = max(newest, version_of(body))
         return newest
+
+
+def _has_version(store: Store, name: NamespacedName, version: int) -> bool:
+    """Returns whether the store has the named object at this resource version or a newer one."""
+    body = store.get(*name)
+    return body is not None and version_of(body) >= version

@@ -73,8 +73,8 @@ class Lease:
         interval = self._duration * _RENEW_SHARE
         has_failed = False
         while True:
-            pause = _POLL_SECONDS if has_failed else interval
-            await asyncio.sleep(min(pause, self._leading_until - time.monotonic()))
+            delay = _POLL_SECONDS if has_failed else interval
+            await asyncio.sleep(min(delay, self._leading_until - time.monotonic()))
             if not self.is_leading:
                 return
             try:

@@ -72,5 +72,7 @@ def _drop_unused_metadata(body: Json) -> None:
 
 def _pack_if_large(value: Any, large_bytes: int) -> object:
     """Returns the value as marshalled bytes if those reach `large_bytes`, and otherwise the value itself."""
-    is_large = not isinstance(value, field_size.TooBig) and len(data := marshal.dumps(value)) >= large_bytes
-    return data if is_large else value
+    if isinstance(value, field_size.TooBig):
+        return value
+    data = marshal.dumps(value)
+    return data if len(data) >= large_bytes else value

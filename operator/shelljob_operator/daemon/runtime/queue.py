@@ -116,11 +116,14 @@ class WorkQueue:
         """
         now = time.monotonic()
         refilled_at = max(now, self._refilled_at.get(key, 0))
-        if (delay := refilled_at - now - _BURST_RECONCILES * _SECONDS_PER_RECONCILE) <= 0:
+        delay = refilled_at - now - _BURST_RECONCILES * _SECONDS_PER_RECONCILE
+        if delay <= 0:
             self._refilled_at.pop(key, None)  # moves the key to the end, so that stale entries gather at the front
             self._refilled_at[key] = refilled_at + _SECONDS_PER_RECONCILE
-            while self._refilled_at[oldest := next(iter(self._refilled_at))] < now:
+            oldest = next(iter(self._refilled_at))
+            while self._refilled_at[oldest] < now:
                 del self._refilled_at[oldest]
+                oldest = next(iter(self._refilled_at))
             return True
         if key not in self._throttled:
             self._throttled.add(key)

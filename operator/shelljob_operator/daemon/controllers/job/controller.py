@@ -30,7 +30,7 @@ class JobController:
         context.jobs.listen(self._on_job, ignored_source=trackers)
         context.pods.listen(self._on_pod, ignored_source=self.pods)
         context.informer.watch_metadata(JOBS, names.SETTLED_LABEL, partial(settled.wake_when_due, context.queue))
-        context.metrics.show_jobs(context.jobs.all)
+        context.metrics.register_jobs(context.jobs.all)
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
         """Queues a job that has changed, or that has left the cache and still has pods to clean up."""
@@ -72,8 +72,9 @@ class JobController:
             body = await self._read_live(namespace, name)
         if after_failure:
             await self.pods.read_live(namespace, name)
-        for pod in self._stray_pods(namespace, name, body) if must_read_live else ():
-            await self._remove_stray_pod(pod)
+        if must_read_live:
+            for pod in self._stray_pods(namespace, name, body):
+                await self._remove_stray_pod(pod)
         refused = self.trackers.refused_pods.pop((namespace, name), None)
         if body is None:
             self.pods.forget((namespace, name))

@@ -119,7 +119,8 @@ class JobDependencies:
             return DependencyState(is_schedule=self._schedules.get(namespace, name) is not None)
         latest = original
         for _ in range(_LONGEST_RERUN_CHAIN):
-            if not (rerun := latest.rerun_as and await self._load_job(namespace, latest.rerun_as)):
+            rerun = await self._load_job(namespace, latest.rerun_as) if latest.rerun_as else None
+            if not rerun:
                 break
             latest = rerun
         return DependencyState(

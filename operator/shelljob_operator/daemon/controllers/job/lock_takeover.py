@@ -45,7 +45,7 @@ class LockTakeovers:
         self._on_job = on_job
         self._under_way: dict[str, _Progress] = {}  # by namespace
         self._done: set[str] = set()
-        context.metrics.show_backlog(self._backlog)
+        context.metrics.register_backlog(self._backlog)
 
     def is_done(self, namespace: str) -> bool:
         """Returns whether the namespace's takeover is complete, so that this leader may grant locks in it."""

@@ -54,7 +54,7 @@ class JobLocks:
         self.takeovers = LockTakeovers(context, self._on_job_in_takeover)
         context.jobs.listen(self._on_job)
         context.pods.listen(self._on_pod)
-        context.metrics.show_locks(self._locks)
+        context.metrics.register_locks(self._locks)
 
     def in_namespace(self, namespace: str) -> Locks:
         return self._locks.get(namespace) or Locks()
@@ -133,7 +133,7 @@ class JobLocks:
         Call this as soon as the status is decided, with no await in between, and then call `tie_claim_to_version`.
         """
         is_granted = status.locks and not job.status.locks
-        joins_queues = status.in_line_since and not job.status.in_line_since
+        joins_queues = status.lock_queue_place and not job.status.lock_queue_place
         if not (is_granted or joins_queues):
             return
         name = job.metadata.namespace, job.metadata.name
@@ -141,7 +141,7 @@ class JobLocks:
         limits = {lock.name: lock.limit for lock in job.spec.locks}
         holds = bool(status.locks or (claims.unconfirmed and claims.unconfirmed.holds))
         # A waiter keeps its place until its grant is confirmed, so only a queue's first waiter is ever getting a grant.
-        place = status.in_line_since or job.status.in_line_since
+        place = status.lock_queue_place or job.status.lock_queue_place
         claims.unconfirmed, claims.write_version = Claimant(job.metadata.name, limits, holds, place), inf
         self._apply_claims(name, claims)
 

@@ -33,7 +33,8 @@ class JobReconcile:
         self.job = ShellJob.load(body)
         self.is_live = is_live  # `body` is known to have been the stored version at some moment of this reconcile
         self.pods_are_live = pods_are_live  # the job's pods have just been listed from the API server
-        self.key = self.namespace, self.name = name_of(body)
+        self.key = name_of(body)
+        self.namespace, self.name = self.key
 
     async def run(self, refusal: StartProblem | None) -> float | None:
         """Decides what to do for the job, stores its status, acts on its pods, and returns when to reconcile it again.
@@ -81,7 +82,7 @@ class JobReconcile:
             old = self.job.status
             self._accept_written(await self.client.put_status(JOBS, self.body, decision.status.to_json()))
             self.context.recorder.record(JOBS, self.body, notices(old, decision.status))
-            self.context.metrics.job_changed(self.namespace, old, decision.status)
+            self.context.metrics.count_job_change(self.namespace, old, decision.status)
 
     async def _write_finalizer_and_control(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
         """Makes the writes that go before the status: adds the job's finalizer, and sends its pod any new control."""
