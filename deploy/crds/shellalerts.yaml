@@ -2462,8 +2462,8 @@ spec:
                           configMap: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'The
                               name of the ConfigMap that holds the hooks. It is read once, before the first attempt.'}
                           source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name by which
-                              hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the job''s parent,
-                              or else of the job.'}
+                              hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the schedule,
+                              task or alert that created the job, or else the job''s own name.'}
                           timeout:
                             default: 60s
                             description: How long each hook may run, on top of `graceTimeout`. At most 365d.
@@ -2543,7 +2543,8 @@ spec:
                     maxItems: 100
                     type: array
                 type: object
-                description: 'Selects the jobs to report on, by their own labels or their parent''s. Default: the whole namespace.'
+                description: 'Selects the jobs to report on, by their own labels or the labels of their schedule or task.
+                  Default: the whole namespace.'
               events:
                 default: [Failed, Recovered, Late, Missed]
                 description: The kinds of event to report. Add `Succeeded` for a heartbeat.
@@ -2580,8 +2581,9 @@ spec:
                       description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
-                        it.', format: date-time, type: string}
+                    scheduledTime: {description: 'The time that the run is for. That is its tick; for a backfill, the past
+                        time that was asked for; for a run that `runAfter` starts, the scheduled time of the followed run;
+                        and otherwise the time at which the run was requested or became due.', format: date-time, type: string}
                     runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
                     request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
                         the run.}
@@ -2599,8 +2601,8 @@ spec:
                       items: {type: string}
                       type: array
                       description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
-                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
-                        to alerts as late.'}
+                    late: {type: boolean, description: 'True once alerts have been told that the run is late, while it is
+                        still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
@@ -2609,7 +2611,7 @@ spec:
                     replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
                         under `concurrencyPolicy: Replace`.'}
                     inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
-                        run inherits from a run that it replaces.}
+                        run inherits from an older run that it replaces.}
                     revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
                         have a revision.}
                     shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
@@ -2625,8 +2627,9 @@ spec:
                       description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
-                        it.', format: date-time, type: string}
+                    scheduledTime: {description: 'The time that the run is for. That is its tick; for a backfill, the past
+                        time that was asked for; for a run that `runAfter` starts, the scheduled time of the followed run;
+                        and otherwise the time at which the run was requested or became due.', format: date-time, type: string}
                     runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
                     request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
                         the run.}
@@ -2644,8 +2647,8 @@ spec:
                       items: {type: string}
                       type: array
                       description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
-                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
-                        to alerts as late.'}
+                    late: {type: boolean, description: 'True once alerts have been told that the run is late, while it is
+                        still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
@@ -2654,15 +2657,15 @@ spec:
                     replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
                         under `concurrencyPolicy: Replace`.'}
                     inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
-                        run inherits from a run that it replaces.}
+                        run inherits from an older run that it replaces.}
                     revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
                         have a revision.}
                     shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
                 type: array
-              runs: {description: How many job names the operator has generated for this object. Each name ends in this number.,
-                type: integer}
+              runs: {description: How many job names the operator has generated for this object. The latest name ends in this
+                  number., type: integer}
               lastJob: {type: string, description: The name of the last job that finished.}
               lastResult:
                 enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
@@ -2681,23 +2684,24 @@ spec:
               incidents:
                 items:
                   properties:
-                    number: {description: 'The incident''s serial number, from 1.', type: integer}
+                    number: {description: 'The serial number of this entry of `incidents`, from 1.', type: integer}
                     event:
-                      description: The type of alert event that the incident is reported as.
+                      description: The type of event that alerts report for this entry.
                       enum: [Missed, Recovered, Late]
                       type: string
-                    time: {description: When the incident happened., format: date-time, type: string}
-                    reason: {description: 'The cause of the incident, in one word.', type: string}
-                    message: {description: 'The cause of the incident, in a sentence.', type: string}
-                    job: {type: string, description: 'The name of the job that the incident concerns, if there is such a job.'}
+                    time: {description: When the event happened., format: date-time, type: string}
+                    reason: {description: 'The cause of the event, in one word.', type: string}
+                    message: {description: 'The cause of the event, in a sentence.', type: string}
+                    job: {type: string, description: 'The name of the job that the event concerns, if there is such a job.'}
                   required: [number, event, time, reason, message]
                   type: object
                 type: array
-                description: The last ten events for alerts that no job's own status shows, such as a dropped tick or a recovery.
+                description: The last ten incidents. An incident is an event for alerts that no job's own status shows, such
+                  as a dropped tick or a recovery.
               troubled: {type: boolean, description: 'True from a failed or missed run until the next success, which is then
                   reported as a recovery.'}
-              stalled: {type: string, description: 'The reason for which no jobs can be made, while that lasts. It is stored
-                  so that a stall is reported once.'}
+              stalled: {type: string, description: 'Why no jobs can be created until a person acts, in one word. It is stored
+                  so that alerts report each such problem once.'}
               missingSince: {format: date-time, type: string, description: 'Since when a ConfigMap, schedule, task or other
                   object that the spec names has been missing.'}
               counted:
@@ -2754,8 +2758,8 @@ spec:
                     exitCode: {type: integer, description: 'The exit code of the job, or of its end hook if only that hook
                         failed.'}
                     failedLine: {type: integer, description: The number of the script's line that failed.}
-                    detail: {type: string, description: 'The job''s or parent''s own message, which may quote a script. Unset
-                        if `logLines` is 0.'}
+                    detail: {type: string, description: 'The full status message of the job, schedule or task, which may quote
+                        a script. Unset if `logLines` is 0.'}
                     logTail: {type: string, description: The last `logLines` lines of the job's output.}
                     followers:
                       items: {type: string}
@@ -2788,8 +2792,8 @@ spec:
                     exitCode: {type: integer, description: 'The exit code of the job, or of its end hook if only that hook
                         failed.'}
                     failedLine: {type: integer, description: The number of the script's line that failed.}
-                    detail: {type: string, description: 'The job''s or parent''s own message, which may quote a script. Unset
-                        if `logLines` is 0.'}
+                    detail: {type: string, description: 'The full status message of the job, schedule or task, which may quote
+                        a script. Unset if `logLines` is 0.'}
                     logTail: {type: string, description: The last `logLines` lines of the job's output.}
                     followers:
                       items: {type: string}
@@ -2806,8 +2810,8 @@ spec:
                 additionalProperties:
                   items:
                     properties:
-                      news: {description: 'What an event must match to be a repeat: a type, a reason, and any exit code and
-                          failed line.', type: string}
+                      news: {description: 'The key by which a repeat is recognised: the event''s type and reason, and any
+                          exit code and failed line.', type: string}
                       since: {description: When such an event was last queued for delivery. Repeats are held back for `minInterval`
                           from then., format: date-time, type: string}
                       held:
@@ -2828,8 +2832,8 @@ spec:
                           exitCode: {type: integer, description: 'The exit code of the job, or of its end hook if only that
                               hook failed.'}
                           failedLine: {type: integer, description: The number of the script's line that failed.}
-                          detail: {type: string, description: 'The job''s or parent''s own message, which may quote a script.
-                              Unset if `logLines` is 0.'}
+                          detail: {type: string, description: 'The full status message of the job, schedule or task, which
+                              may quote a script. Unset if `logLines` is 0.'}
                           logTail: {type: string, description: The last `logLines` lines of the job's output.}
                           followers:
                             items: {type: string}
@@ -2846,8 +2850,8 @@ spec:
                     required: [news, since]
                     type: object
                   type: array
-                description: For each schedule or task, the kinds of event that were reported within the last `minInterval`,
-                  with the repeats that are held back.
+                description: The state of `minInterval`. For each schedule or task, it lists the kinds of event that were
+                  reported within that interval, each with the repeats that are held back.
                 type: object
               seen:
                 description: The IDs of the job events that the alert has already recorded, kept while their jobs still show
@@ -2856,8 +2860,8 @@ spec:
                 type: array
               seenIncidents:
                 additionalProperties: {type: integer}
-                description: The number of the last incident that the alert has seen of each schedule and task, by a hash
-                  of that object's UID.
+                description: 'For each schedule and task, by a hash of its UID: the number of the last entry in its `status.incidents`
+                  that the alert has seen.'
                 type: object
               deliveryTimes:
                 description: When the recent deliveries of new events started. The more there are, the longer the next delivery

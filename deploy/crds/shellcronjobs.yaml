@@ -2554,8 +2554,8 @@ spec:
                           configMap: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'The
                               name of the ConfigMap that holds the hooks. It is read once, before the first attempt.'}
                           source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name by which
-                              hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the job''s parent,
-                              or else of the job.'}
+                              hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the schedule,
+                              task or alert that created the job, or else the job''s own name.'}
                           timeout:
                             default: 60s
                             description: How long each hook may run, on top of `graceTimeout`. At most 365d.
@@ -2626,8 +2626,9 @@ spec:
                       description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
-                        it.', format: date-time, type: string}
+                    scheduledTime: {description: 'The time that the run is for. That is its tick; for a backfill, the past
+                        time that was asked for; for a run that `runAfter` starts, the scheduled time of the followed run;
+                        and otherwise the time at which the run was requested or became due.', format: date-time, type: string}
                     runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
                     request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
                         the run.}
@@ -2645,8 +2646,8 @@ spec:
                       items: {type: string}
                       type: array
                       description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
-                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
-                        to alerts as late.'}
+                    late: {type: boolean, description: 'True once alerts have been told that the run is late, while it is
+                        still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
@@ -2655,7 +2656,7 @@ spec:
                     replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
                         under `concurrencyPolicy: Replace`.'}
                     inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
-                        run inherits from a run that it replaces.}
+                        run inherits from an older run that it replaces.}
                     revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
                         have a revision.}
                     shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
@@ -2671,8 +2672,9 @@ spec:
                       description: What caused the run, such as a tick, a manual request or a change of the template.
                       enum: [Schedule, Startup, Manual, Backfill, After, Change, Alert]
                       type: string
-                    scheduledTime: {description: 'The time that the run is for: the time of its tick, or of the request for
-                        it.', format: date-time, type: string}
+                    scheduledTime: {description: 'The time that the run is for. That is its tick; for a backfill, the past
+                        time that was asked for; for a run that `runAfter` starts, the scheduled time of the followed run;
+                        and otherwise the time at which the run was requested or became due.', format: date-time, type: string}
                     runType: {type: integer, description: The run type that the run's job gets in place of the template's.}
                     request: {type: string, description: The value of the `shelljob.dev/run-now` annotation that asked for
                         the run.}
@@ -2690,8 +2692,8 @@ spec:
                       items: {type: string}
                       type: array
                       description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
-                    late: {type: boolean, description: 'True once the run, a tick that is still waiting, has been reported
-                        to alerts as late.'}
+                    late: {type: boolean, description: 'True once alerts have been told that the run is late, while it is
+                        still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
@@ -2700,15 +2702,15 @@ spec:
                     replaced: {type: boolean, description: 'True if the run''s job was cancelled to make way for a later run,
                         under `concurrencyPolicy: Replace`.'}
                     inLineSince: {format: date-time, type: string, description: The place in the queues for locks that the
-                        run inherits from a run that it replaces.}
+                        run inherits from an older run that it replaces.}
                     revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
                         have a revision.}
                     shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
                 type: array
-              runs: {description: How many job names the operator has generated for this object. Each name ends in this number.,
-                type: integer}
+              runs: {description: How many job names the operator has generated for this object. The latest name ends in this
+                  number., type: integer}
               lastJob: {type: string, description: The name of the last job that finished.}
               lastResult:
                 enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
@@ -2727,23 +2729,24 @@ spec:
               incidents:
                 items:
                   properties:
-                    number: {description: 'The incident''s serial number, from 1.', type: integer}
+                    number: {description: 'The serial number of this entry of `incidents`, from 1.', type: integer}
                     event:
-                      description: The type of alert event that the incident is reported as.
+                      description: The type of event that alerts report for this entry.
                       enum: [Missed, Recovered, Late]
                       type: string
-                    time: {description: When the incident happened., format: date-time, type: string}
-                    reason: {description: 'The cause of the incident, in one word.', type: string}
-                    message: {description: 'The cause of the incident, in a sentence.', type: string}
-                    job: {type: string, description: 'The name of the job that the incident concerns, if there is such a job.'}
+                    time: {description: When the event happened., format: date-time, type: string}
+                    reason: {description: 'The cause of the event, in one word.', type: string}
+                    message: {description: 'The cause of the event, in a sentence.', type: string}
+                    job: {type: string, description: 'The name of the job that the event concerns, if there is such a job.'}
                   required: [number, event, time, reason, message]
                   type: object
                 type: array
-                description: The last ten events for alerts that no job's own status shows, such as a dropped tick or a recovery.
+                description: The last ten incidents. An incident is an event for alerts that no job's own status shows, such
+                  as a dropped tick or a recovery.
               troubled: {type: boolean, description: 'True from a failed or missed run until the next success, which is then
                   reported as a recovery.'}
-              stalled: {type: string, description: 'The reason for which no jobs can be made, while that lasts. It is stored
-                  so that a stall is reported once.'}
+              stalled: {type: string, description: 'Why no jobs can be created until a person acts, in one word. It is stored
+                  so that alerts report each such problem once.'}
               missingSince: {format: date-time, type: string, description: 'Since when a ConfigMap, schedule, task or other
                   object that the spec names has been missing.'}
               counted:
@@ -2791,33 +2794,36 @@ spec:
               disabledBy:
                 enum: [Failures, Hook, Request, Window]
                 type: string
-                description: 'What disabled the schedule: failures in a row, a job''s hook, a request, or a window in `pauses`.'
+                description: 'What disabled the schedule: `Failures` in a row, a job''s `Hook`, a `Request` with no times,
+                  or a `Window`, which is a period in `pauses`.'
               pauses:
                 items:
                   properties:
-                    from: {format: date-time, type: string, description: 'When the pause begins. If unset, the pause begins
-                        at once.'}
-                    until: {format: date-time, type: string, description: 'When the pause ends. If unset, the pause lasts
-                        until the schedule is enabled.'}
+                    from: {format: date-time, type: string, description: 'When the period in which the schedule is disabled
+                        begins. If unset, the period begins at once.'}
+                    until: {format: date-time, type: string, description: 'When the period in which the schedule is disabled
+                        ends. If unset, the period lasts until someone enables the schedule.'}
                   type: object
                 type: array
                 description: The current and future periods for which the schedule is disabled by request.
               pause:
                 properties:
-                  from: {format: date-time, type: string, description: 'When the pause begins. If unset, the pause begins
-                      at once.'}
-                  until: {format: date-time, type: string, description: 'When the pause ends. If unset, the pause lasts until
-                      the schedule is enabled.'}
+                  from: {format: date-time, type: string, description: 'When the period in which the schedule is disabled
+                      begins. If unset, the period begins at once.'}
+                  until: {format: date-time, type: string, description: 'When the period in which the schedule is disabled
+                      ends. If unset, the period lasts until someone enables the schedule.'}
                 type: object
-                description: A period for which the schedule is disabled, as an older operator stored it. It is moved to `pauses`.
+                description: 'A legacy field, which only older operators write: one period for which the schedule is disabled.
+                  The operator moves it to `pauses`.'
               nextPause:
                 properties:
-                  from: {format: date-time, type: string, description: 'When the pause begins. If unset, the pause begins
-                      at once.'}
-                  until: {format: date-time, type: string, description: 'When the pause ends. If unset, the pause lasts until
-                      the schedule is enabled.'}
+                  from: {format: date-time, type: string, description: 'When the period in which the schedule is disabled
+                      begins. If unset, the period begins at once.'}
+                  until: {format: date-time, type: string, description: 'When the period in which the schedule is disabled
+                      ends. If unset, the period lasts until someone enables the schedule.'}
                 type: object
-                description: A later period than `pause`, as an older operator stored it. It is moved to `pauses`.
+                description: 'A legacy field, which only older operators write: a second, later period for which the schedule
+                  is disabled. The operator moves it to `pauses`.'
               successes:
                 items:
                   properties:
@@ -2845,8 +2851,8 @@ spec:
                   by job name. This keeps a job from being followed twice.
               acceptedGeneration: {type: integer, description: The last `metadata.generation` whose job template passed a
                   dry run.}
-              startup: {type: string, description: The ID of the operator's term as leader in which `runAtStartup` was last
-                  considered.}
+              startup: {type: string, description: 'Identifies the leader that last considered `runAtStartup`, so that one
+                  leader starts at most one such run.'}
             type: object
             description: The observed state, which the operator writes.
             default: {observedGeneration: -1}

@@ -2409,8 +2409,8 @@ spec:
                   configMap: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'The
                       name of the ConfigMap that holds the hooks. It is read once, before the first attempt.'}
                   source: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string, description: 'The name by which hooks
-                      are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the job''s parent, or else of
-                      the job.'}
+                      are looked up, as in the key `NAME_startofrun.sh`. Default: the name of the schedule, task or alert
+                      that created the job, or else the job''s own name.'}
                   timeout:
                     default: 60s
                     description: How long each hook may run, on top of `graceTimeout`. At most 365d.
@@ -2601,8 +2601,10 @@ spec:
               cycle:
                 items: {type: string}
                 type: array
-                description: The names of the jobs that wait for each other through `spec.after`, so that none can start.
-              awaitsTurn: {type: boolean, description: True while the job waits for its parent's permission to start.}
+                description: The names of the jobs that wait for each other in a circle through `spec.after`, so that none
+                  can start.
+              awaitsTurn: {type: boolean, description: 'True while the job waits for its schedule, task or alert to list it
+                  as an active run, which is its permission to start.'}
               inLineSince: {format: date-time, type: string, description: Since when the job has waited for nothing but its
                   locks. This time is its place in their queues.}
               locks:
@@ -2722,11 +2724,12 @@ spec:
               reclaims: {description: How many reclaimed attempts were started again without counting as failures., type: integer}
               transients: {description: 'How many attempts in a row had a transient, uncounted failure. Each doubles the retry
                   delay.', type: integer}
-              begun: {description: 'Whether a hook or the script may have started. If so, the end hook must run.', type: boolean}
+              begun: {description: 'True once an attempt has ended in which a hook or the script may have started, so that
+                  the end hook must run. It is still false while the first attempt runs.', type: boolean}
               orphaned: {type: boolean, description: 'True if the job was deleted but its pod was left, as by `--cascade=orphan`.'}
               nextAttemptTime: {format: date-time, type: string, description: When the delay before a retry ends.}
-              blockedSince: {format: date-time, type: string, description: Since when the job has been unable to start. `startTimeout`
-                  counts from this time.}
+              blockedSince: {format: date-time, type: string, description: Since when one problem or another has kept the
+                  job's pod from being created or from starting. `startTimeout` counts from this time.}
               startTime: {format: date-time, type: string, description: When the first attempt started.}
               finishTime: {format: date-time, type: string, description: 'When the job finished, its end hook included.'}
               duration: {type: string, description: The time from `startTime` to `finishTime`.}
@@ -2740,7 +2743,8 @@ spec:
                   startOfRun: {type: string, description: The text of the start hook.}
                   endOfRun: {type: string, description: The text of the end hook.}
                 type: object
-                description: The script, files and hooks that were read from ConfigMaps, kept until the job ends.
+                description: Copies of the script, files and hooks that were read from ConfigMaps, so that every attempt runs
+                  the same texts. They are kept until the job ends.
               callbacks:
                 items:
                   properties:

@@ -45,7 +45,8 @@ class AlertEvent(StatusModel):
     failed_line: int | None = Field(default=None, description="The number of the script's line that failed.")
     detail: str | None = Field(
         default=None,
-        description="The job's or parent's own message, which may quote a script. Unset if `logLines` is 0.",
+        description="The full status message of the job, schedule or task, which may quote a script. Unset if "
+        "`logLines` is 0.",
     )
     log_tail: str | None = Field(default=None, description="The last `logLines` lines of the job's output.")
     followers: list[str] | None = Field(
@@ -58,10 +59,11 @@ class AlertEvent(StatusModel):
 
 
 class ThrottleWindow(StatusModel):
-    """The period of `minInterval` after an event was reported, in which its repeats are held back."""
+    """The `minInterval` that follows the report of an alert event, in which repeats of that event are held back."""
 
     news: str = Field(
-        description="What an event must match to be a repeat: a type, a reason, and any exit code and failed line."
+        description="The key by which a repeat is recognised: the event's type and reason, and any exit code and "
+        "failed line."
     )
     since: Time = Field(
         description="When such an event was last queued for delivery. Repeats are held back for `minInterval` from "
@@ -97,8 +99,8 @@ class AlertStatus(ParentStatus):
     )
     holds: dict[str, list[ThrottleWindow]] = Field(
         default_factory=dict,
-        description="For each schedule or task, the kinds of event that were reported within the last `minInterval`, "
-        "with the repeats that are held back.",
+        description="The state of `minInterval`. For each schedule or task, it lists the kinds of event that were "
+        "reported within that interval, each with the repeats that are held back.",
     )
     seen: list[str] = Field(
         default_factory=list,
@@ -107,8 +109,8 @@ class AlertStatus(ParentStatus):
     )
     seen_incidents: dict[str, int] = Field(
         default_factory=dict,
-        description="The number of the last incident that the alert has seen of each schedule and task, by a hash of "
-        "that object's UID.",
+        description="For each schedule and task, by a hash of its UID: the number of the last entry in its "
+        "`status.incidents` that the alert has seen.",
     )
     delivery_times: list[Time] = Field(
         default_factory=list,
@@ -128,7 +130,7 @@ class AlertStatus(ParentStatus):
 
 
 class ShellAlert(Parent[AlertSpec, AlertStatus]):
-    """An alert: a parent whose jobs, called deliveries, tell people what happened to other jobs."""
+    """An alert, which makes jobs, called deliveries, that tell people what happened to other jobs."""
 
     job_label = names.ALERT_LABEL
     kind = Kind(

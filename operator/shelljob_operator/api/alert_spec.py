@@ -99,8 +99,8 @@ class AlertSpec(SpecModel):
     )
     selector: Selector = Field(
         default_factory=Selector,
-        description="Selects the jobs to report on, by their own labels or their parent's. Default: the whole "
-        "namespace.",
+        description="Selects the jobs to report on, by their own labels or the labels of their schedule or task. "
+        "Default: the whole namespace.",
     )
     events: list[SelectableEvent] = Field(
         default=["Failed", "Recovered", "Late", "Missed"],

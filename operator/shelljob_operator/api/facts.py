@@ -1,7 +1,9 @@
-"""Works out facts about a stored object from its plain JSON, so that each has one definition.
+"""Answers questions about a stored object's plain JSON, such as whether a job has finished, each in one place.
 
 The operator's watch listeners and the short commands cannot afford to build the pydantic models, so nothing here
 imports pydantic. The models call the same functions.
+
+The inputs of a decision, such as `JobFacts`, are not here: they are defined beside each decision in `core`.
 """
 
 from collections.abc import Mapping
@@ -16,7 +18,7 @@ def is_finished(job: Json) -> bool:
 
 
 def finish_time(job: Json) -> float | None:
-    """Returns when the job finished, in Unix seconds, or None if it has not."""
+    """Returns the time at which the job finished, in Unix seconds, or None if it has not."""
     return time_of(job["status"]["finishTime"]) if is_finished(job) else None
 
 
@@ -39,12 +41,12 @@ def dependency_key(job_name: str | None, task_name: str | None) -> str:
 
 
 def dependency_key_of(entry: Json) -> str:
-    """Returns the key of an entry of `spec.after` or `status.after`."""
+    """Returns `job/NAME` or `task/NAME` for an entry of `spec.after` or `status.after`."""
     return dependency_key(entry.get("jobName"), entry.get("taskName"))
 
 
 def dependency_results(job: Json) -> dict[str, str]:
-    """Returns the results that the job has recorded of its dependencies, by their keys."""
+    """Returns the results that a job has recorded of the jobs and tasks in its `spec.after`, by `KIND/NAME`."""
     records = job.get("status", {}).get("after", ())
     return {dependency_key_of(record): record["result"] for record in records if "result" in record}
 

@@ -1,4 +1,4 @@
-"""The format of `status.history`, in which a parent keeps one line of text for each run and each missed tick."""
+"""The format of `status.history`, where a schedule, task or alert keeps a line for each run and missed tick."""
 
 from typing import NamedTuple, Self
 

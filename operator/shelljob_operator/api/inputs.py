@@ -24,7 +24,7 @@ def from_outputs(kept: Mapping[str, str] | None, lost: Iterable[str] | None) -> 
 
 
 def merge(older: Inputs, newer: Inputs) -> Inputs:
-    """Returns both sets of inputs as one, in which the newer value of a name wins.
+    """Merges the inputs that a job gets from two earlier jobs. Where both have a name, the newer value wins.
 
     If the newer set has lost outputs whose names are not known, the older set is dropped, because any of its values
     might be mistaken for a lost one.

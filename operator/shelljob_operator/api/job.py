@@ -63,7 +63,7 @@ class ShellJob:
 
     @classmethod
     def load_outline(cls, body: Json) -> Self:
-        """Parses a stored job cheaply, for callers that look at many jobs and need only their state.
+        """Parses only the parts of a stored job that show its state, which is cheap enough to do for many jobs.
 
         Of the spec, only the fields that may change and the blackouts are read: the script is empty, and all other
         fields have their defaults. The status lacks the texts that were read from ConfigMaps.
@@ -89,7 +89,7 @@ class ShellJob:
 
     @property
     def hook_source(self) -> str:
-        """Returns the name by which the job's hooks are looked up: `hooks.source`, its parent's name, or its own."""
+        """Returns the NAME in `NAME_startofrun.sh`: `hooks.source`, or else the name of the job's owner or the job."""
         if source := self.spec.hooks.source or self.schedule_name:
             return source
         parent = self.parent
@@ -102,11 +102,14 @@ class ShellJob:
 
     @property
     def scheduled_time(self) -> float | None:
-        """Returns the tick or request time that the job was made for, in Unix seconds, or None if it has none."""
+        """Returns the time that the job is for, in Unix seconds, or None if it has no scheduled-time annotation.
+
+        That is the time of a tick or a request, the time that a backfill was asked for, or a followed job's own time.
+        """
         return metadata_values.parse_time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
 
     def inputs_with(self, status: JobStatus) -> inputs.Inputs:
-        """Returns the job's inputs: those in its annotation, overridden by the outputs of the dependencies in `status`.
+        """Returns the job's inputs: its inputs annotation, overridden by the outputs recorded in `status.after`.
 
         NUL characters are removed, because inputs become environment variables, which cannot hold them.
         """
@@ -133,7 +136,7 @@ class ShellJob:
 
     @property
     def is_superseded(self) -> bool:
-        """Returns whether the job's task has marked it as out of date, so that it must not start if it has not yet."""
+        """Returns whether the job's task has changed its template, so that the job must end unless it has started."""
         return names.SUPERSEDED_ANNOTATION in self.metadata.annotations
 
     @property

@@ -65,7 +65,7 @@ class FilesSource(SpecModel):
 
 
 class TemplateMetadata(SpecModel):
-    """The labels and annotations that a user wants on each pod of a job, or on each job of a parent."""
+    """The labels and annotations that a template puts on each pod or job that is created from it."""
 
     labels: Map[str] = Field(default_factory=dict, description="Labels to add to each object that is created.")
     annotations: Map[str] = Field(
@@ -157,7 +157,7 @@ class Hooks(SpecModel):
     source: DataKey | None = Field(
         default=None,
         description="The name by which hooks are looked up, as in the key `NAME_startofrun.sh`. Default: the name of "
-        "the job's parent, or else of the job.",
+        "the schedule, task or alert that created the job, or else the job's own name.",
     )
     timeout: HookTimeout = Field(
         default=default_duration("60s"),

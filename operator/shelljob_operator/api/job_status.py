@@ -1,4 +1,4 @@
-"""The status of a ShellJob: the fields that the operator writes, which are also all that it remembers of a job."""
+"""The status of a ShellJob: the fields that the operator writes, which are all that it remembers of a job."""
 
 from enum import StrEnum
 from typing import Literal, Self
@@ -91,7 +91,7 @@ class InterruptStatus(StatusModel):
 
 
 class GivenUp(StatusModel):
-    """The reason why the operator is deleting an attempt's pod, kept until the pod has gone and the attempt ends."""
+    """The reason why the operator is deleting an attempt's pod, which the status keeps until the attempt ends."""
 
     reason: Reason = Field(description="The reason that the attempt will end with, in one word.")
     message: str = Field(description="The reason that the attempt will end with, in a sentence.")
@@ -208,10 +208,14 @@ class JobStatus(StatusModel):
     )
     cycle: list[str] | None = Field(
         default=None,
-        description="The names of the jobs that wait for each other through `spec.after`, so that none can start.",
+        description="The names of the jobs that wait for each other in a circle through `spec.after`, so that none "
+        "can start.",
     )
     awaits_permission: bool | None = Field(
-        default=None, alias="awaitsTurn", description="True while the job waits for its parent's permission to start."
+        default=None,
+        alias="awaitsTurn",
+        description="True while the job waits for its schedule, task or alert to list it as an active run, which is "
+        "its permission to start.",
     )
     lock_queue_place: Time | None = Field(
         default=None,
@@ -244,20 +248,26 @@ class JobStatus(StatusModel):
         description="How many attempts in a row had a transient, uncounted failure. Each doubles the retry delay.",
     )
     begun: bool = Field(
-        default=False, description="Whether a hook or the script may have started. If so, the end hook must run."
+        default=False,
+        description="True once an attempt has ended in which a hook or the script may have started, so that the end "
+        "hook must run. It is still false while the first attempt runs.",
     )
     orphaned: bool | None = Field(
         default=None, description="True if the job was deleted but its pod was left, as by `--cascade=orphan`."
     )
     next_attempt_time: Time | None = Field(default=None, description="When the delay before a retry ends.")
     blocked_since: Time | None = Field(
-        default=None, description="Since when the job has been unable to start. `startTimeout` counts from this time."
+        default=None,
+        description="Since when one problem or another has kept the job's pod from being created or from starting. "
+        "`startTimeout` counts from this time.",
     )
     start_time: Time | None = Field(default=None, description="When the first attempt started.")
     finish_time: Time | None = Field(default=None, description="When the job finished, its end hook included.")
     duration: str | None = Field(default=None, description="The time from `startTime` to `finishTime`.")
     pinned: Pinned | None = Field(
-        default=None, description="The script, files and hooks that were read from ConfigMaps, kept until the job ends."
+        default=None,
+        description="Copies of the script, files and hooks that were read from ConfigMaps, so that every attempt runs "
+        "the same texts. They are kept until the job ends.",
     )
     callbacks: list[Callback] | None = Field(
         default=None, description="The last ten requests that hooks made to the job's schedule."
@@ -320,7 +330,7 @@ class JobStatus(StatusModel):
 
     @property
     def pod_in_progress(self) -> str | None:
-        """Returns the name of the pod whose result the job is waiting for, or None if there is none.
+        """Returns the name of the pod whose result the job is waiting for, or None if there is no such pod.
 
         That is the pod of the current attempt or, once the job's outcome is fixed, the pod that runs the end hook.
         """

@@ -8,7 +8,7 @@ GROUP = "shelljob.dev"
 API_VERSION = f"{GROUP}/v1"
 CONTAINER = "job"  # the name of the container that runs the script
 
-# What can ask a parent for a job: the values of TRIGGER_LABEL.
+# What can ask a schedule, task or alert for a job: the values of TRIGGER_LABEL.
 Trigger = Literal["Schedule", "Startup", "Manual", "Backfill", "After", "Change", "Alert"]
 
 # Labels on pods.
@@ -20,14 +20,14 @@ HELD_LABEL = f"{GROUP}/held"  # added and removed with the pod's finalizer; the 
 ROOM_LABEL = f"{GROUP}/room"  # on a finished pod: its node, and how much it adds to the kubelet's list of pods
 
 # Labels on jobs.
-SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job, which the operator then drops from its memory
+SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job that needs no more work; it leaves the operator's cache
 SCHEDULE_LABEL = f"{GROUP}/schedule"  # the name of the job's schedule, shortened if need be
 TASK_LABEL = f"{GROUP}/task"  # likewise of its task
 ALERT_LABEL = f"{GROUP}/alert"  # likewise of its alert
 BATCH_LABEL = f"{GROUP}/batch"  # the name of the batch in which the command line submitted the job
 TRIGGER_LABEL = f"{GROUP}/trigger"  # what asked for the job
 
-# An annotation on jobs and parents: the object's own UID, by which a restored copy is recognised.
+# An annotation on objects of all four kinds: the object's own UID, by which a restored copy is recognised.
 UID_ANNOTATION = f"{GROUP}/uid"
 
 # Annotations on pods.
@@ -37,7 +37,7 @@ LOCKS_ANNOTATION = f"{GROUP}/locks"  # the job's locks and their limits, because
 # Annotations on jobs.
 SCHEDULE_ANNOTATION = SCHEDULE_LABEL  # the schedule's full name, which the label may have had to shorten
 TASK_ANNOTATION = TASK_LABEL  # the task's full name
-SCHEDULED_TIME_ANNOTATION = f"{GROUP}/scheduled-time"  # the tick that the job is for, or the time of the request
+SCHEDULED_TIME_ANNOTATION = f"{GROUP}/scheduled-time"  # the time that the job is for, such as its tick
 GRACE_ANNOTATION = f"{GROUP}/grace-before-kill"  # `graceTimeout` before a kill lowered it, for a rerun to restore
 REQUESTED_ANNOTATION = f"{GROUP}/requested"  # on a schedule's job that a person has made, not the operator
 ENV_ANNOTATION = f"{GROUP}/env"  # the variables that were given for a manual run
@@ -49,7 +49,7 @@ FENCE_ANNOTATION = f"{GROUP}/fence"  # written by a new leader so that a late lo
 REVISION_ANNOTATION = f"{GROUP}/revision"  # the revision of its task that the job runs
 SUPERSEDED_ANNOTATION = f"{GROUP}/superseded"  # its task has a newer template, so the job must not start
 
-# Annotations on parents. The first three are requests: each new value is obeyed once.
+# Annotations on schedules, tasks and alerts. The first three are requests: each new value is obeyed once.
 RUN_NOW_ANNOTATION = f"{GROUP}/run-now"
 ENABLE_ANNOTATION = f"{GROUP}/enable"
 DISABLE_ANNOTATION = f"{GROUP}/disable"
@@ -74,19 +74,19 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:10]
 
 
-def child_name(parent: str, suffix: str) -> str:
-    """Returns the name `PARENT-SUFFIX` for a job or pod, in a form that is also a valid label value and host name.
+def child_name(owner: str, suffix: str) -> str:
+    """Returns the name `OWNER-SUFFIX` for a job or pod, in a form that is also a valid label value and host name.
 
-    The parent's part is cut short to fit, and its dots become dashes.
+    The owner's name is cut short to fit, and its dots become dashes.
     """
-    return f"{parent.replace('.', '-')[: _LABEL_LENGTH - len(suffix) - 1].rstrip('-')}-{suffix}"
+    return f"{owner.replace('.', '-')[: _LABEL_LENGTH - len(suffix) - 1].rstrip('-')}-{suffix}"
 
 
-def parent_name(body: dict[str, Any], annotation: str) -> str:
-    """Returns the name of a job's parent, or of a pod's job, from the given annotation on that job or pod.
+def owner_name(body: dict[str, Any], annotation: str) -> str:
+    """Returns the name in this annotation: on a job, its schedule, task or alert; on a pod, its job.
 
     If the annotation is missing or malformed, the result is a name that no object can have. The operator then finds no
-    parent, and removes the child's finalizer.
+    owner, and removes the owner's finalizer from the job or pod.
     """
     name = body["metadata"].get("annotations", {}).get(annotation, "")
     return name if OBJECT_NAME.fullmatch(name) else "-"

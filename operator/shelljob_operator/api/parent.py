@@ -16,13 +16,15 @@ IncidentEvent = Literal["Missed", "Recovered", "Late"]
 
 
 class Run(StatusModel):
-    """One run: the record of a job, from before the job is created until its result is counted."""
+    """A schedule's, task's or alert's record of one job, from before the job exists until its result is counted."""
 
     trigger: Trigger = Field(
         description="What caused the run, such as a tick, a manual request or a change of the template."
     )
     scheduled_time: Time = Field(
-        description="The time that the run is for: the time of its tick, or of the request for it."
+        description="The time that the run is for. That is its tick; for a backfill, the past time that was asked "
+        "for; for a run that `runAfter` starts, the scheduled time of the followed run; and otherwise the "
+        "time at which the run was requested or became due."
     )
     run_type: int | None = Field(
         default=None, description="The run type that the run's job gets in place of the template's."
@@ -47,7 +49,7 @@ class Run(StatusModel):
     )
     late: bool | None = Field(
         default=None,
-        description="True once the run, a tick that is still waiting, has been reported to alerts as late.",
+        description="True once alerts have been told that the run is late, while it is still waiting and has no job.",
     )
     counts_as_latest: bool | None = Field(
         default=None,
@@ -65,7 +67,7 @@ class Run(StatusModel):
     lock_queue_place: Time | None = Field(
         default=None,
         alias="inLineSince",
-        description="The place in the queues for locks that the run inherits from a run that it replaces.",
+        description="The place in the queues for locks that the run inherits from an older run that it replaces.",
     )
     revision: str | None = Field(
         default=None, description="The revision that the run's job carries out. Only a task's runs have a revision."
@@ -80,13 +82,13 @@ class Run(StatusModel):
 class Incident(StatusModel):
     """An event for alerts that no job's own status shows, such as a dropped tick or a recovery."""
 
-    number: int = Field(description="The incident's serial number, from 1.")
-    event: IncidentEvent = Field(description="The type of alert event that the incident is reported as.")
-    time: Time = Field(description="When the incident happened.")
-    reason: str = Field(description="The cause of the incident, in one word.")
-    message: str = Field(description="The cause of the incident, in a sentence.")
+    number: int = Field(description="The serial number of this entry of `incidents`, from 1.")
+    event: IncidentEvent = Field(description="The type of event that alerts report for this entry.")
+    time: Time = Field(description="When the event happened.")
+    reason: str = Field(description="The cause of the event, in one word.")
+    message: str = Field(description="The cause of the event, in a sentence.")
     job: str | None = Field(
-        default=None, description="The name of the job that the incident concerns, if there is such a job."
+        default=None, description="The name of the job that the event concerns, if there is such a job."
     )
 
 
@@ -101,7 +103,8 @@ class ParentStatus(StatusModel):
     waiting: list[Run] = Field(default_factory=list, description="The runs that are waiting for permission to start.")
     runs: int = Field(
         default=0,
-        description="How many job names the operator has generated for this object. Each name ends in this number.",
+        description="How many job names the operator has generated for this object. The latest name ends in this "
+        "number.",
     )
     last_job: str | None = Field(default=None, description="The name of the last job that finished.")
     last_result: Phase | None = Field(default=None, description="The final phase of the last job that finished.")
@@ -119,8 +122,8 @@ class ParentStatus(StatusModel):
     )
     incidents: list[Incident] | None = Field(
         default=None,
-        description="The last ten events for alerts that no job's own status shows, such as a dropped tick or a "
-        "recovery.",
+        description="The last ten incidents. An incident is an event for alerts that no job's own status shows, such "
+        "as a dropped tick or a recovery.",
     )
     troubled: bool | None = Field(
         default=None,
@@ -128,8 +131,8 @@ class ParentStatus(StatusModel):
     )
     stalled: str | None = Field(
         default=None,
-        description="The reason for which no jobs can be made, while that lasts. It is stored so that a stall is "
-        "reported once.",
+        description="Why no jobs can be created until a person acts, in one word. It is stored so that alerts report "
+        "each such problem once.",
     )
     missing_since: Time | None = Field(
         default=None,
@@ -175,7 +178,7 @@ class Parent(Generic[Spec, Status]):
 
     @classmethod
     def load(cls, body: Json) -> Self:
-        """Parses a parent's body. A spec that cannot be used raises no error, and leaves `spec` None."""
+        """Parses a stored schedule, task or alert. An unusable spec raises no error, and leaves `spec` None."""
         metadata = Metadata.model_validate(body["metadata"])
         status = cast(Status, cls.kind.status.model_validate(body.get("status") or {}))
         spec, spec_error, unknown_fields = stored_spec.read(cast(type[Spec], cls.kind.spec), body.get("spec") or {})
@@ -183,15 +186,15 @@ class Parent(Generic[Spec, Status]):
 
     @property
     def is_new(self) -> bool:
-        """Returns whether the operator has never written this parent's status."""
+        """Returns whether the operator has never written the status of this schedule, task or alert."""
         return self.status.observed_generation < 0
 
     @property
     def is_newly_restored(self) -> bool:
-        """Returns whether this parent is a restored copy that the operator is seeing for the first time."""
+        """Returns whether this object was restored from a backup and the operator has not yet written its status."""
         return self.is_new and facts.is_restored_copy(self.metadata.uid, self.metadata.annotations)
 
     @property
     def spec_changed(self) -> bool:
-        """Returns whether the spec was edited since the status was last written. A new parent's spec was not."""
+        """Returns whether the spec was edited since the status was last written. False for a new object."""
         return not self.is_new and self.status.observed_generation != self.metadata.generation

@@ -31,10 +31,14 @@ class DisabledPeriod(StatusModel):
     """A period for which a schedule is disabled by request."""
 
     start: Time | None = Field(
-        default=None, alias="from", description="When the pause begins. If unset, the pause begins at once."
+        default=None,
+        alias="from",
+        description="When the period in which the schedule is disabled begins. If unset, the period begins at once.",
     )
     until: Time | None = Field(
-        default=None, description="When the pause ends. If unset, the pause lasts until the schedule is enabled."
+        default=None,
+        description="When the period in which the schedule is disabled ends. If unset, the period lasts until someone "
+        "enables the schedule.",
     )
 
 
@@ -75,7 +79,8 @@ class ScheduleStatus(ParentStatus):
     )
     disabled_by: DisabledBy | None = Field(
         default=None,
-        description="What disabled the schedule: failures in a row, a job's hook, a request, or a window in `pauses`.",
+        description="What disabled the schedule: `Failures` in a row, a job's `Hook`, a `Request` with no times, or a "
+        "`Window`, which is a period in `pauses`.",
     )
     disabled_periods: list[DisabledPeriod] | None = Field(
         default=None,
@@ -85,13 +90,14 @@ class ScheduleStatus(ParentStatus):
     legacy_period: DisabledPeriod | None = Field(
         default=None,
         alias="pause",
-        description="A period for which the schedule is disabled, as an older operator stored it. It is moved to "
-        "`pauses`.",
+        description="A legacy field, which only older operators write: one period for which the schedule is disabled. "
+        "The operator moves it to `pauses`.",
     )
     legacy_next_period: DisabledPeriod | None = Field(
         default=None,
         alias="nextPause",
-        description="A later period than `pause`, as an older operator stored it. It is moved to `pauses`.",
+        description="A legacy field, which only older operators write: a second, later period for which the schedule "
+        "is disabled. The operator moves it to `pauses`.",
     )
     successes: list[SuccessfulRun] | None = Field(
         default=None,
@@ -113,7 +119,9 @@ class ScheduleStatus(ParentStatus):
         default=None, description="The last `metadata.generation` whose job template passed a dry run."
     )
     startup: str | None = Field(
-        default=None, description="The ID of the operator's term as leader in which `runAtStartup` was last considered."
+        default=None,
+        description="Identifies the leader that last considered `runAtStartup`, so that one leader starts at most one "
+        "such run.",
     )
 
     @model_validator(mode="after")
@@ -125,7 +133,7 @@ class ScheduleStatus(ParentStatus):
 
 
 class ShellCronJob(Parent[ScheduleSpec, ScheduleStatus]):
-    """A schedule: a parent that makes jobs by a cron line, after a delay, after another schedule, or on request."""
+    """A schedule, which makes jobs by a cron line, after a delay, after another schedule, or on request."""
 
     job_label = names.SCHEDULE_LABEL
     kind = Kind(

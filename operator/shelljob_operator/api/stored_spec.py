@@ -21,7 +21,7 @@ class StoredSpec(NamedTuple, Generic[Spec]):
 
 
 def read(model: type[Spec], given: Json) -> StoredSpec[Spec]:
-    """Parses a stored spec as `model`. An invalid spec or an unknown field is reported in the result, not raised."""
+    """Parses a stored spec as `model`, and returns any validation error in the result instead of raising it."""
     given = dict(given)
     if field := next((name for name, value in given.items() if field_size.is_too_big(value)), None):
         return StoredSpec(None, error=field_size.too_big_message(field))

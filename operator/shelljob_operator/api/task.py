@@ -95,7 +95,7 @@ class TaskStatus(ParentStatus):
 
 
 class ShellTask(Parent[TaskSpec, TaskStatus]):
-    """A task: a parent that makes one job for each revision of its job template."""
+    """A task, which makes one job for each revision of its job template."""
 
     job_label = names.TASK_LABEL
     kind = Kind(

@@ -1,6 +1,16 @@
-"""The operator's decisions, as functions that do no I/O and are given the time.
+"""The rules for what each object does next. They are given the time, and have no client for the API server.
 
-`job` decides what a job does next, `parents` which jobs a schedule, task or alert makes, and `alerts` which alert
-events are reported. The modules beside them serve several of these, and the command line: lock queues, blackouts,
-cron ticks, a task's revision, and the notices that become Kubernetes Events.
+Only `job.config_map_texts` and `revision` fetch anything: ConfigMaps, through a function that their caller passes in.
+
+- `job/`: what a job does next: waiting, starting, stopping, retrying and finishing.
+- `parents/`: which jobs a schedule, task or alert makes, and when. An alert's retry delay and rate limit are there.
+- `alerts/`: which events an alert reports, and how `minInterval` holds back repeats.
+- `locks`: who may acquire a lock next, and the order of its queue.
+- `cron_lines`: the syntax of a cron line's five fields. New syntax must also be admitted in `api.validation.cron`.
+- `ticks`: the times at which a parsed line or `@every` fires, in a time zone and when the clocks change. Which tick a
+  schedule then runs is in `parents.due_ticks`.
+- `blackouts`: when a blackout opens and ends.
+- `revision`: which fields of a task's template make a new revision.
+- `notices`: which Kubernetes Events a job gets, and their wording.
+- `repeated_signals`: when a second Ctrl-C counts as a request to kill.
 """

@@ -1,4 +1,4 @@
-"""Works out when blackouts, the windows in which no attempt may start, open and end.
+"""Works out the times at which blackouts open and end. A blackout is a window in which no attempt may start.
 
 A window includes the moment of its opening, but not that of its end.
 """
@@ -15,7 +15,7 @@ _MOST_STEPS = 2000  # bounds the search; a blackout whose own windows join up ta
 
 
 def current_end(blackouts: Sequence[Blackout], now: float) -> float | None:
-    """Returns when the blackout that covers `now` ends, or None if `now` is in no blackout.
+    """Returns the time at which the blackout that covers `now` ends, or None if `now` is in no blackout.
 
     Windows that touch or overlap count as a single blackout. Raises BadSchedule if the blackout never ends.
     """

@@ -1,6 +1,8 @@
-"""Parses the five fields of a cron line as a Kubernetes CronJob does, with `L`, `LW`, `#` and weekday 7 besides.
+"""Parses the five fields of a cron line as a Kubernetes CronJob does, and also `L`, `LW`, `#` and weekday 7.
 
-This parser accepts more than the CRD admits, such as `*/90`, since a line that is already stored must go on working.
+New cron syntax must be parsed here and admitted in `api.validation.cron`, which also has the macros. `ticks` turns a
+parsed line into times. This parser accepts more than the CRD admits, such as `*/90`, since a line that is already
+stored must go on working.
 """
 
 import calendar

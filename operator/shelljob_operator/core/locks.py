@@ -48,7 +48,7 @@ class Locks:
         return len(self._claimants)
 
     def update(self, key: str, claimant: Claimant | None) -> set[str]:
-        """Replaces a job's claim, or removes it if `claimant` is None, and returns the names of the locks affected.
+        """Replaces or removes what a job holds or waits for, and returns the names of the locks affected.
 
         `key` identifies the job, by its name or its UID as the caller likes.
         """
@@ -93,7 +93,7 @@ class Locks:
         return self._queues.get(name, [])[:at_most]
 
     def limit(self, name: str) -> int:
-        """Returns how many jobs may hold the lock: the smallest limit among its holders, or else its first waiter's."""
+        """Returns how many jobs may hold the lock: its holders' smallest limit, or else its first waiter's limit."""
         return min((claimant.limits[name] for claimant in self.holders(name) or self.waiters(name, 1)), default=1)
 
     def place_at_the_back(self, names: Iterable[str], now: float) -> float:

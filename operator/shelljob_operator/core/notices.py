@@ -24,7 +24,7 @@ _NORMAL_REASONS = (
 
 @dataclass(frozen=True)
 class Notice:
-    """A message about something that has happened to a job or a parent, to be posted as an Event or printed."""
+    """A message about a job, schedule, task or alert, to be posted as a Kubernetes Event or printed."""
 
     reason: str
     message: str
@@ -32,7 +32,7 @@ class Notice:
 
 
 def notices(old: JobStatus, new: JobStatus) -> list[Notice]:
-    """Returns a notice for each thing that has happened to a job between two of its statuses."""
+    """Returns a message, for an Event or a terminal, about each thing that happened between two statuses of a job."""
     found = []
     if new.warning and new.warning != old.warning:
         reason = "OutputMasked" if MASKED_OUTPUT_WARNING in new.warning else "HookIgnored"
@@ -58,7 +58,7 @@ def _has_attempt_started(status: JobStatus, number: int) -> bool:
 
 
 def _phase_notice(status: JobStatus, reason: str) -> Notice:
-    """Returns the notice that announces the job's new phase or reason."""
+    """Returns the message, for an Event or a terminal, that announces the job's new phase or reason."""
     if status.phase is Phase.FINISHING:
         awaits_end_hook = not (status.hooks.end_of_run and status.hooks.end_of_run.result)
         why = (

@@ -31,7 +31,7 @@ def uses_config_maps(spec: TaskSpec) -> bool:
 
 
 async def is_current(task: Json, get: GetConfigMap) -> bool:
-    """Returns whether the task's status is about the spec and the ConfigMaps as they are stored now."""
+    """Returns whether the task's status describes its spec and its ConfigMaps as they are stored now."""
     if not facts.has_observed_spec(task):
         return False
     template = await fetch_template(ShellTask.load(task), task, get)

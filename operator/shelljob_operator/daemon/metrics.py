@@ -98,7 +98,7 @@ class Metrics:
         self._locks = by_namespace
 
     def register_parents(self, parent_label: str, parents: Callable[[], Iterable[Json]]) -> None:
-        """Registers the function that lists the schedules, tasks or alerts, for the metrics of each such parent.
+        """Registers the function that lists the schedules, tasks or alerts, for the metrics about each of them.
 
         `parent_label` is the label of that kind of parent, such as `shelljob.dev/schedule`.
         """

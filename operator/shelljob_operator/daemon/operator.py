@@ -68,7 +68,7 @@ class Operator:
         metrics.leader.set_function(lambda: self._lease.is_leading)
 
     async def _reconcile(self, key: Key, after_failure: bool) -> float | None:
-        """Passes a key from the work queue to the controller of its kind, and returns when to reconcile it again."""
+        """Passes a key from the work queue to the controller of its kind, and returns the key's next reconcile time."""
         controller = self._finished_pods if key.kind == PODS.kind else self._controllers[key.kind]
         return await controller.reconcile(key.namespace, key.name, after_failure)
 

@@ -65,7 +65,7 @@ class PodMaker:
         return pod
 
     def learn_from(self, pod: Json, warning: Json | None = None) -> None:
-        """Switches the pod's namespace to init containers if the pod cannot start because of its image volume.
+        """Stops using image volumes in a pod's namespace if the pod cannot start because of its image volume.
 
         The caller passes every pod that it reads, with the pod's latest blocking Event, before it creates the job's
         next pod.

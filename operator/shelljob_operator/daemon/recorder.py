@@ -1,4 +1,4 @@
-"""Logs the notices of jobs and parents, and posts them as Kubernetes Events."""
+"""Logs what happens to jobs, schedules, tasks and alerts, and posts it as Kubernetes Events."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ class Recorder:
         self._backlog: asyncio.Queue[tuple[float, Json]] = asyncio.Queue(_LONGEST_BACKLOG)
 
     def record(self, resource: Resource, body: Json, notices: list[Notice]) -> None:
-        """Logs each notice about the object `body`, and queues an Event for it. A full backlog drops the Event."""
+        """Logs each message about the object `body`, and queues an Event for it. A full backlog drops the Event."""
         namespace, name = body["metadata"]["namespace"], body["metadata"]["name"]
         for notice in notices:
             context = {"kind": resource.kind, "namespace": namespace, "object": name, "reason": notice.reason}

@@ -18,7 +18,7 @@ _WAITING_PHASES = ("Pending", "Waiting")
 
 
 class Series(NamedTuple):
-    """A metric that every parent of a kind exports, with the function that reads its value from the parent's status."""
+    """A metric that each schedule, task or alert exports, with the function that reads its value from the status."""
 
     name: str  # without the prefix `shelljob_KIND_`
     help_text: str
@@ -26,12 +26,12 @@ class Series(NamedTuple):
 
 
 def _running_since(status: Json) -> float:
-    """Returns the start time of a parent's oldest active run, in Unix seconds, or 0 if no active run has started."""
+    """Returns the Unix time at which a schedule's or task's oldest active run started, or 0 if there is none."""
     return min((time_of(run["startTime"]) for run in status.get("active", []) if "startTime" in run), default=0)
 
 
 def _last_missed(status: Json) -> float:
-    """Returns when a schedule last missed a run, in Unix seconds, or 0 if its status records no missed run."""
+    """Returns the time at which a schedule last missed a run, in Unix seconds, or 0 if its status records none."""
     incidents = status.get("incidents", [])
     return max((time_of(incident["time"]) for incident in incidents if incident["event"] == "Missed"), default=0)
 

@@ -2,19 +2,31 @@
 
 Sending requests (start with `client`):
 
-- `client` sends requests, `list_pages` parses lists, and `resources` names the kinds.
-- `kubeconfig` finds the cluster and the user, `credentials` logs in, and `proxy_and_tls` sets up the connection.
-- `errors` defines a failed request, and `creation_errors` classifies a refusal to create a pod or a job.
+- `client`: the requests, their timeouts, and the retries after a 401 or a 429.
+- `list_pages`: parses a long list in little memory.
+- `resources`: the kinds that are read and written, and owner references.
+- `kubeconfig`: which file, context, cluster, user and namespace are used.
+- `credentials`: logging in, by token, certificate, OIDC or exec plugin. A script's secrets are in `pod_secrets`.
+- `proxy_and_tls`: the HTTP proxy and the certificates.
+- `errors`: the exception for any failed request.
+- `creation_errors`: whether a refused pod or job means a full quota, an invalid spec or an admission policy.
 
 Building objects (start with `pod_builder`):
 
-- `pod_builder` builds a job's pod, with parts from `pod_supervisor`, `pod_secrets` and `runtime_delivery`.
-- `pod_patches` changes a pod that exists, and `finished_pod_limit` labels a finished pod for later deletion.
-- `job_builder` builds the jobs of schedules, tasks and alerts, and `alert_delivery_builder` a delivery's template.
+- `pod_builder`: a pod's labels, annotations, containers and security defaults.
+- `pod_supervisor`: the command, variables and volumes that start the supervisor in that pod.
+- `pod_secrets`: which variables and mounted files the supervisor is told are secret. The sidecar does the masking.
+- `runtime_delivery`: the image volume or init container that brings the supervisor into a user's image, as the chart's
+  `runtime.delivery` says. It has nothing to do with an alert's deliveries.
+- `pod_patches`: the changes to a pod that exists, such as a request to stop.
+- `finished_pod_limit`: how much room finished pods may take on a node, and the label by which they are counted.
+- `job_builder`: the labels, annotations and finalizers of a job that a schedule, task or alert creates.
+- `alert_delivery_builder`: the command, timeouts and resources of the job that sends an alert's messages.
 
 Reading pods (start with `pod_status`):
 
-- `pod_status` reads a pod as an attempt, and `pod_exit` works out whether and why the pod has ended.
-- `init_container_logs` decides what is kept of a failed init container's output.
-- `pod_fields` has the small accessors that these modules share.
+- `pod_status`: whether a pod has started, and what keeps it from starting, such as a missing image.
+- `pod_exit`: whether and why a pod has ended, such as an eviction. `core.job.endings` weighs that against the report.
+- `init_container_logs`: what is kept of a failed init container's output.
+- `pod_fields`: the small accessors that these modules share.
 """

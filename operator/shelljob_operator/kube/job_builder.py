@@ -6,7 +6,7 @@ from .resources import JOBS, SCHEDULES, Resource, owner_reference
 
 
 def build_job(resource: Resource, parent_label: str, parent: Json, trigger: str, scheduled_time: float) -> Json:
-    """Returns the manifest of a job for one run of a parent (a schedule, task or alert). The caller adds the name.
+    """Returns the manifest, without a name, of a job for one run of a schedule, task or alert (the `parent`).
 
     `resource` is the parent's kind, and `parent_label` is the key of the label, annotation and finalizer that tie a
     job to a parent of that kind. The spec comes from the stored template and not from the model, so that it stays as

@@ -19,7 +19,7 @@ _LABELS_COPIED_FROM_JOB = (names.SCHEDULE_LABEL, names.TASK_LABEL, names.BATCH_L
 
 
 def build_pod(job: ShellJob, start: StartRequest, images: ImageSettings) -> Json:
-    """Returns the manifest of the pod for the attempt or the finishing pod that `start` describes."""
+    """Returns the manifest of the pod that `start` describes: an attempt's pod, or a finishing pod."""
     user_spec = _finishing_pod_spec(job.spec.pod.spec) if start.finishing_try else job.spec.pod.spec
     supervisor = pod_supervisor.build_parts(job, start)
     job_container = _job_container(job, supervisor.container_fields, images, is_finishing=bool(start.finishing_try))

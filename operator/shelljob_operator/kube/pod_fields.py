@@ -1,4 +1,4 @@
-"""Reads single facts from a pod's plain JSON, for the modules that interpret a pod's status."""
+"""Reads single fields from a pod's plain JSON, for the modules that interpret a pod's status."""
 
 from ..api import names
 from ..api.values import Json

@@ -10,7 +10,7 @@ from .pod_supervisor import CONTROL_ANNOTATION
 
 
 def set_control(pod: Json, control: Control) -> Json:
-    """Returns the patch that sends the supervisor a new control, such as an order to stop, in the pod's annotation.
+    """Returns the patch that sends the supervisor a stop request, grace period or heartbeat, in a pod annotation.
 
     The patch fails if the pod has changed since it was read, so that a pod which has just been orphaned is not stopped
     by a decision that was made before.

@@ -68,7 +68,7 @@ def read_attempt(pod: Json, warning: Json | None = None) -> Attempt:
 
 
 def as_lock_holder(pod: Json) -> Claimant | None:
-    """Returns the pod as a holder of its job's locks, or None if it has no locks or none of its containers can run.
+    """Returns the pod as a holder of its job's locks, or None if the pod has no locks or can run nothing more.
 
     The locks are read from the pod's own annotation, as a pod may outlive its job.
     """
@@ -127,7 +127,7 @@ def _pod_numbers(metadata: Json) -> _PodNumbers:
 
 
 def _start_time(pod: Json) -> float | None:
-    """Returns when the job's container started, in Unix seconds, or None if it has not."""
+    """Returns the time at which the job's container started, in Unix seconds, or None if it has not."""
     status, container = pod.get("status", {}), job_container_status(pod)
     state = container.get("state", {})
     started_at = (state.get("running") or state.get("terminated") or {}).get("startedAt")

@@ -1,4 +1,4 @@
-"""Builds the parts of a job's pod that start the supervisor and give it its plan and its control."""
+"""Builds the parts of a job's pod that start the supervisor, and that carry its settings and stop requests."""
 
 from typing import NamedTuple
 

@@ -1,6 +1,7 @@
 """Brings the supervisor into a pod that runs a user's image: as an image volume, or copied by an init container.
 
-The runtime, in these names, is the supervisor together with its own Python interpreter.
+The runtime, in these names, is the supervisor together with its own Python interpreter. The module is named after the
+chart's value `runtime.delivery`, and has nothing to do with the deliveries that send an alert's messages.
 """
 
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ class ImageSettings:
     pull_secrets: tuple[str, ...] = ()
     runtime_method: RuntimeMethod = RuntimeMethod.INIT_CONTAINER
     runtime_image: str = ""  # the supervisor alone, to be mounted as an image volume
-    operator_image: str = ""  # in which the deliveries of alerts run
+    operator_image: str = ""  # the image of the jobs that send alerts' messages
 
 
 def build_volume(images: ImageSettings) -> Json:

@@ -1,6 +1,8 @@
 """Runs a job as processes on this machine, with no cluster, for `shelljob run --local`.
 
-Start with `driver`, which applies the decisions that the operator uses too. `supervisor_process` takes the place of a
-pod, `environment` and `variable_references` build the job's variables and command, and `signal_relay` passes on
-Ctrl-C and other signals.
+- `driver`: the loop that carries out the decisions of `core.job`, and what each signal does to the job. Start here.
+- `supervisor_process`: the child process and temporary folder that take the place of a pod.
+- `environment`: the job's variables and command, and which fields of its spec are ignored without a cluster.
+- `variable_references`: the expansion of `$(NAME)`.
+- `signal_relay`: how Ctrl-C and other signals reach the driver. `core.repeated_signals` recognises a second Ctrl-C.
 """

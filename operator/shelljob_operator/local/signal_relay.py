@@ -13,7 +13,7 @@ from shelljob_sidecar.system.event_loop import EventLoop, signal_when_parent_die
 
 from ..core.repeated_signals import StopSignalFilter
 
-CANCEL_SIGNALS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGQUIT})  # a second one kills the script
+CANCEL_SIGNALS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGQUIT})  # a repeated signal kills the script
 ABANDONED_SIGNAL = signal.SIGHUP  # the terminal or the relay has gone; this cancels too, but a second one does not kill
 _FORWARDED_SIGNALS = CANCEL_SIGNALS | {ABANDONED_SIGNAL, signal.SIGTSTP, signal.SIGCONT}
 _FOREVER = float("inf")
@@ -27,7 +27,7 @@ class Relay(NamedTuple):
 
 
 def fork_behind_relay() -> Relay:
-    """Forks, and returns only in the child. The parent forwards signals to the child, and exits when the child does."""
+    """Forks, and returns only in the child. The original process forwards signals until the child exits."""
     is_under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
     relay = Relay(EventLoop(_FORWARDED_SIGNALS), os.getpid())
     if child_pid := os.fork():

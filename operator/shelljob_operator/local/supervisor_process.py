@@ -62,7 +62,7 @@ class SupervisorProcess:
         reaper.track(self._process.pid)
 
     def set_control(self, control: Control) -> None:
-        """Sends the supervisor a new control, such as an order to stop, by atomically replacing its control file."""
+        """Sends the supervisor a stop request or a lower grace period, by atomically replacing its control file."""
         self._control = control
         draft = self._inbox.parent / layout.CONTROL
         draft.write_text(control.dumps())

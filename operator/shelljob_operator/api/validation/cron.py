@@ -1,4 +1,7 @@
-"""Validates cron lines and time zones in a spec. When a valid line fires is worked out in `core.ticks`."""
+"""Validates the cron lines and time zones in a spec, and defines the macros such as `@daily`.
+
+New cron syntax must be admitted here and parsed in `core.cron_lines`. `core.ticks` turns a parsed line into times.
+"""
 
 from typing import Annotated, NamedTuple
 from zoneinfo import ZoneInfo
@@ -92,7 +95,7 @@ def _number_pattern(low: int, high: int) -> str:
 
 
 def _field_rule(position: int, field: CronField) -> Rule:
-    """Returns the rule that the field at `position` of a five-field cron line has only valid values and steps."""
+    """Returns a validation rule that refuses a bad value or step in one of a cron line's five fields."""
     value = f"({'|'.join([_number_pattern(field.low, field.high), *field.names])})"
     plain = f"([*?]|{value}(-{value})?)(/{_number_pattern(1, field.size)})?"
     item = f"({plain}|{field.extras})" if field.extras else plain

@@ -1,4 +1,4 @@
-"""The records by which the decisions see a job's pod: its state, why it cannot start, its exit, and a request for one.
+"""The records by which the decisions see a job's pod: its state, its start problem, its exit, and a request for it.
 
 The local driver uses the same records for its supervisor processes.
 """
@@ -51,7 +51,7 @@ class Attempt:
     name: str  # the pod's name
     number: int  # the attempt's number, from 1; a finishing pod has the number of the last attempt
     finishing_try: int = 0  # the finishing pod's number, from 1; 0 for an attempt
-    control: Control = field(default_factory=Control)  # the control that was last written to the pod
+    control: Control = field(default_factory=Control)  # the last stop request, grace and heartbeat sent to the pod
     is_scheduled: bool = True  # the scheduler has given the pod a node
     start_problem: StartProblem | None = None  # why the pod cannot start
     # The name of a user's init container that is running, which holds up the script.
@@ -66,7 +66,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class StartRequest:
-    """A request to create a job's next pod, with all that its supervisor is given.
+    """A request to create a job's next pod, with the settings and scripts that the pod's supervisor is given.
 
     The driver must first make sure that the job's status is the stored one: a stale status could repeat an attempt.
     """
@@ -74,7 +74,7 @@ class StartRequest:
     name: str  # the pod's name
     number: int  # as in `Attempt`
     finishing_try: int  # as in `Attempt`
-    plan: Plan
+    plan: Plan  # the job's settings for the supervisor, which never change
     programs: dict[str, str]  # the texts of the script, the hooks, the handler and the kill script, by file name
-    control: Control
+    control: Control  # the settings that the operator can change later, such as the grace period
     longest_stop: float  # the most seconds from an interrupt to the supervisor's exit

@@ -24,7 +24,7 @@ def open_attempt(status: JobStatus, pod: str) -> None:
 
 
 def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, now: float) -> None:
-    """Writes into the status how the latest attempt ended, with its times, log tail, outputs and hook results."""
+    """Records how the latest attempt ended, with its log tail, outputs and hooks, and whether anything started."""
     record, report = status.attempts[-1], ending.report
     record.reason, record.message, record.given_up = ending.reason, ending.message, None
     record.script_exit_code = report.script_code
@@ -56,7 +56,7 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
 
 
 def clamp_to_job_lifetime(job: ShellJob, time: float | None, now: float) -> float:
-    """Returns a time that a pod reported, limited to the span from the job's creation to now. None gives now.
+    """Returns a time that a pod reported, kept between the job's creation and `now`, or `now` for None.
 
     The pod's time is preferred, as the operator may hear of an ending much later, but the node's clock may be wrong.
     """
@@ -64,7 +64,7 @@ def clamp_to_job_lifetime(job: ShellJob, time: float | None, now: float) -> floa
 
 
 def record_report(status: JobStatus, report: Report, pod: str) -> None:
-    """Copies the outputs, the callbacks and the end hook's result from an attempt's or a finishing pod's report."""
+    """Copies a report's outputs, callbacks and end hook result into the job's status."""
     if report.outputs is not None:
         status.outputs = report.outputs or None
         lost_count = (status.outputs_lost or 0) + report.outputs_lost

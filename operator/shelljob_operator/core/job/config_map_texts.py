@@ -26,7 +26,7 @@ _NEARLY_A_HOOK = re.compile(r"(?:(?P<source>.*)[-_.])?(?:start|end)[-_.]?of[-_.]
 
 
 class _UnusableConfigMap(Exception):
-    """Raised when a ConfigMap or one of its keys is missing, too large or not UTF-8."""
+    """Raised when a ConfigMap or key is missing, a text is too large or not UTF-8, or two files have one path."""
 
     def __init__(self, problem: StartProblem) -> None:
         self.problem = problem
@@ -41,7 +41,7 @@ def names_for_work(spec: JobSpec) -> dict[str, str]:
 
 
 def names_for_job(job: ShellJob) -> dict[str, str]:
-    """Returns the names of all ConfigMaps that the job needs, that of its hooks included, by spec field."""
+    """Returns the names of the ConfigMaps with the job's script, files and hooks, by the field that names each."""
     return _names_with_hooks(job.spec)
 
 
@@ -51,13 +51,13 @@ def _names_with_hooks(spec: JobSpec) -> dict[str, str]:
 
 
 def must_be_read(job: ShellJob) -> bool:
-    """Returns whether the next decision may need the job's ConfigMaps: their texts are not pinned, and it may start."""
+    """Returns whether the job's ConfigMaps must be fetched: the job may start, and has no copy of their texts yet."""
     is_stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.is_deleting
     return not (job.status.pinned or is_stopped)
 
 
 async def read(spec: JobSpec, get: Callable[[str], Awaitable[Json | None]], *, hooks: bool = False) -> ConfigMaps:
-    """Fetches with `get` the ConfigMaps of a job's script and files, and that of its hooks if `hooks` is set.
+    """Fetches the ConfigMaps of a job's script and files by calling `get`, and the hooks' ConfigMap if `hooks` is set.
 
     Reading stops at the ConfigMap that takes the files past their size limit, as the job is invalid by then.
     """
@@ -123,7 +123,7 @@ def pin_work(spec: JobSpec, config_maps: ConfigMaps) -> Pinned | StartProblem:
 
 
 def _check_size_and_paths(spec: JobSpec, pinned: Pinned) -> Pinned | StartProblem:
-    """Returns `pinned`, or a problem if its texts make the job too large or its files' paths are not allowed."""
+    """Returns the texts from ConfigMaps unchanged, or a problem if the job is too large or a path is not allowed."""
     files = pinned.files or {}
     texts = [*filter(None, (pinned.script, pinned.start_of_run, pinned.end_of_run)), *files.values()]
     error = job_size_problem(spec, texts) or file_paths_problem([*spec.files, *files])
@@ -144,7 +144,7 @@ def warn_of_misspelt_hook(job: ShellJob, config_maps: ConfigMaps) -> str | None:
 
 
 def _hook_text(job: ShellJob, config_maps: ConfigMaps, name: str, hook: str) -> str | None:
-    """Returns the text of the "start" or "end" hook from the named ConfigMap, or None if it has no such hook."""
+    """Returns the text of the "start" or "end" hook, or None if the named ConfigMap has no key for that hook."""
     texts = _require_config_map(config_maps, _HOOKS_FIELD, name)
     key = next((key for key in _hook_keys(job, hook) if key in texts), None)
     return _require_text(config_maps, _HOOKS_FIELD, name, key, HOOK_BYTES) if key else None
@@ -156,7 +156,7 @@ def _hook_keys(job: ShellJob, hook: str) -> tuple[str, str]:
 
 
 def _collect_files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
-    """Returns the texts of `spec.filesFrom` by file path. Raises if a path is taken twice or they are too large."""
+    """Returns the files of `spec.filesFrom` by path, or raises `_UnusableConfigMap` for the first problem."""
     files: dict[str, str] = {}
     for index, source in enumerate(spec.files_from):
         field, name = f"spec.filesFrom[{index}]", source.config_map_ref.name
@@ -171,7 +171,7 @@ def _collect_files(spec: JobSpec, config_maps: ConfigMaps) -> dict[str, str]:
 
 
 def _require_config_map(config_maps: ConfigMaps, field: str, name: str) -> Mapping[str, str | None]:
-    """Returns the named ConfigMap's texts by key, or raises an error that names `field` if it does not exist."""
+    """Returns the named ConfigMap's texts by key. If the ConfigMap is missing, raises an error that names `field`."""
     if (found := config_maps[name]) is None:
         message = f"{field}: ConfigMap {name} does not exist"
         raise _UnusableConfigMap(StartProblem(WaitReason.CONFIG_MAP_MISSING, message, is_object_missing=True))

@@ -19,7 +19,7 @@ class JobContext:
 
     job: ShellJob
     status: JobStatus  # a copy of the job's status, which the decision changes
-    pods: dict[str, Attempt]  # the job's pods that have not been released, by name
+    pods: dict[str, Attempt]  # the job's pods that still have the operator's finalizer, by name
     facts: JobFacts
     now: float
 
@@ -44,16 +44,16 @@ class JobContext:
 
     @property
     def wanted_interrupt(self) -> Reason | None:
-        """Returns the interrupt that the job calls for now (cancel, total timeout or suspend), if any."""
+        """Returns why the job's script should be stopped now (cancel, total timeout or suspend), or None."""
         if self.is_orphaning_pod:
             return None
         return Reason.CANCELLED if self.facts.namespace_deleted else deadlines.interrupt_due(self.job, self.now)
 
     @property
     def is_orphaning_pod(self) -> bool:
-        """Returns whether the job is being deleted with `--cascade=orphan`, which leaves its living pod running.
+        """Returns whether the job is being deleted with `--cascade=orphan`, which leaves the job's pod running.
 
-        A cancelled holder stops its pod all the same, as nothing else would free its locks.
+        A cancelled job that holds locks stops its pod all the same, as nothing else would free those locks.
         """
         metadata, pod = self.job.metadata, self.pods.get(self.status.pod_in_progress or "")
         if not (metadata.is_deleting and pod and not pod.exit and self.status.open_attempt):
@@ -101,11 +101,11 @@ class JobContext:
         return time is not None and self.now >= time
 
     def wake_at(self, *times: float | None) -> None:
-        """Asks for another decision at each of these times, ignoring None, past times and infinity."""
+        """Asks for the job to be reconciled again by the earliest of these times. Ignores None and past times."""
         self.wake_times += [time for time in times if time is not None and self.now < time < math.inf]
 
     def sync_with_pod(self) -> None:
-        """Sends the attempt's pod a new control if one is due, and copies the pod's start time into the status."""
+        """Sends the pod any new stop request, grace period or heartbeat, and copies its start time into the status."""
         pod, control = self.pod, self.control
         if control != pod.control:
             self.control_update = ControlUpdate(pod.name, control)
@@ -116,7 +116,7 @@ class JobContext:
             self.status.blocked_since = None
 
     def delete_pod(self, pod: Attempt) -> None:
-        """Asks the driver to delete the pod, unless it is being deleted already."""
+        """Adds the pod to those that the decision deletes, unless the pod is being deleted already."""
         if pod.deletion_deadline is None:
             self.pods_to_delete[pod.name] = None
 

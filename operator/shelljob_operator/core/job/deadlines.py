@@ -1,4 +1,4 @@
-"""A job's deadlines: when its pod is interrupted, sent a heartbeat or deleted, and when the job counts as late.
+"""A job's deadlines: the times at which its pod is stopped, sent a heartbeat or deleted, and the job is late.
 
 These functions only compute times and controls, and change no status.
 """
@@ -27,12 +27,12 @@ _LONGEST_POLL_SECONDS = 15
 
 
 def total_deadline(job: ShellJob) -> float | None:
-    """Returns when the job's `totalTimeout` runs out, if it has one."""
+    """Returns the time at which the job's `totalTimeout` runs out, or None if the job sets none."""
     return job.metadata.creation_timestamp + job.spec.total_timeout if job.spec.total_timeout else None
 
 
 def interrupt_due(job: ShellJob, now: float) -> Reason | None:
-    """Returns the interrupt that the job's spec, its deletion or its `totalTimeout` calls for, if any."""
+    """Returns why the job should stop now (a cancel, deletion or unlock, `totalTimeout`, or `suspend`), or None."""
     if job.metadata.is_deleting or job.spec.cancel or job.is_unlocked:
         return Reason.CANCELLED
     if (deadline := total_deadline(job)) and now >= deadline:
@@ -41,9 +41,9 @@ def interrupt_due(job: ShellJob, now: float) -> Reason | None:
 
 
 def control_for(job: ShellJob, status: JobStatus, attempt: Attempt, interrupt: Reason | None, now: float) -> Control:
-    """Returns the pod's control, updated with the wanted interrupt, a lower grace period and any heartbeat that is due.
+    """Returns the pod's control annotation, updated with any stop request, lower grace period or due heartbeat.
 
-    If the job is superseded before it has started anything, the control also forbids the pod to start from now on.
+    If the job's task changes before the job has started anything, the control also forbids the pod to start.
     """
     sent, grace = attempt.control, job.spec.grace_timeout
     heartbeat_time = next_heartbeat(job, attempt, sent)
@@ -57,7 +57,7 @@ def control_for(job: ShellJob, status: JobStatus, attempt: Attempt, interrupt: R
 
 
 def next_heartbeat(job: ShellJob, attempt: Attempt, control: Control) -> float | None:
-    """Returns when the operator must next show the pod that it is alive, if the job sets `operatorTimeout`.
+    """Returns the time at which the pod's next heartbeat is due, or None if the job sets no `operatorTimeout`.
 
     A pod that has no node, cannot start or has been interrupted gets no heartbeats.
     """
@@ -70,7 +70,7 @@ def next_heartbeat(job: ShellJob, attempt: Attempt, control: Control) -> float |
 def deletion_time(
     job: ShellJob, status: JobStatus, attempt: Attempt, cause: Reason, since: float, grace: float
 ) -> float:
-    """Returns when the operator deletes a pod that was interrupted at the time `since` and has not stopped."""
+    """Returns the time at which to delete a pod that was asked to stop at the time `since` and has not stopped."""
     if attempt.start_time:
         return max(since, attempt.start_time) + plans.longest_stop_of(job, status, grace) + _CONTROL_DELAY_SECONDS
     # The time for which the pod has been unable to start counts. A new problem may be transient, or over already.
@@ -84,7 +84,7 @@ def deletion_time(
 
 
 def withdrawal_time(attempt: Attempt, start_by: float | None) -> float | None:
-    """Returns when the operator deletes a pod that has not started by `start_by`, such as a blackout's opening.
+    """Returns the time at which to delete a pod that has not started by `start_by`, such as a blackout's opening.
 
     A pod whose init container is running is left alone. A supervisor that starts after `start_by` ends by itself.
     """
@@ -108,7 +108,7 @@ def supervisor_deadline(job: ShellJob, status: JobStatus, attempt: Attempt) -> f
 
 
 def late_time(job: ShellJob, status: JobStatus) -> float | None:
-    """Returns when the job becomes late: by `warnAfter`, by a silent node, or by waiting too long to start.
+    """Returns the time at which the job becomes late: by `warnAfter`, a silent node, or too long a wait to start.
 
     The wait to start counts only for a job without `warnAfter`, and leaves out suspensions and blackouts.
     """
@@ -127,7 +127,7 @@ def kubelet_deadline(attempt: Attempt) -> float | None:
 
 
 def next_poll_time(since: float, now: float) -> float:
-    """Returns when to check again on a problem whose end no watch event announces, such as a missing ConfigMap.
+    """Returns the time of the next check on a problem that no watch reports on, such as a missing ConfigMap.
 
     The interval is a quarter of the time that has passed since `since`, so a lasting problem costs few requests.
     """

@@ -18,10 +18,10 @@ _NO_FACTS = JobFacts()
 
 
 def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: JobFacts = _NO_FACTS) -> Decision:
-    """Returns what to do next for a job: its new status, and which pods to create, interrupt, delete or release.
+    """Returns what to do next for a job: its new status, and which pods to create, stop, delete or release.
 
-    `attempts` are the job's pods that have not been released. The driver may leave out the pod of an open attempt
-    only if it is sure that the pod is gone.
+    `attempts` are the job's pods that still have the operator's finalizer, and to release a pod is to remove that
+    finalizer. The caller may leave out the pod of an open attempt only if the pod is sure to be gone.
     """
     status = job.status.model_copy(deep=True)
     context = JobContext(job, status, {attempt.name: attempt for attempt in attempts}, facts, round(now, 3))
@@ -87,7 +87,7 @@ def _record_lateness(context: JobContext) -> None:
 
 
 def _delete_old_pods(context: JobContext) -> None:
-    """Deletes the job's oldest kept pod when a new pod starts, and all its ended pods if a full quota counts them."""
+    """Marks the oldest kept pod for deletion when a new pod starts, and all ended pods if a full quota counts them."""
     job, status, refusal, start = context.job, context.status, context.facts.refusal, context.start
     if start:
         oldest = start.number + start.finishing_try - KEPT_PODS
@@ -103,16 +103,16 @@ def _delete_old_pods(context: JobContext) -> None:
 
 
 def _delete_unexpected_pods(context: JobContext) -> None:
-    """Deletes each living pod that the status does not name as in progress, such as one that was created late."""
+    """Marks for deletion each living pod that the job is not waiting for, such as a pod that was created late."""
     for pod in _pods_not_in_progress(context):
         if not pod.exit:
             context.delete_pod(pod)
 
 
 def _pods_to_release(context: JobContext) -> tuple[str, ...]:
-    """Returns the names of the pods whose finalizer can be removed: all except the pod in progress.
+    """Returns the names of the pods whose finalizer can be removed: all except the pod that the job is waiting for.
 
-    A holder also keeps each pod that may still run, as it must see that pod end before it releases its locks.
+    A job that holds locks also keeps each pod that may still run, as the locks are freed only when that pod has ended.
     """
     kept = context.pods_that_may_run if context.status.locks else []
     return tuple(pod.name for pod in _pods_not_in_progress(context) if pod not in kept)

@@ -1,4 +1,4 @@
-"""The input and the output of `decide`: the facts that a driver gathers, and the decision that it carries out."""
+"""The input of `decide` besides the job and its pods (`JobFacts`), and its output (`Decision`)."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,15 +16,15 @@ from .dependencies import DependencyState
 class JobFacts:
     """All that a decision needs to know besides the job and its pods: ConfigMaps, dependencies, parent and locks."""
 
-    # The ConfigMaps that the job names. They are read only until their texts have been pinned in the status.
+    # The ConfigMaps that the job names. They are read only until their texts have been copied into the status.
     config_maps: ConfigMaps = field(default_factory=dict)
     # Why the API server has just refused the job's pod, or the pod of a job that is ahead of it in a quota's queue.
     refusal: StartProblem | None = None
     # The state of each pending dependency, by its key.
     dependencies: Mapping[str, DependencyState] = field(default_factory=dict)
-    # The names of jobs that wait for each other in a cycle, starting with this job.
+    # The names of jobs that wait for each other in a circle through `spec.after`, starting with this job.
     cycle: Sequence[str] = ()
-    # The job's parent lists it as an active run, which is the parent's permission to start.
+    # The job's schedule, task or alert (its parent) lists the job as an active run, which permits the job to start.
     has_parent_permission: bool = True
     # The job's parent lists it as a waiting run. If neither is true, the parent has not yet seen the job.
     is_queued_by_parent: bool = True
@@ -42,7 +42,7 @@ class JobFacts:
 
 @dataclass(frozen=True)
 class ControlUpdate:
-    """A new control to write to a living pod, such as an interrupt or a heartbeat."""
+    """A change to a living pod's control annotation, such as a request to stop or a heartbeat."""
 
     name: str  # the pod's name
     control: Control
@@ -63,4 +63,4 @@ class Decision:
     start: StartRequest | None  # the pod to create
     waits_for_quota: bool  # the next attempt's pod does not fit a ResourceQuota
     expiry_time: float | None  # when `ttlAfterFinished` runs out, and the job is to be deleted
-    wake: float | None  # when to decide again, if no event comes first
+    wake: float | None  # the time at which to decide again, if no change comes first

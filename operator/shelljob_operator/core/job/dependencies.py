@@ -8,7 +8,9 @@ from ...api.gate_spec import Dependency
 from ...api.job import ShellJob
 from ...api.job_status import DependencyStatus, JobStatus, Phase
 
-_MOST_VISITED_NAMES = 500  # bounds the search for a cycle, so that a chain of thousands costs each job little
+_MOST_VISITED_NAMES = (
+    500  # bounds the search for a circle of waiting jobs, so that a chain of thousands costs each job little
+)
 
 
 class DependencyState(NamedTuple):
@@ -17,7 +19,7 @@ class DependencyState(NamedTuple):
     uid: str | None = None  # None if the job or task does not exist
     result: Phase | None = None  # None until the job has ended, or the task's current revision has succeeded
     outputs: dict[str, str] | None = None
-    cycle: Sequence[str] = ()  # the cycle of waiting jobs for which the dependency itself was ended
+    cycle: Sequence[str] = ()  # the jobs that wait for each other in a circle, if that has ended the dependency
     is_schedule: bool = False  # no job has that name, but a schedule does
     lost_outputs: list[str] | None = None
     rerun: str | None = None  # the name of the job's latest rerun, whose result and outputs are given in its place
@@ -32,13 +34,13 @@ def key_of(dependency: Dependency | DependencyStatus) -> str:
 
 
 def result_of(dependency: Dependency, status: JobStatus) -> Phase | None:
-    """Returns the dependency's result as the waiting job has recorded it in `status.after`, if it has."""
+    """Returns a dependency's result from the waiting job's `status.after`, or None if none is recorded there."""
     key = key_of(dependency)
     return next((record.result for record in status.after or () if key_of(record) == key), None)
 
 
 def pending(job: ShellJob, status: JobStatus) -> list[Dependency]:
-    """Returns the dependencies whose state the controller must still look up for this job.
+    """Returns the entries of the job's `spec.after` whose state the controller must still look up.
 
     A task may get a new revision, so a task that has succeeded stays pending until the waiting job has a pod.
     """
@@ -53,7 +55,7 @@ def pending(job: ShellJob, status: JobStatus) -> list[Dependency]:
 
 
 def record_states(job: ShellJob, status: JobStatus, states: Mapping[str, DependencyState]) -> None:
-    """Copies the UID, result and outputs of each pending dependency into the waiting job's `status.after`.
+    """Copies each pending dependency's UID, result and outputs into `status.after`, and notes any circular wait.
 
     A dependency on a job is tied to that job's UID from when it is first seen. If that job is deleted or replaced
     before it has a result, it counts as cancelled.
@@ -103,7 +105,7 @@ def describe_wait(dependency: Dependency, state: DependencyState) -> str:
 
 
 def cycle_through(start: str, waits_for: Callable[[str], Sequence[str]]) -> list[str]:
-    """Returns the names along a cycle of waiting objects that leads from `start` back to it, or an empty list.
+    """Returns the names of objects that wait for each other in a circle through `start`, or an empty list.
 
     `waits_for` gives the names that an object waits for directly.
     """

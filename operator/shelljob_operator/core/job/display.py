@@ -70,7 +70,7 @@ def starting(init_container: str | None) -> DisplayStatus:
 
 
 def awaiting_retry(status: JobStatus, due: float) -> DisplayStatus:
-    """Returns the display status of a job between attempts: why the last attempt ended, and when the next starts."""
+    """Returns the display status of a job between attempts, with the last ending and the time of the next start."""
     last, when = status.attempts[-1], time_text(due, "seconds")
     return DisplayStatus(
         Phase.WAITING, last.reason or "", f"{last.message}; attempt {last.number + 1} starts at {when}"
@@ -116,7 +116,7 @@ def write(status: JobStatus, display_status: DisplayStatus, generation: int, now
 
 
 def failed_hook(status: JobStatus) -> FailedHook | None:
-    """Returns the hook that failed, timed out or could not be run, if any. The end hook goes before the start hook."""
+    """Returns the hook that failed, timed out or could not be run, or None. If both did, returns the end hook."""
     hooks = (("EndHook", status.hooks.end_of_run), ("StartHook", status.hooks.start_of_run))
     return next(
         (FailedHook(name, hook) for name, hook in hooks if hook and hook.result not in _UNTROUBLED_RESULTS), None

@@ -40,7 +40,7 @@ def ending_of(
 ) -> Ending:
     """Returns why an attempt ended, given its pod's exit and its entry in the status.
 
-    `sent_interrupt` is the interrupt in the pod's control, and `wanted_interrupt` the one that the job calls for now.
+    `sent_interrupt` is the interrupt in the pod's control, and `wanted_interrupt` is why the job should stop now.
     """
     report = Report.loads(exit.report) or Report()
     if not _is_believable(report, exit, sent_interrupt):
@@ -56,7 +56,7 @@ def ending_of(
 
 
 def _is_believable(report: Report, exit: Exit, sent_interrupt: Reason | None) -> bool:
-    """Returns whether a report agrees with the container's exit code and with the interrupt that the pod was sent.
+    """Returns whether the supervisor's report agrees with the exit code and with any stop request sent to the pod.
 
     The script can write to the file that holds the report, so a report may be forged.
     """

@@ -25,7 +25,7 @@ class EndHookStep(NamedTuple):
 
 
 def set_result(job: ShellJob, status: JobStatus, reason: Reason, own_code: int | None) -> None:
-    """Writes the job's outcome and exit code into the status, ends its waits, and settles the hooks that won't run."""
+    """Writes the job's outcome and exit code into the status, ends its waits, and marks the hooks that won't run."""
     status.outcome, status.exit_code = reason, job_exit_code(reason, own_code)
     status.next_attempt_time = status.blocked_since = status.lock_queue_place = None
     status.awaits_permission = status.paused_since = None
@@ -54,7 +54,7 @@ def end_hook(status: JobStatus) -> HookStatus:
 
 
 def give_up_end_hook(status: JobStatus, message: str) -> None:
-    """Records the end hook as NotRun with this message, unless it has a result already."""
+    """Records the end hook as NotRun with this message, unless the hook has a result already."""
     hook = end_hook(status)
     if not hook.result:
         hook.result, hook.message, hook.waiting_since = HookResult.NOT_RUN, message, None
@@ -87,7 +87,7 @@ def advance_end_hook(
 
 
 def _lost_pod_may_run_until(job: ShellJob, status: JobStatus, lost_time: float, now: float) -> float | None:
-    """Returns until when the container of a vanished finishing pod may be running, or None if that time has passed.
+    """Returns the time until which a vanished finishing pod's container may run, or None if that time has passed.
 
     A pod vanishes if someone strips its finalizer. Its container may outlive it by the termination grace period, and
     a second finishing pod would run the end hook beside it.
@@ -97,7 +97,7 @@ def _lost_pod_may_run_until(job: ShellJob, status: JobStatus, lost_time: float, 
 
 
 def _watch_finishing_pod(job: ShellJob, status: JobStatus, pod: Attempt, now: float) -> EndHookStep:
-    """Waits for a living finishing pod to start and to end, and gives the end hook up if either takes too long."""
+    """Returns the deadline for a living finishing pod to start or to end, and gives the end hook up once it passes."""
     if not pod.start_time:
         return _wait_for_start(job, status, pod.start_problem, now)
     end_hook(status).message = None
@@ -122,7 +122,7 @@ def _close_finishing_try(status: JobStatus, pod: Attempt | None) -> None:
 
 
 def _request_finishing_pod(job: ShellJob, status: JobStatus, refusal: StartProblem | None, now: float) -> EndHookStep:
-    """Asks for the next finishing pod, or waits if the API server refuses it or the garbage collector would take it."""
+    """Returns a request for the next finishing pod, unless that pod was just refused or would be deleted at once."""
     hook = end_hook(status)
     if refusal:
         wake_times = _wait_for_start(job, status, refusal, now).wake_times
@@ -133,7 +133,7 @@ def _request_finishing_pod(job: ShellJob, status: JobStatus, refusal: StartProbl
 
 
 def _wait_for_start(job: ShellJob, status: JobStatus, problem: StartProblem | None, now: float) -> EndHookStep:
-    """Waits up to `startTimeout` for a finishing pod to be created and to start, and then gives the end hook up.
+    """Returns the deadline for a finishing pod to start, and gives the end hook up if waiting is hopeless.
 
     Unlike an attempt's wait, a wait for room on a node or in a quota counts too, as a job's deletion must end.
     """

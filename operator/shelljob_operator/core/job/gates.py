@@ -26,19 +26,19 @@ _MOST_NAMED_INPUTS = 5  # keeps the message about lost inputs short
 
 
 class Wait(NamedTuple):
-    """A gate's answer that the job must wait before it gets a pod."""
+    """A check's answer that the job must wait before it gets a pod."""
 
     display_status: DisplayStatus
-    wake_times: tuple[float | None, ...] = ()  # when to check again, if no event comes first
-    # The job's owner wants this wait (a suspension or a blackout), so it does not make the job late.
+    wake_times: tuple[float | None, ...] = ()  # the times at which to check again, if no change comes first
+    # The wait is a suspension or a blackout. The user wants such a pause, so it does not make the job late.
     is_pause: bool = False
     queue_place: float | None = None  # the job's place in its locks' queues, if it is waiting for locks
     is_for_quota: bool = False
-    frees_locks: bool = False  # a holder that has started nothing releases its locks, as it does in a pause
+    frees_locks: bool = False  # if the job has started nothing, it frees its locks, as it does when suspended
 
 
 class End(NamedTuple):
-    """A gate's answer that the job must end, with no further attempt."""
+    """A check's answer that the job must end, with no further attempt."""
 
     reason: Reason
     message: str
@@ -48,9 +48,9 @@ Gate = Callable[[ShellJob, JobStatus, JobFacts, float], Wait | End | None]
 
 
 def check(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
-    """Returns the answer of the first gate that holds the job back or ends it, or None if its pod may be created.
+    """Runs the checks that come before a new pod, and returns the first `Wait` or `End`, or None if all of them pass.
 
-    The gates record in `status` what they settle on the way, such as the pinned texts and a grant of locks.
+    The checks also write to `status`, such as the texts that they have read from ConfigMaps and a grant of locks.
     """
     for gate in _GATES:
         if answer := gate(job, status, facts, now):
@@ -59,9 +59,10 @@ def check(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait
 
 
 def update_start_deadline(job: ShellJob, status: JobStatus, problem: StartProblem, now: float) -> float | None:
-    """Starts the clock of `startTimeout` for this problem, unless it is running, and returns when it runs out.
+    """Returns the time at which the job's `startTimeout` runs out, and sets `status.blockedSince` if it is unset.
 
-    A wait for room on a node or in a quota does not count: it resets the clock, and None is returned.
+    A job has one such clock, which runs on when one problem follows another. A wait for room on a node or in a quota
+    does not count: `blockedSince` is then cleared, and None is returned.
     """
     if problem.awaits_capacity:
         status.blocked_since = None
@@ -72,7 +73,7 @@ def update_start_deadline(job: ShellJob, status: JobStatus, problem: StartProble
 
 
 def _check_spec(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
-    """Ends a job whose spec is invalid or superseded, and holds back one with fields that the operator doesn't know."""
+    """Ends an invalid job, or an unstarted job whose task has changed, and holds back a job with unknown fields."""
     if job.spec_error:
         return End(Reason.INVALID, job.spec_error)
     if not status.attempt and (size_problem := job_size_problem(job.spec)):
@@ -85,7 +86,7 @@ def _check_spec(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -
 
 
 def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
-    """Ends a job that would wait for ever: in a cycle, for a dependency with the wrong result, or a deleted parent."""
+    """Ends a job that would wait for ever: its `after` is circular or cannot be met, or its owner has gone."""
     if cycle := status.cycle or list(facts.cycle):
         status.cycle = cycle
         return End(Reason.INVALID, f"spec.after: these jobs wait for each other: {', '.join(cycle)}")
@@ -110,7 +111,7 @@ def _check_retry_delay(job: ShellJob, status: JobStatus, facts: JobFacts, now: f
 
 
 def _pin_config_maps(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
-    """Copies the script, files and hooks from the job's ConfigMaps into its status, or waits for a missing one."""
+    """Copies the texts of the job's ConfigMaps into its status, or holds back or ends the job if they are unusable."""
     if status.pinned or not config_map_texts.names_for_job(job):
         return None
     pinned = config_map_texts.pin(job, facts.config_maps)
@@ -160,7 +161,7 @@ def _mentioned_input_variables(job: ShellJob, status: JobStatus) -> set[str]:
 
 
 def _check_blackouts(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
-    """Holds the job back until the present blackout ends, and ends a job whose blackouts never do."""
+    """Holds the job back until the present blackout ends, and ends a job whose blackouts leave no gap."""
     try:
         blackout_end = blackouts.current_end(job.spec.blackouts, now)
     except BadSchedule as error:
@@ -172,7 +173,7 @@ def _check_blackouts(job: ShellJob, status: JobStatus, facts: JobFacts, now: flo
 
 
 def _check_parent_permission(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
-    """Holds back the first attempt of a parent's job until the parent lists the job as an active run.
+    """Holds back a job's first attempt until its schedule, task or alert lists the job as an active run.
 
     That list enforces the parent's concurrency policy, even on a job that a person creates while another is running.
     """
@@ -187,11 +188,11 @@ def _check_parent_permission(job: ShellJob, status: JobStatus, facts: JobFacts, 
 
 
 def _acquire_locks(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
-    """Grants the job all of its locks if it may have them now, and otherwise keeps it waiting in their queues."""
+    """Grants the job all of its locks if each has room for it, and otherwise keeps the job in the locks' queues."""
     if status.locks or not job.spec.locks:
         return None
     limits = {lock.name: lock.limit for lock in job.spec.locks}
-    # A job that has been paused goes to the back of the queues, whatever place it once inherited.
+    # A job that has been suspended or in a blackout goes to the back of the queues, whatever place it inherited.
     has_been_paused = status.paused_since or status.paused_seconds is not None
     inherited_place = None if has_been_paused else facts.inherited_place
     place = status.lock_queue_place or inherited_place or facts.locks.place_at_the_back(limits, now)
@@ -211,7 +212,7 @@ def _check_admission(job: ShellJob, status: JobStatus, facts: JobFacts, now: flo
 
 
 def _wait_or_fail(job: ShellJob, status: JobStatus, problem: StartProblem, now: float) -> Wait | End:
-    """Makes the job wait for a problem to go away, or ends it if the spec is invalid or `startTimeout` has run out."""
+    """Holds the job back while a problem lasts, or ends the job if it is invalid or `startTimeout` has run out."""
     if problem.is_invalid:
         return End(Reason.INVALID, problem.message)
     deadline = update_start_deadline(job, status, problem, now)
@@ -221,7 +222,7 @@ def _wait_or_fail(job: ShellJob, status: JobStatus, problem: StartProblem, now: 
 
 
 def _next_blackout(job: ShellJob, now: float) -> float | None:
-    """Returns when the job's next blackout opens, which turns a wait at any later gate into a pause."""
+    """Returns the time at which the job's next blackout opens, when a waiting job must be checked again."""
     return blackouts.next_opening(job.spec.blackouts, now)
 
 

@@ -1,4 +1,4 @@
-"""Builds what a new pod's supervisor is given: its plan, the script's environment variables, and the scripts."""
+"""Builds what a new pod's supervisor is given: the job's settings (the plan), its variables, and its scripts."""
 
 from shelljob_sidecar.protocol import layout
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult, JobOutcome, Plan, longest_stop_seconds
@@ -20,7 +20,7 @@ def input_variable(name: str) -> str:
 
 
 def start_hook_result(job: ShellJob, status: JobStatus) -> HookResult:
-    """Returns the start hook's result so far: that of its last run, Absent, Skipped, or NotRun if it is yet to run."""
+    """Returns the start hook's result so far: its last result, Absent, Skipped, or NotRun if it is yet to run."""
     if status.hooks.start_of_run and status.hooks.start_of_run.result:
         return status.hooks.start_of_run.result
     if not job.spec.hooks.config_map or (status.pinned and status.pinned.start_of_run is None):
@@ -82,7 +82,7 @@ def finishing_pod(job: ShellJob, status: JobStatus, number: int) -> StartRequest
 
 
 def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
-    """Returns the supervisor's plan for the attempt of this number, with the script's `SHELLJOB_*` variables."""
+    """Returns the settings and `SHELLJOB_*` variables that the supervisor is given for the attempt of this number."""
     spec = job.spec
     config_map_files = status.pinned.files if status.pinned else None
     return Plan(

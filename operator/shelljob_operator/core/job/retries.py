@@ -1,4 +1,4 @@
-"""Applies `spec.retry`: whether another attempt follows one that has ended, what that uses up, and the delay."""
+"""Applies `spec.retry` to an attempt that has ended: whether another follows, after what delay, and the counts."""
 
 from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, Reason, RetryBudget, Verdict, verdict_for
 
@@ -50,6 +50,6 @@ def apply_policy(job: ShellJob, status: JobStatus, ending: Ending, now: float) -
 
 
 def _retry_time(now: float, retry: Retry, first_delay: float, factor: float, earlier_retries: int) -> float:
-    """Returns when the next attempt may start: the delay grows by `factor` with each retry, up to `maxDelay`."""
+    """Returns the time of the next attempt. The delay grows by `factor` with each retry, up to `maxDelay`."""
     delay = first_delay * factor ** min(earlier_retries, _LARGEST_EXPONENT)
     return round(now + min(delay, max(retry.max_delay, first_delay)), 3)

@@ -72,7 +72,7 @@ def _is_restored_copy(context: JobContext) -> bool:
 def _may_leave_pod_behind(context: JobContext) -> bool:
     """Returns whether a job that is deleted with `--cascade=orphan` may go away while its pod runs on.
 
-    A holder may not: its locks would pass to a waiter while its script is still running.
+    A job that holds locks may not: its locks would pass to a waiter while its script is still running.
     """
     return context.is_orphaning_pod and not context.status.locks
 
@@ -87,7 +87,7 @@ def _state_of_living_pod(context: JobContext) -> State:
 
 
 def _step_restored_copy(context: JobContext) -> DisplayStatus | None:
-    """Keeps a restored copy from running and frees the locks in its copied status. Only a cancel ends the copy."""
+    """Keeps a job that was restored from a backup from running, and frees its locks. Only a cancel ends such a job."""
     status = context.status
     status.lock_queue_place = None
     if status.locks and _may_release_locks(context):
@@ -100,7 +100,7 @@ def _step_restored_copy(context: JobContext) -> DisplayStatus | None:
 
 
 def _step_at_gate(context: JobContext) -> DisplayStatus | None:
-    """Asks for the next attempt's pod if every gate lets the job pass, and otherwise makes the job wait or ends it."""
+    """Handles a job with no pod: requests the next attempt's pod if all checks pass, or delays or ends the job."""
     job, status = context.job, context.status
     # An attempt counts from the moment that its pod is seen, so a refusal or a crash before that spends no attempt.
     if (next_pod := job.pod_name(status.attempt + 1)) in context.pods:
@@ -125,7 +125,7 @@ def _step_at_gate(context: JobContext) -> DisplayStatus | None:
 
 
 def _record_wait(context: JobContext, wait: gates.Wait | None) -> None:
-    """Updates the status for a wait at a gate, or for the end of one: the paused time, the queue place, the locks."""
+    """Updates the status when a job with no pod starts or stops waiting: suspended time, queue place and locks."""
     status, is_paused = context.status, wait is not None and wait.is_pause
     if status.paused_since and not is_paused:
         status.paused_seconds = round((status.paused_seconds or 0) + context.now - status.paused_since, 3)
@@ -142,7 +142,7 @@ def _record_wait(context: JobContext, wait: gates.Wait | None) -> None:
 
 
 def _may_release_locks(context: JobContext) -> bool:
-    """Returns whether a holder may release its locks, and asks for a decision at the times when that may change.
+    """Returns whether a job may free its locks, and asks for a reconcile at the times when the answer may change.
 
     The holder must have no pod that may run, not even a finishing pod on a silent node, or the next holder would run
     beside that pod.
@@ -160,7 +160,7 @@ def _may_get_late_pod(context: JobContext) -> bool:
 
 
 def _step_starting(context: JobContext) -> DisplayStatus | None:
-    """Waits for the pod to start, and gives it up if it cannot start in time or may no longer start."""
+    """Handles a job whose pod has not started, and gives the pod up if it is too slow or may no longer start."""
     problem = context.pod.start_problem
     withdrawal_time = deadlines.withdrawal_time(context.pod, context.control.start_by)
     context.sync_with_pod()
@@ -184,7 +184,7 @@ def _give_up_pod(context: JobContext, reason: Reason, message: str) -> DisplaySt
 
 
 def _step_given_up(context: JobContext) -> DisplayStatus:
-    """Deletes a pod that the operator has given up on, as unable to start or as stuck."""
+    """Marks for deletion a pod that the operator has given up on, as unable to start or as stuck."""
     given_up = context.record.given_up
     assert given_up
     context.sync_with_pod()
@@ -195,7 +195,7 @@ def _step_given_up(context: JobContext) -> DisplayStatus:
 
 
 def _step_running(context: JobContext) -> DisplayStatus | None:
-    """Keeps a running pod's control up to date, and gives the pod up if its supervisor fails to enforce `timeout`."""
+    """Handles a running job: sends heartbeats, and gives the pod up if its supervisor fails to enforce `timeout`."""
     context.sync_with_pod()
     context.record.given_up = None
     deadline = deadlines.supervisor_deadline(context.job, context.status, context.pod)
@@ -208,7 +208,7 @@ def _step_running(context: JobContext) -> DisplayStatus | None:
 
 
 def _step_stopping(context: JobContext) -> DisplayStatus:
-    """Sends the interrupt to the pod and records it, and deletes the pod if it does not stop in time."""
+    """Sends the pod a request to stop and records that request, and deletes the pod if it does not stop in time."""
     record, cause, grace = context.record, context.stop_cause, context.control.grace or 0
     assert cause
     context.sync_with_pod()
@@ -222,7 +222,7 @@ def _step_stopping(context: JobContext) -> DisplayStatus:
 
 
 def _step_unreachable(context: JobContext) -> DisplayStatus | None:
-    """Waits for a pod whose node does not answer, and cancels the job if a person has deleted or unlocked it.
+    """Handles a job whose node does not answer: the job waits, unless a person has deleted or unlocked it.
 
     The step of the pod's last known state still runs, so that the node finds any interrupt when it comes back.
     """
@@ -253,7 +253,7 @@ def _may_abandon_silent_pod(context: JobContext, is_deleted: bool) -> bool:
 
 
 def _step_lost(context: JobContext) -> DisplayStatus | None:
-    """Closes an attempt whose pod has vanished as reclaimed, once the pod's container cannot still be running.
+    """Ends an attempt whose pod has vanished, with the reason Reclaimed, once its container cannot still be running.
 
     A pod vanishes if someone strips its finalizer. Its container may outlive it by the termination grace period.
     """
@@ -269,7 +269,7 @@ def _step_lost(context: JobContext) -> DisplayStatus | None:
 
 
 def _step_exited(context: JobContext) -> None:
-    """Closes the attempt whose pod has ended."""
+    """Records how the job's pod has ended, and then either schedules a retry or sets the job's result."""
     pod = context.pod
     assert pod.exit
     context.record.start_time = context.record.start_time or pod.start_time
@@ -296,7 +296,7 @@ def _step_orphaned(context: JobContext) -> DisplayStatus:
 
 
 def _step_finishing(context: JobContext) -> DisplayStatus | None:
-    """Sees the end hook through, then releases the job's locks and marks the job as finished."""
+    """Handles a job that has its result: gets the end hook run, then frees the locks and marks the job as finished."""
     job, status = context.job, context.status
     if job.is_unlocked and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
         finishing.give_up_end_hook(status, "the job was unlocked, so it gets no further pod")

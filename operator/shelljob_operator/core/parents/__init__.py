@@ -1,16 +1,23 @@
 """The decisions for parents: the schedules, tasks and alerts that make jobs. They do no I/O and are given the time.
 
-Start with `decide` in `schedule`, `task` or `alert`. All kinds share:
+Start with `decide` in the kind's own file:
+
+- `schedule`: `suspend`, `runAtStartup`, `disableAfterFailures`, manual runs, and the requests that hooks make.
+- `task`: whether a revision needs a run, rollbacks, and a task's outputs. `core.revision` computes the revision.
+- `alert`: when an alert starts a delivery, its rate limit, and the delay before a failed delivery is retried.
+  `minInterval` and the choice of events are in `core.alerts`.
+
+All kinds share:
 
 - `decision`: the jobs that a decision is given, and the actions that it returns.
-- `run_tracker`: how a run is queued, started, counted and written to the history.
-- `conditions`: a parent's reason, message, stalls and conditions.
+- `run_tracker`: how a run is queued, named, started, counted and written to the history.
+- `conditions`: the reason, message and conditions, and what counts as stalled.
 - `history_limits`: which finished jobs are deleted.
 
 Only schedules use:
 
-- `due_ticks`: which tick is due, by the cron line or `delayAfterRun`, and the jitter.
-- `concurrency`: `concurrencyPolicy`, and which waiting runs may start.
-- `disabling`: disabling, enabling and pauses.
+- `due_ticks`: which tick is due or missed, `delayAfterRun` and `jitter`. `core.ticks` gives a cron line's times.
+- `concurrency`: `concurrencyPolicy`, `startingDeadline` for waiting ticks, backfills, and the limit on active runs.
+- `disabling`: `shelljob disable` and `shelljob enable`, at once or for a period.
 - `run_after`: `runAfter`, by which one schedule follows another.
 """

@@ -1,4 +1,7 @@
-"""Applies a schedule's `concurrencyPolicy`: which ticks wait or are dropped, and which waiting runs may start."""
+"""Applies a schedule's `concurrencyPolicy`: which ticks wait or are dropped, and which waiting runs may start.
+
+A run for `runAtStartup` is treated like a tick's run, so a parameter named `tick` may be either.
+"""
 
 from ...api import history, names
 from ...api.parent import Run
@@ -24,7 +27,7 @@ def is_tick_or_startup(run: Run) -> bool:
 
 
 def due_time(tick: Run, jitter: float) -> float:
-    """Returns when a tick's run should start: at the tick, or at the end of the blackout that delays it, plus jitter.
+    """Returns the time at which a tick's run should start: the tick or the end of its blackout, plus jitter.
 
     Jitter applies after a blackout too, or all the runs that the blackout delayed would start together.
     """
@@ -66,6 +69,7 @@ def _why_drop_tick(tracker: ScheduleTracker, policy: str, tick: Run) -> str | No
     """Returns why the concurrency policy has no room for a new tick, or None if the tick may wait or start.
 
     Forbid drops a tick only for an earlier tick's run. Behind any other run, such as a manual run, the tick waits.
+    Allow drops a tick only if too many runs are active, or too many active runs have no job yet.
     """
     status = tracker.status
     if policy == "Forbid" and tick.trigger == "Startup" and (tracker.blocking_job or status.waiting):
@@ -105,7 +109,7 @@ def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
 def start_waiting_runs(
     tracker: ScheduleTracker, spec: ScheduleSpec, blackout_end: float | None, jitter: float, creation_time: float
 ) -> None:
-    """Activates the schedule's waiting runs that the concurrency policy and the blackouts allow to start now.
+    """Starts the schedule's waiting runs that may start now, and drops or cancels those that are too late or replaced.
 
     Backfills go after the other runs, one at a time and oldest first. `creation_time` is the schedule's own.
     """
@@ -138,7 +142,7 @@ def start_waiting_runs(
 
 
 def _note_scheduled_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, creation_time: float) -> None:
-    """Marks a starting backfill if it is for the latest tick or later, or advances `lastScheduleTime` for another run.
+    """Updates `lastScheduleTime` for a starting run, or marks a backfill that is for the latest tick or later.
 
     A marked backfill counts towards the schedule's last success and failures in a row, as any run does. The time
     advances here only in a schedule that has neither a cron line nor `runAfter` to advance it.
@@ -153,7 +157,7 @@ def _note_scheduled_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, c
 def _update_waiting_tick(
     tracker: ScheduleTracker, spec: ScheduleSpec, tick: Run, blackout_end: float | None, jitter: float
 ) -> None:
-    """Drops a waiting tick that is past `startingDeadline`, delays it during a blackout, or reports it if late."""
+    """Drops a waiting tick that is past `startingDeadline`, delays it during a blackout, or reports it as late."""
     due = due_time(tick, jitter)
     if spec.starting_deadline and tracker.now > due + spec.starting_deadline:
         tracker.discard(tick)
@@ -167,7 +171,7 @@ def _update_waiting_tick(
 
 
 def _report_if_late(tracker: ScheduleTracker, tick: Run, due: float, warn_after: float) -> None:
-    """Adds a "Late" incident, once, for a tick that has waited `warn_after` seconds behind another job.
+    """Tells alerts, once, that a tick's run is late, when the run has waited `warn_after` seconds behind another job.
 
     A job reports its own lateness, but a waiting tick has no job yet.
     """
@@ -209,7 +213,7 @@ def _may_start(tracker: ScheduleTracker, policy: str, run: Run) -> bool:
 
 
 def _replace_older_runs(tracker: ScheduleTracker, newest: Run, older_waiting: list[Run]) -> None:
-    """Cancels or drops the older runs and cancels the untracked jobs, to make way for `newest` under Replace.
+    """Applies the policy Replace: cancels the schedule's older jobs, and drops its older runs that have no job.
 
     `newest` inherits the earliest place that those runs had in the queues for locks. An active backfill goes on, as it
     is for another time and no later run does its work.

@@ -1,4 +1,4 @@
-"""Writes the reason, message and conditions of every kind of parent, and reports when a parent stalls.
+"""Writes the reason, message and conditions of a schedule, task or alert (a parent), and reports when it stalls.
 
 A parent stalls when it cannot make jobs until a person acts: its spec is invalid, the API server refuses its job, or
 an object that it names has been missing for too long.
@@ -14,7 +14,7 @@ _MESSAGE_LENGTH = 1000  # each condition repeats the message, which can quote te
 
 
 class ConditionRules(NamedTuple):
-    """The conditions that one kind of parent has, and its reasons for the problems that all kinds share."""
+    """The conditions of schedules, of tasks or of alerts, and their reasons for an invalid spec or a refused job."""
 
     types: tuple[ConditionType, ...]
     invalid_reason: str
@@ -23,7 +23,7 @@ class ConditionRules(NamedTuple):
 
 
 class ParentState(NamedTuple):
-    """The reason, message and readiness that a parent shows, unless its spec is invalid or a job is refused."""
+    """The reason, message and readiness that a schedule, task or alert shows if its spec and jobs are accepted."""
 
     reason: str
     message: str = ""
@@ -35,7 +35,7 @@ class ParentState(NamedTuple):
 def write_state(
     tracker: RunTracker[Any], rules: ConditionRules, state: ParentState, *, spec_error: str | None, refusal: str | None
 ) -> None:
-    """Sets the reason, message and conditions in a parent's status, and reports a stall that has just started.
+    """Sets the reason, message and conditions of a schedule, task or alert, and reports if it newly cannot make jobs.
 
     An invalid spec is shown first, then a refused job, and otherwise the kind's own `state`.
     """
@@ -64,7 +64,7 @@ def write_state(
 
 
 def _track_missing_object(tracker: RunTracker[Any], timeout: float | None) -> bool:
-    """Records since when an object that the parent names is missing, and returns whether `timeout` has passed since.
+    """Records since when an object that the spec names has been missing, and returns whether `timeout` has passed.
 
     `timeout` is None if nothing is missing. GitOps tools apply objects in any order, so a short absence is no stall.
     """
@@ -80,7 +80,7 @@ def _track_missing_object(tracker: RunTracker[Any], timeout: float | None) -> bo
 
 
 def _report_new_stall(tracker: RunTracker[Any], reason: str | None, message: str) -> None:
-    """Stores the reason of a stall, or None, and reports a new reason as a Kubernetes Event and to alerts."""
+    """Stores why no jobs can be made, or None, and reports a new reason as a Kubernetes Event and to alerts."""
     if reason and reason != tracker.status.stalled:
         tracker.add_notice(reason, message, warning=True)
         tracker.add_incident("Missed", reason, f"it has stalled: {message}")

@@ -11,17 +11,18 @@ from ..notices import Notice
 
 
 class ObservedJobs(NamedTuple):
-    """A parent's jobs by name, as its controller found them before a decision."""
+    """The jobs of one schedule, task or alert (their parent) by name, as the controller found them."""
 
     # The parent's jobs that are unfinished or still have its finalizer. A job is left out only if it is surely absent.
     own: Mapping[str, ShellJob]
-    of_earlier_parent: Mapping[str, ShellJob] = MappingProxyType({})  # the unfinished jobs of a deleted namesake
+    # The unfinished jobs of a deleted parent that had the same name.
+    of_earlier_parent: Mapping[str, ShellJob] = MappingProxyType({})
     refusal: str | None = None  # why the API server refused to create a job in the previous reconcile
 
 
 @dataclass
 class ParentDecision(Generic[Status]):
-    """A parent's new status and the actions to take. The controller applies the fields in their order."""
+    """The new status of a schedule, task or alert, and the actions that its controller then takes in this order."""
 
     status: Status
     notices: list[Notice] = field(default_factory=list)  # recorded as Kubernetes Events
@@ -32,4 +33,4 @@ class ParentDecision(Generic[Status]):
     remove_finalizer: list[str] = field(default_factory=list)  # the jobs that are to lose the parent's finalizer
     prune: bool = False  # whether to delete the finished jobs beyond the history limits
     create: list[Run] = field(default_factory=list)  # the runs whose jobs are to be created
-    wake: float | None = None  # when to decide again, even if nothing changes
+    wake: float | None = None  # the time at which to decide again, even if nothing changes

@@ -1,4 +1,4 @@
-"""Disables and enables a schedule, at once or for the periods that are called periods.
+"""Disables and enables a schedule, at once or for periods of time, which are stored in `status.pauses`.
 
 Unlike `spec.suspend`, this state is kept in the status, where a GitOps tool does not revert it.
 """
@@ -14,7 +14,7 @@ _MOST_PERIODS = 20  # keeps the status small
 
 
 def enable(tracker: ScheduleTracker, why: str) -> None:
-    """Enables the schedule if it is disabled, and then resets its count of failures in a row."""
+    """Enables a disabled schedule and resets its count of failures in a row. Does nothing to an enabled schedule."""
     status = tracker.status
     if status.disabled:
         status.disabled, status.disabled_by, status.failures_in_a_row = None, None, 0
@@ -24,8 +24,8 @@ def enable(tracker: ScheduleTracker, why: str) -> None:
 def disable(tracker: ScheduleTracker, by: DisabledBy, why: str) -> None:
     """Disables the schedule, and records the cause in its status.
 
-    Failures and periods do not overwrite an earlier cause, as a new spec or the period's end would then enable the
-    schedule too soon.
+    If the schedule is disabled already, only a request or a hook replaces the recorded cause. Were failures or a
+    disabled period to replace it, a new spec or the period's end would enable the schedule too soon.
     """
     status = tracker.status
     if not status.disabled:
@@ -35,9 +35,10 @@ def disable(tracker: ScheduleTracker, by: DisabledBy, why: str) -> None:
 
 
 def apply_requests(tracker: ScheduleTracker) -> None:
-    """Obeys new values of the schedule's enable and disable annotations, and starts or ends its periods.
+    """Obeys new values of the schedule's enable and disable annotations, and starts or ends its disabled periods.
 
-    Periods add up, so a request to disable a schedule never makes it run. Only a request to enable it removes them.
+    A new period is added to the earlier periods, so a request to disable a schedule never makes it run. Only a request
+    to enable the schedule removes the periods that are not over.
     """
     status = tracker.status
     periods = [*(status.disabled_periods or ()), *filter(None, (status.legacy_period, status.legacy_next_period))]
@@ -55,7 +56,7 @@ def apply_requests(tracker: ScheduleTracker) -> None:
 
 
 def _merge_periods(periods: list[DisabledPeriod]) -> list[DisabledPeriod]:
-    """Returns the periods in order of time, with periods that overlap or touch merged into one.
+    """Returns a schedule's disabled periods in order of time, with periods that overlap or touch merged into one.
 
     Past the limit on their number, the last period is extended to cover all later periods.
     """
@@ -70,7 +71,7 @@ def _merge_periods(periods: list[DisabledPeriod]) -> list[DisabledPeriod]:
 
 
 def _apply_periods(tracker: ScheduleTracker, periods: list[DisabledPeriod]) -> None:
-    """Stores the periods that are not over, disables the schedule during a period, and enables it after that period."""
+    """Stores the disabled periods that are not over, and disables or enables the schedule as they begin and end."""
     status = tracker.status
     is_disabled_by_period = status.disabled_by == "Window"
     past_ends = [period.until for period in periods if period.until and tracker.now >= period.until]

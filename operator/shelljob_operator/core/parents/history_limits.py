@@ -1,4 +1,4 @@
-"""Chooses which of a parent's finished jobs to delete, by the parent's history limits."""
+"""Chooses which finished jobs of a schedule, task or alert to delete, by its history limits."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -10,7 +10,7 @@ from ...api.task_spec import TaskSpec
 
 
 class HistoryLimits(NamedTuple):
-    """The numbers of succeeded jobs, and of failed or cancelled jobs, that a parent keeps."""
+    """The numbers of succeeded jobs, and of failed or cancelled jobs, that a schedule, task or alert keeps."""
 
     succeeded: int
     failed: int

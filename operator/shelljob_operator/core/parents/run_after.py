@@ -19,10 +19,11 @@ _MOST_UNCREATED = 20  # runs without a job, as each keeps its inputs in the stat
 def follow_finished_jobs(
     tracker: ScheduleTracker, follower: ShellCronJob, finished_jobs: Mapping[str, ShellJob], off_reason: str | None
 ) -> None:
-    """Handles each finished job of the followed schedule once, and lists those jobs in the follower's status.
+    """Queues or skips a follower's run for each newly finished job of the schedule in its `runAfter`.
 
     `off_reason` is set if the follower is suspended, disabled or invalid, and so starts no runs. The operator keeps
-    watching a finished job until `status.followed` lists it, and the job stays listed until it is labelled as settled.
+    watching a finished job until `status.followed` lists it, and the job stays listed until it leaves the operator's
+    cache.
     """
     status, followed = tracker.status, {}
     for name, job in sorted(finished_jobs.items(), key=lambda item: item[1].status.finish_time or 0):
@@ -39,7 +40,7 @@ def follow_finished_jobs(
 def _is_already_followed(status: ScheduleStatus, job: ShellJob) -> bool:
     """Returns whether the follower has handled this finished job of the followed schedule before.
 
-    The follower may be reconciled many times before the job is settled, and must not make a run each time.
+    The follower may be reconciled many times before the job leaves the cache, and must not make a run each time.
     """
     return (status.followed or {}).get(job.metadata.name) == job.metadata.uid
 

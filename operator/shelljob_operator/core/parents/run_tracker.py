@@ -1,4 +1,4 @@
-"""Tracks a parent's runs in its status: queues them, lets them start, counts their results and keeps the history.
+"""Tracks the runs of a schedule, task or alert (a parent): queues and starts them, and counts their results.
 
 A run is written to the status before its job is created, and the job carries a finalizer until the run has left the
 status. So a listed run without a job has never had one, and each run makes exactly one job whatever crashes. A job
@@ -23,7 +23,7 @@ _INCIDENT_MESSAGE_LENGTH = 300
 
 
 class EndedRun(NamedTuple):
-    """A run that is over, with its job and its line for the parent's history."""
+    """A run that is over, with its job and its line for `status.history`."""
 
     run: Run
     job: ShellJob | None  # None if the job has left no result
@@ -31,7 +31,7 @@ class EndedRun(NamedTuple):
 
 
 class RunTracker(Generic[Status]):
-    """Builds one decision for a parent: edits the runs in a copy of its status, and collects the actions to take.
+    """Builds one decision for a schedule, task or alert: edits a copy of its status, and collects the actions to take.
 
     Each `decide` function creates a tracker, changes `status` through it, and returns the result of `finish`.
     """
@@ -80,7 +80,7 @@ class RunTracker(Generic[Status]):
     # Requests by annotation
 
     def take_new_request(self, annotation: str) -> str | None:
-        """Returns the value of a request annotation on the parent if that value is new, and records it as seen."""
+        """Returns the value of a request annotation such as run-now if that value is new, and records it as seen."""
         value, seen = metadata_values.request_value(self._parent.metadata.annotations, annotation), self.status.requests
         is_new = metadata_values.request_value(seen, annotation) != value
         seen.pop(annotation, None)
@@ -113,7 +113,7 @@ class RunTracker(Generic[Status]):
             run.name = names.child_name(metadata.name, f"{metadata.uid[:5]}-{self.status.runs}")
 
     def activate(self, run: Run) -> None:
-        """Lists the run as active, which is the parent's permission for the run's job to start."""
+        """Lists the run in `status.active`, which permits its job to start, and gives the run a job name if need be."""
         self.assign_job_name(run)
         run.start_time = self.now
         self.status.active.append(run)
@@ -141,7 +141,7 @@ class RunTracker(Generic[Status]):
             self._decision.cancel.append(name)
 
     def supersede(self, run: Run) -> None:
-        """Has the controller annotate the run's job as superseded, which ends that job unless it has started."""
+        """Has the controller mark the run's job as out of date, which ends that job unless it has started."""
         job = self.job_of(run)
         if run.name and job and not job.is_superseded:
             self._decision.supersede.append(run.name)
@@ -180,7 +180,7 @@ class RunTracker(Generic[Status]):
         return EndedRun(run, job, line)
 
     def count_result(self, ended: EndedRun) -> None:
-        """Adds an ended run to the parent's history, and updates the last result and the count of failures in a row."""
+        """Adds an ended run to the history, updates the last result and the failures in a row, and notes a recovery."""
         status, line, job = self.status, ended.line, ended.job
         self._add_history_line(line)
         status.last_finish_time = max(line.time, status.last_finish_time or 0)
@@ -223,7 +223,7 @@ class RunTracker(Generic[Status]):
         self.add_incident("Missed", reason, message, run.name if run.created else None)
 
     def add_incident(self, event: IncidentEvent, reason: str, message: str, job: str | None = None) -> None:
-        """Appends an incident to the parent's status, where alerts find it.
+        """Appends an event for alerts, such as a missed run or a recovery, to `status.incidents`.
 
         A "Missed" incident marks the parent as troubled, and a "Recovered" incident clears that mark.
         """
@@ -246,12 +246,12 @@ class RunTracker(Generic[Status]):
     # Completing the decision
 
     def wake_at(self, time: float | None) -> None:
-        """Asks for the parent to be reconciled again by this time. The earliest time wins, and None is ignored."""
+        """Asks for another reconcile by this time. The earliest time that is asked for wins, and None is ignored."""
         if time is not None:
             self._decision.wake = min(time, self._decision.wake or time)
 
     def update_refusal(self) -> str | None:
-        """Stores and returns the API server's reason for refusing to create one of the parent's jobs, if it has.
+        """Stores and returns the API server's reason for refusing to create a run's job, or None if there is none.
 
         The reason stays in the status until no job is left to create.
         """

@@ -34,7 +34,7 @@ class ScheduleFacts:
     missing_in_dry_run: str | None = None  # a message about an object that the dry run found to be missing
     missing_parent: str | None = None  # a message about a schedule or task that the spec names and that is missing
     cycle: Sequence[str] = ()  # schedules that follow each other in a circle, starting with this schedule
-    followed_jobs: Mapping[str, ShellJob] = field(default_factory=dict)  # of `runAfter`: finished and not yet settled
+    followed_jobs: Mapping[str, ShellJob] = field(default_factory=dict)  # the cached, finished jobs of `runAfter`
     followed_success: SuccessfulRun | None = None  # the latest success of the schedule in `runAfter`
 
 
@@ -115,7 +115,7 @@ def _apply_callbacks(tracker: ScheduleTracker) -> list[str]:
 
 
 def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> None:
-    """Counts the results of the runs that have ended, and disables the schedule after too many failures in a row."""
+    """Counts the runs that have ended, reports replaced runs, and disables the schedule after too many failures."""
     status = tracker.status
     for ended in tracker.pop_ended_runs():
         earlier_failures = status.failures_in_a_row
@@ -133,7 +133,7 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
 
 
 def _new_manual_run(tracker: ScheduleTracker, facts: ScheduleFacts) -> Run:
-    """Returns a manual run for the present time. In a follower, its inputs come from the latest followed success."""
+    """Returns a manual run for the present time. With `runAfter`, it gets the followed schedule's latest outputs."""
     run = Run(trigger="Manual", scheduled_time=tracker.now)
     if success := facts.followed_success:
         run.inputs, run.lost_inputs = success.outputs, success.lost_outputs
@@ -141,7 +141,7 @@ def _new_manual_run(tracker: ScheduleTracker, facts: ScheduleFacts) -> Run:
 
 
 def _queue_run_for_hook(tracker: ScheduleTracker, run: Run, job_name: str, off_reason: ScheduleReason | None) -> None:
-    """Queues a run that a job's hook has asked for, or skips it if the schedule is suspended, disabled or invalid.
+    """Queues a run that a job's hook has asked for, or skips the run if the schedule is suspended, disabled or invalid.
 
     Without that exception, nothing could stop a schedule whose every run asks for another run.
     """
@@ -219,7 +219,7 @@ def _queue_startup_run(tracker: ScheduleTracker, schedule: ShellCronJob, spec: S
 
 
 def _advance_ticks(tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, caught_up_time: float) -> None:
-    """Handles the schedule's due tick, if any, then stores the time of the next tick and asks to wake for it.
+    """Handles the schedule's due tick, if any, then stores the time of the next tick and asks for a reconcile then.
 
     Under Forbid, a new leader leaves a tick alone until `caught_up_time` if a run is listed as active. That run's job
     may have ended while no operator was running, and must not cause the tick to be dropped.
@@ -267,7 +267,7 @@ def _was_a_tick_running(status: ScheduleStatus, time: float) -> bool:
 def _state_of(status: ScheduleStatus, spec: ScheduleSpec | None, missing: str | None) -> ParentState:
     """Returns the reason and message that a schedule shows, given any message about a missing object.
 
-    A schedule is Ready in each of these states, as deploys wait for Ready and must not hang on a pause.
+    A schedule is Ready in each of these states, as deploys wait for Ready and must not hang on a disabled schedule.
     """
     if spec and missing:
         timeout = spec.job_template.spec.start_timeout

@@ -55,7 +55,7 @@ _NO_FACTS = TaskFacts()
 def decide(
     task: ShellTask, jobs: ObservedJobs, template: Json | StartProblem, now: float, facts: TaskFacts = _NO_FACTS
 ) -> ParentDecision[TaskStatus]:
-    """Returns a task's new status, the job to create or supersede, and the time at which to decide again.
+    """Returns a task's new status, the job to create or mark as out of date, and the time at which to decide again.
 
     `template` is the job template with the current texts of its ConfigMaps, or the reason why it cannot be built.
     """
@@ -114,7 +114,7 @@ def _wait_for_missing_object(tracker: TaskTracker, spec: TaskSpec, reason: TaskR
 
 
 def _count_ended_run(tracker: TaskTracker, ended: EndedRun, spec: TaskSpec | None) -> None:
-    """Counts an ended run, stores it as the task's last run, and keeps its revision and outputs if it succeeded."""
+    """Counts an ended run and, unless it was cancelled before it started, records its revision, result and outputs."""
     status, run, job = tracker.status, ended.run, ended.job
     tracker.count_result(ended)
     if job and job.status.was_cancelled_before_start and job.is_superseded:
@@ -179,7 +179,7 @@ def _record_current_revision(tracker: TaskTracker, task: ShellTask, current: Tem
 
 
 def _supersede_outdated_runs(tracker: TaskTracker, current: TemplateHashes | None) -> None:
-    """Supersedes each active run that was not made from the current template, or discards it if it has no job.
+    """Marks the job of each active run that has an older template as out of date, and drops such a run with no job.
 
     Only the job itself knows for sure whether it has started, and it goes on if it has.
     """
@@ -194,7 +194,7 @@ def _supersede_outdated_runs(tracker: TaskTracker, current: TemplateHashes | Non
 
 
 def _requeue_if_requested(tracker: TaskTracker, run: Run) -> None:
-    """Puts a superseded manual run back at the front of the waiting runs, so that it runs with the new template."""
+    """Puts an outdated manual run back at the front of the waiting runs, so that it runs with the new template."""
     if run.request is not None:
         again = Run(trigger=run.trigger, scheduled_time=run.scheduled_time, request=run.request)
         tracker.status.waiting.insert(0, again)

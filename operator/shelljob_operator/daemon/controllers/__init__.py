@@ -1,6 +1,17 @@
-"""The controllers, which gather an object's facts from the cluster, ask `core` for a decision, and carry it out.
+"""The controllers, which read what a decision needs from the cluster, ask `core` for the decision, and carry it out.
 
-Start with `context`, which says what a controller is, and `kinds`, which lists the controller of each kind. `job` is
-the controller of ShellJobs. Schedules, tasks and alerts each have a controller built on the one for all parents.
-`finished_pods` deletes old pods before they overload their node.
+Come here to change what is watched, read or written. To change what an object does, go to `core`. To wake an object is
+to put it on the work queue, so that it is reconciled. Start with `context`.
+
+- `context`: what a controller is, and the services that all controllers share.
+- `kinds`: the list of the controllers, to which a new kind is added.
+- `job/`: the controller of ShellJobs.
+- `parent`: the base of the next three controllers, which creates, cancels and deletes their jobs.
+- `schedule`: dry-runs a schedule's template, and finds the finished jobs for `runAfter`.
+- `task`: reads a task's ConfigMaps.
+- `alert`: gives an alert its namespace's events, and creates its deliveries.
+- `alert_events`: looks up those events in the cache. What counts as an event is in `core.alerts.events`.
+- `alert_backlog`: which alerts must be reconciled for a new event, and which finished jobs must wait for them.
+- `cycles`: finds schedules or tasks that wait for each other in a circle.
+- `finished_pods`: deletes old pods before they overload their node. The limit is in `kube.finished_pod_limit`.
 """

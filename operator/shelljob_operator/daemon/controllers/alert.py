@@ -28,9 +28,9 @@ class AlertController(ParentController[ShellAlert]):
         self._backlog = AlertBacklog(context, self._events)
 
     async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
-        """Reconciles one alert and then wakes the finished jobs that waited for it. Returns when to run again.
+        """Reconciles one alert, queues the finished jobs that waited for it, and returns its next reconcile time.
 
-        For the name `ALL_ALERTS` it instead wakes each of the namespace's alerts that has something new to record.
+        For the name `ALL_ALERTS` it instead queues each of the namespace's alerts that has something new to record.
         """
         if name == ALL_ALERTS:
             has_more_work = self._backlog.wake_affected_alerts(namespace)
@@ -41,7 +41,7 @@ class AlertController(ParentController[ShellAlert]):
             self._backlog.wake_jobs_done_waiting(namespace, name)
 
     async def decide(self, parent: ShellAlert, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
-        """Gathers the events of the alert's namespace, and returns its decision with any delivery's template."""
+        """Gathers the events of the alert's namespace, and returns the decision and any new delivery's job template."""
         namespace = parent.metadata.namespace
         facts = AlertFacts(
             job_events=self._events.in_namespace(namespace),

@@ -1,4 +1,4 @@
-"""Wakes alerts for new events, and keeps a finished job until every alert that selects its events has stored them.
+"""Queues a reconcile of alerts that have new events, and keeps a finished job until its events are stored.
 
 The listeners here only note what has changed. Work that grows with a namespace's alerts or jobs is done from the work
 queue, so that a busy namespace does not delay the others.
@@ -33,7 +33,7 @@ class _Subscription:
     seen: frozenset[str] = frozenset()  # the IDs of the stored events
 
     def needs(self, job_event: JobEvent) -> bool:
-        """Returns whether the alert selects this event and has not stored it yet."""
+        """Returns whether the alert selects this event and has not stored the event yet."""
         if job_event.id in self.seen or not self.event_filter:
             return False
         return self.event_filter.matches(job_event.event, job_event.job_labels, job_event.parent_labels)
@@ -48,12 +48,12 @@ class _NamespaceBacklog:
     changed_alerts: set[str] = field(default_factory=set)  # the alerts whose subscriptions are out of date
     changed_jobs: dict[str, set[str]] = field(default_factory=dict)  # each job with the IDs of its earlier events
     has_new_incidents: bool = False
-    # Each finished job that cannot be settled yet, with the alerts that it waits for.
+    # Each finished job that must stay in the cache, with the alerts that it waits for.
     waiting_jobs: defaultdict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
 
 
 class AlertBacklog:
-    """Tracks which alerts have yet to store which jobs' events, and wakes those alerts and then the waiting jobs."""
+    """Tracks which alerts have yet to store which jobs' events, and queues a reconcile of those alerts and jobs."""
 
     def __init__(self, context: Context, event_finder: EventFinder) -> None:
         self._context = context
@@ -67,7 +67,7 @@ class AlertBacklog:
         context.result_readers.append(self._is_needed_by_an_alert)
 
     def _on_alert_change(self, old: Json | None, new: Json | None) -> None:
-        """Notes that an alert was created, changed or deleted, so that its subscription is rebuilt when next used."""
+        """Notes that an alert was created, changed or deleted, so that its event filter is rebuilt when next used."""
         namespace, name = name_of(new or old or {})
         backlog = self._namespaces.setdefault(namespace, _NamespaceBacklog())
         backlog.changed_alerts.add(name)
@@ -85,14 +85,14 @@ class AlertBacklog:
             self._context.queue.add(Key(ALERTS.kind, namespace, ALL_ALERTS))
 
     def _on_parent_change(self, old: Json | None, new: Json | None) -> None:
-        """Notes that a schedule's or task's incidents have changed, and queues a check of the namespace's alerts."""
+        """Notes a change to a schedule's or task's `status.incidents`, and queues a check of the namespace's alerts."""
         namespace = name_of(new or old or {})[0]
         if (backlog := self._namespaces.get(namespace)) and incidents_of(old) != incidents_of(new):
             backlog.has_new_incidents = True
             self._context.queue.add(Key(ALERTS.kind, namespace, ALL_ALERTS))
 
     def wake_affected_alerts(self, namespace: str) -> bool:
-        """Wakes the namespace's alerts that have a new event to store, or a stored ID to drop because its job has gone.
+        """Queues a reconcile of each alert in the namespace that has a new event to store or an old event's ID to drop.
 
         One call looks at a limited number of changed jobs. Returns whether any are left for another call.
         """
@@ -114,7 +114,7 @@ class AlertBacklog:
         return bool(backlog.changed_jobs)
 
     def wake_jobs_done_waiting(self, namespace: str, alert: str) -> None:
-        """Wakes the finished jobs that no alert needs any more, after a reconcile of `alert`.
+        """Queues a reconcile of the finished jobs that waited for `alert` and that no alert needs any more.
 
         That alert may have stored their events, may have been deleted, or may have stopped selecting them.
         """
@@ -131,7 +131,7 @@ class AlertBacklog:
             del self._namespaces[namespace]
 
     def _is_needed_by_an_alert(self, job: Json) -> bool:
-        """Returns whether any alert has yet to store an event of this finished job, and wakes each such alert.
+        """Returns whether any alert has yet to store an event of this finished job, and queues each such alert.
 
         The job keeps its finalizer until then. Otherwise a short TTL could delete a failed job before an alert saw it.
         """
@@ -150,7 +150,7 @@ class AlertBacklog:
         return self._events.of_job(job) if (job := self._context.jobs.get(namespace, job_name)) else []
 
     def _subscriptions(self, namespace: str) -> dict[str, _Subscription]:
-        """Returns the subscription of each alert in the namespace, after rebuilding any whose alert has changed."""
+        """Returns each alert's event filter and stored event IDs, after rebuilding those of any alert that changed."""
         backlog = self._namespaces[namespace]
         while backlog.changed_alerts:
             name = backlog.changed_alerts.pop()
@@ -161,7 +161,7 @@ class AlertBacklog:
 
 
 def _build_subscription(alert: Json, earlier: _Subscription | None) -> _Subscription:
-    """Builds an alert's subscription from its body, and reuses the `earlier` filter if the spec has not changed.
+    """Returns an alert's event filter and stored event IDs. The `earlier` filter is reused if the spec is unchanged.
 
     An alert that cannot be parsed selects no events, so that no job waits for that alert.
     """

@@ -1,4 +1,4 @@
-"""Finds the events and incidents that a namespace's alerts may report. It reads only the cache."""
+"""Finds in the cache what alerts may report: the events of jobs, and the `status.incidents` of schedules and tasks."""
 
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ _MOST_FOLLOWERS = 10  # that one event names, which keeps the message and the al
 
 
 def may_have_events(job: Json) -> bool:
-    """Returns whether a job is finished or late, and not yet labelled as settled, and so can have alert events.
+    """Returns whether a job may have events for alerts to store: it is finished or late, and lacks the settled label.
 
     A finished job gets that label once every alert has stored its events, and then leaves the cache.
     """
@@ -43,7 +43,7 @@ class _ParsedJob(NamedTuple):
 
 
 class EventFinder:
-    """Looks up, in the cache, the alert events of jobs and the incidents and followers of schedules and tasks."""
+    """Looks up in the cache the alert events of jobs, schedules and tasks, and the followers of schedules."""
 
     def __init__(self, context: Context) -> None:
         self.parent_stores = {resource.kind: context.cache.store(resource) for resource in (SCHEDULES, TASKS)}
@@ -104,7 +104,7 @@ class EventFinder:
         return found[:_MOST_FOLLOWERS]
 
     def parent_incidents(self, namespace: str) -> list[ParentIncidents]:
-        """Returns the incidents of each schedule and task in the namespace that has any."""
+        """Returns the `status.incidents` (missed runs, recoveries) of each of the namespace's schedules and tasks."""
         return [
             _read_incidents(events.PARENT_KINDS[kind], parent)
             for kind, index in self._parents_with_incidents.items()
@@ -122,7 +122,7 @@ def _parse_job(body: Json) -> _ParsedJob:
 
 
 def _read_incidents(short_kind: str, parent: Json) -> ParentIncidents:
-    """Extracts the incidents and labels from a parent's body. `short_kind` is "schedule" or "task"."""
+    """Returns a schedule's or task's `status.incidents` with its labels. `short_kind` is "schedule" or "task"."""
     metadata, status = parent["metadata"], parent["status"]
     template_labels = parent.get("spec", {}).get("jobTemplate", {}).get("metadata", {}).get("labels", {})
     return ParentIncidents(

@@ -32,13 +32,13 @@ class Context:
     pod_maker: PodMaker
     term: str  # identifies this operator's time as the leader; every new leader has another
     # Each function returns whether a parent, a dependent job, a follower or an alert has yet to copy a finished job's
-    # result. The job keeps its finalizer, and does not expire, until none of them has.
+    # result. The job keeps its finalizer, and does not expire, while any function returns True.
     result_readers: list[Callable[[Json], bool]] = field(default_factory=list)
     clock: Callable[[], float] = time.time
 
     def __post_init__(self) -> None:
         self._leading_since: float | None = None
-        # Released pods and settled jobs are left out, so that the cache holds only what is in play.
+        # The cache leaves out the pods that have lost our finalizer, and the finished jobs that need no more work.
         self.pods = self.cache.store(PODS, names.HELD_LABEL)
         self.jobs = self.cache.store(JOBS, f"!{names.SETTLED_LABEL}")
 
@@ -47,7 +47,7 @@ class Context:
         self.queue.add(Key(JOBS.kind, *name))
 
     def wake_if_finished(self, name: NamespacedName) -> None:
-        """Queues the named job if it is finished, so that its finalizer can go once its result has been copied."""
+        """Puts the named job on the work queue if it is finished, so that it can lose its finalizer."""
         if facts.is_finished(self.jobs.get(*name) or {}):
             self.wake_job(name)
 
@@ -70,7 +70,7 @@ class Controller(Protocol):
         """Registers what the controller watches, and which objects each change puts on the work queue."""
 
     async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
-        """Brings the named object one step toward its wanted state, and returns when to reconcile it again, if ever.
+        """Brings the named object a step toward its wanted state, and returns the time of its next reconcile or None.
 
         `after_failure` says that the object's last reconcile failed. The cache must then not be trusted, as a write
         that got no answer may have been stored.

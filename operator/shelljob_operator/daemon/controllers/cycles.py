@@ -1,4 +1,4 @@
-"""Finds schedules that follow each other, or tasks that wait for each other, in a cycle."""
+"""Finds cycles: schedules that follow each other, or tasks that wait for each other, in a circle."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from ..runtime.cache import NamespacedName, Store, name_of
 
 
 class CycleFinder:
-    """Finds cycles among the objects of one store, and wakes all members of a cycle when it forms or may have broken.
+    """Finds objects of one kind that wait for each other in a circle, and has them reconciled when that changes.
 
     `waits_for` is given an object's body, and returns the names of the objects that this object waits for.
     """
@@ -23,9 +23,10 @@ class CycleFinder:
         store.listen(self._on_change)
 
     def find(self, namespace: str, name: str) -> list[str]:
-        """Returns the names along a cycle that starts at this object, or an empty list if the object is in no cycle.
+        """Returns the names of the objects that wait for each other in a circle through this one, or an empty list.
 
-        Also wakes the members that were not known to be in a cycle, so that their statuses show the cycle too.
+        Also queues a reconcile of the members that were not known to be in a circle, so that their statuses show it
+        too.
         """
         cycle = cycle_through(name, lambda member: self._waits_for(self._store.get(namespace, member) or {}))
         self._cycles.pop((namespace, name), None)
@@ -38,7 +39,7 @@ class CycleFinder:
         return cycle
 
     def _on_change(self, old: Json | None, new: Json | None) -> None:
-        """Wakes all members of an object's cycle when that object is edited, recreated or deleted."""
+        """Queues a reconcile of all objects in a circular wait when one of them is edited, recreated or deleted."""
         if old and (not new or any(old["metadata"][key] != new["metadata"][key] for key in ("uid", "generation"))):
             for member in self._cycles.pop(name_of(old), ()):
                 self._wake((name_of(old)[0], member))

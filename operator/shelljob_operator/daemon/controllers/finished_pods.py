@@ -18,7 +18,7 @@ from .job.pods import job_uid
 
 
 class _FinishedPod(NamedTuple):
-    """A released pod that is kept for its logs, with the room that it takes on its node. The oldest sorts first."""
+    """A finished pod that is kept for its logs, with its size in its kubelet's list. The oldest pod sorts first."""
 
     creation_timestamp: str
     name: NamespacedName
@@ -67,7 +67,7 @@ class FinishedPodController:
             self._context.queue.add(Key(PODS.kind, *oldest.name))
 
     def _forget(self, name: NamespacedName) -> None:
-        """Stops counting the named pod against its node, and drops any plan to delete it."""
+        """Stops counting the named pod against its node, and cancels any queued deletion of that pod."""
         self._to_delete.pop(name, None)
         if not (pod := self._kept.pop(name, None)):
             return

@@ -1,4 +1,4 @@
-"""The base of the controllers for schedules, tasks and alerts: finds a parent's jobs, and applies its decision.
+"""The base of the controllers for parents (schedules, tasks and alerts): finds their jobs, and applies decisions.
 
 Start at `ParentController.reconcile`. The decisions themselves are made in `core.parents`.
 """
@@ -27,14 +27,19 @@ _QUOTA_SECONDS = 2  # for a ResourceQuota to learn that a job was deleted
 
 
 class DecisionWithTemplate(NamedTuple):
-    """A parent's decision, with the parent's body whose `spec.jobTemplate` the new jobs are to be built from."""
+    """The decision for a schedule, task or alert, together with the object from which its new jobs are built.
+
+    New jobs take their owner from the metadata of `template_body`, and their spec from its `spec.jobTemplate`. A
+    schedule passes its stored JSON. A task or an alert passes a copy whose spec holds only a template built for this
+    decision: with the texts of the task's ConfigMaps, or with the events to deliver. Never write that copy back.
+    """
 
     decision: ParentDecision[Any]
     template_body: Json
 
 
 class ParentController(ABC, Generic[ParentModel]):
-    """Reconciles one kind of parent: stores its status, and creates, cancels and deletes its jobs.
+    """Reconciles schedules, tasks or alerts: stores their status, and creates, cancels and deletes their jobs.
 
     A subclass gathers what its own kind's decision needs, in `decide`.
     """
@@ -61,7 +66,7 @@ class ParentController(ABC, Generic[ParentModel]):
 
     @abstractmethod
     async def decide(self, parent: ParentModel, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
-        """Gathers the facts that this kind of parent needs, and returns the decision that `core.parents` makes."""
+        """Gathers what this kind's decision needs, and returns that decision with the template for any new jobs."""
 
     @abstractmethod
     def history_limits(self, parent: ParentModel) -> HistoryLimits | None:
@@ -74,12 +79,12 @@ class ParentController(ABC, Generic[ParentModel]):
     # Indexes and listeners
 
     def _parent_with_finalizer_on(self, job: Json) -> list[str]:
-        """Returns the name of the job's parent, as an index key, if the job has this kind of parent's finalizer."""
+        """Returns the name of the schedule, task or alert whose finalizer the job has, as a list of index keys."""
         label = self.model.job_label
-        return [names.parent_name(job, label)] if label in job["metadata"].get("finalizers", []) else []
+        return [names.owner_name(job, label)] if label in job["metadata"].get("finalizers", []) else []
 
     def _parent_of_unfinished_job(self, job: Json) -> list[str]:
-        """Returns the name of the job's parent, as an index key, if this kind of parent made the unfinished job.
+        """Returns the name of the schedule, task or alert that made an unfinished job, as a list of index keys.
 
         The key is a name and not a UID, so that a recreated parent finds the jobs of the deleted parent. A restored
         copy of a job is not a run.
@@ -88,10 +93,10 @@ class ParentController(ABC, Generic[ParentModel]):
         is_run = self.model.job_label in annotations and names.TRIGGER_LABEL in metadata.get("labels", {})
         if not is_run or is_restored_copy(metadata.get("uid"), annotations) or is_finished(job):
             return []
-        return [names.parent_name(job, self.model.job_label)]
+        return [names.owner_name(job, self.model.job_label)]
 
     def _on_job_change(self, old: Json | None, new: Json | None) -> None:
-        """Wakes a job's parent if the job has finished, has gone, or has changed in another way that parents act on."""
+        """Queues a reconcile of a job's schedule, task or alert if the job has changed in a way that matters to it."""
         has_changed = _fields_that_wake_the_parent(old) != _fields_that_wake_the_parent(new)
         of_changed_job = self._jobs_with_finalizer.keys_of(new or old) if has_changed else set()
         of_ended_job = self._unfinished_jobs.keys_of(old) - self._unfinished_jobs.keys_of(new)
@@ -99,7 +104,7 @@ class ParentController(ABC, Generic[ParentModel]):
             self.wake(name)
 
     def _wake_newly_listed_jobs(self, old: Json | None, new: Json | None) -> None:
-        """Wakes the jobs that a parent has just listed as active, to start, or as waiting, to show that they wait."""
+        """Queues a reconcile of each job that is new in `status.active`, and so may start, or in `status.waiting`."""
         for run_list in ("active", "waiting"):
             for job_name in _job_names_in(new, run_list) - _job_names_in(old, run_list):
                 namespace = name_of(new or {})[0]
@@ -109,7 +114,7 @@ class ParentController(ABC, Generic[ParentModel]):
     # The reconcile
 
     async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
-        """Brings one parent and its jobs up to date, and returns when to reconcile that parent again, if ever.
+        """Brings one schedule, task or alert and its jobs up to date, and returns its next reconcile time or None.
 
         A job loses the parent's finalizer if the parent has gone or does not own the job. Only a live read of the
         parent can show that.
@@ -132,7 +137,7 @@ class ParentController(ABC, Generic[ParentModel]):
     async def _decide_and_apply(
         self, body: Json, own_jobs: dict[str, Json], refusal: str | None, *, was_read_live: bool
     ) -> float | None:
-        """Gets the decision for an existing parent and carries it out. Returns when to reconcile the parent again."""
+        """Gets the decision for a schedule, task or alert, carries it out, and returns the next reconcile time."""
         parent = self.model.load(body)
         await self._fetch_uncached_jobs(parent, body, own_jobs)
         unfinished = self._unfinished_jobs.get(*name_of(body))
@@ -147,7 +152,7 @@ class ParentController(ABC, Generic[ParentModel]):
         return await self._create_jobs(body, template_body, decision)
 
     async def _fetch_uncached_jobs(self, parent: ParentModel, body: Json, jobs: dict[str, Json]) -> None:
-        """Adds to `jobs` each job that the parent's status lists and the cache lacks, by reading that job live.
+        """Adds to `jobs` each job that the parent's status lists and the cache lacks, by asking the API server.
 
         The cache may lag, so only the API server can say that a job is absent.
         """
@@ -179,7 +184,7 @@ class ParentController(ABC, Generic[ParentModel]):
         return body
 
     def _retry_time(self, decision: ParentDecision[Any], delay: float) -> float:
-        """Returns the time `delay` seconds from now, or the decision's own wake time if that is earlier."""
+        """Returns the time `delay` seconds from now, or the decision's own next reconcile time if that is earlier."""
         return min(self.context.clock() + delay, decision.wake or float("inf"))
 
     # Existing jobs
@@ -187,7 +192,7 @@ class ParentController(ABC, Generic[ParentModel]):
     async def _update_jobs(
         self, parent: ParentModel, body: Json, decision: ParentDecision[Any], jobs: dict[str, Json]
     ) -> None:
-        """Cancels, supersedes and prunes the parent's jobs and removes their finalizers, as the decision says."""
+        """Cancels jobs, marks them as out of date, removes finalizers and deletes old jobs, as the decision says."""
         for name in decision.cancel:
             jobs[name] = await self._patch_job(jobs[name], {}, spec={"cancel": True})
         for name in decision.supersede:
@@ -209,7 +214,7 @@ class ParentController(ABC, Generic[ParentModel]):
             await self._patch_job(job, {"finalizers": others})
 
     async def _prune_finished_jobs(self, parent: ParentModel, body: Json) -> None:
-        """Deletes the parent's finished jobs beyond its history limits. It lists them live, as few are cached."""
+        """Lists the parent's jobs from the API server, and deletes the finished jobs beyond the history limits."""
         if not (limits := self.history_limits(parent)):
             return
         namespace, name = name_of(body)
@@ -225,7 +230,7 @@ class ParentController(ABC, Generic[ParentModel]):
     # New jobs
 
     async def _create_jobs(self, body: Json, template_body: Json, decision: ParentDecision[Any]) -> float | None:
-        """Creates the jobs of the decision's new runs, and returns when to reconcile the parent again.
+        """Creates the jobs of the decision's new runs, and returns the time of the parent's next reconcile.
 
         After a refusal the parent is reconciled at once, so that its status shows the refusal.
         """
@@ -254,7 +259,7 @@ class ParentController(ABC, Generic[ParentModel]):
         return job
 
     async def _refusal_message(self, error: ApiError, parent: Json, run: Run) -> str:
-        """Returns a status message for the API server's refusal to create a job, or raises an error that is no refusal.
+        """Returns a status message for the API server's refusal to create a job. Raises any other error again.
 
         "AlreadyExists" is no refusal if the job is the parent's own, as an earlier request may have landed late.
         """
@@ -291,7 +296,7 @@ def _job_names_in(parent: Json | None, run_list: str) -> set[str]:
 
 
 def _fields_that_wake_the_parent(job: Json | None) -> object:
-    """Returns the parts of a job that its parent acts on, so that two versions of the job can be compared."""
+    """Returns the parts of a job whose change calls for a reconcile of its schedule, task or alert."""
     if not job:
         return None
     metadata = [job["metadata"].get(name) for name in ("uid", "deletionTimestamp", "finalizers", "ownerReferences")]

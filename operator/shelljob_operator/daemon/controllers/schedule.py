@@ -32,11 +32,11 @@ def followed_schedules(schedule: Json) -> list[str]:
 
 
 def _schedule_of_finished_job(job: Json) -> list[str]:
-    """Returns the name of the job's schedule, as an index key, if the job is finished and not labelled as settled."""
+    """Returns the name of a finished job's schedule as an index key, until the job is labelled to leave the cache."""
     labels = job["metadata"].get("labels", {})
     is_run = names.TRIGGER_LABEL in labels and names.SCHEDULE_LABEL in labels
     if is_run and is_finished(job) and names.SETTLED_LABEL not in labels:
-        return [names.parent_name(job, names.SCHEDULE_ANNOTATION)]
+        return [names.owner_name(job, names.SCHEDULE_ANNOTATION)]
     return []
 
 
@@ -75,12 +75,12 @@ class ScheduleController(ParentController[ShellCronJob]):
         )
 
     def _wake_followers_of_job(self, old: Json | None, new: Json | None) -> None:
-        """Wakes the followers of a job's schedule when the job finishes, and again when it leaves the cache."""
+        """Queues a reconcile of a schedule's followers when its job finishes, and when the job leaves the cache."""
         for namespace, schedule in self._finished_jobs.keys_of(old) ^ self._finished_jobs.keys_of(new):
             self._wake_followers(namespace, schedule)
 
     def _on_schedule_change(self, old: Json | None, new: Json | None) -> None:
-        """Wakes the finished jobs that wait for a changed follower, and the followers of a new or deleted schedule."""
+        """Queues the finished jobs that a changed schedule follows, and the followers of a new or deleted schedule."""
         for namespace, schedule in self._followers.keys_of(old, new):
             for job in self._finished_jobs.get(namespace, schedule):
                 self.context.wake_job((namespace, job))
@@ -113,7 +113,7 @@ class ScheduleController(ParentController[ShellCronJob]):
         return DecisionWithTemplate(decide(parent, jobs, facts, self.context.clock()), body)
 
     async def _find_followed_jobs(self, follower: Json) -> dict[str, ShellJob]:
-        """Returns the finished jobs of the schedule that `follower` follows, except those labelled as settled.
+        """Returns the finished jobs of the schedule in `runAfter`, except jobs that are labelled to leave the cache.
 
         A job on which the cache and the follower's status disagree is read live. A stale cache could otherwise make
         the follower handle a job twice, or forget a job too soon.

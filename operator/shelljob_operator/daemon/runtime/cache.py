@@ -74,18 +74,15 @@ class Store:
         self._listeners: list[tuple[Listener, object]] = []
 
     def index(self, keys_of: Callable[[Json], Iterable[str]]) -> Index:
-        """Adds and returns an index of the objects by the keys that `keys_of` gives. Call this while the store is
-        empty.
-        """
+        """Adds and returns an index by the keys that `keys_of` gives. Call this only while the store is empty."""
         self._indexes.append(Index(keys_of))
         return self._indexes[-1]
 
     def listen(self, listener: Listener, ignored_source: object = None) -> None:
-        """Registers a function to call with the old and the new version of each object that is added, changed or
-        dropped.
+        """Registers a function that is called with the old and the new version of each object that changes.
 
-        The listener is not called for a change whose `source` is `ignored_source`, so a controller is not woken
-        by what it has just written or read itself.
+        The listener is not called for a change whose `source` is `ignored_source`, so no reconcile is caused
+        by what a controller has just written or read itself. A version is None if the object is new or has gone.
         """
         self._listeners.append((listener, ignored_source))
 
@@ -96,7 +93,7 @@ class Store:
         return self._objects.values()
 
     def put(self, body: Json, source: object = None) -> bool:
-        """Packs and stores the object if it is newer than the cached version, and returns whether it was stored.
+        """Shrinks and stores the object if it is newer than the cached version, and returns whether it was stored.
 
         Our own write is stored from its response, so its watch event is not newer and reaches no listener.
         """

@@ -106,7 +106,7 @@ class Informer:
             self.watch_metadata(NAMESPACES, None, on_seen, on_gone)
 
     async def list_all(self) -> None:
-        """Lists every kind into the cache, and returns once each has been listed or recorded as unserved."""
+        """Lists every kind into the cache. A kind that is forbidden or has no CRD is recorded in `unserved`."""
         for store in self._cache.stores.values():
             newest = max([await self._list_with_retries(store, namespace) for namespace in self._scopes])
             if newest:

@@ -67,9 +67,7 @@ class Lease:
             await asyncio.sleep(_POLL_SECONDS)
 
     async def renew_until_lost(self) -> None:
-        """Renews the lease at intervals, and returns once the renewals have failed for too long or another replica
-        holds it.
-        """
+        """Renews the lease at intervals, until renewals have failed for too long or another replica holds the lease."""
         interval = self._duration * _RENEW_SHARE
         has_failed = False
         while True:
@@ -118,9 +116,7 @@ class Lease:
         self._leading_until = sent_at + self._duration * _WRITE_SHARE
 
     async def _write(self, changes: Json) -> None:
-        """Writes changes to the Lease's spec, creating the Lease if need be. Fails if another replica has written
-        first.
-        """
+        """Updates or creates the Lease with these changes to its spec. Fails if another replica has written first."""
         body = {**self._body, "spec": self._body["spec"] | changes}
         if "resourceVersion" in body["metadata"]:
             self._body = await self._client.request("PUT", LEASES.path_of(body), body)

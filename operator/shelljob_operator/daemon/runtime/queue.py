@@ -45,8 +45,7 @@ Reconcile = Callable[[Key, bool], Awaitable[float | None]]
 
 
 class WorkQueue:
-    """A queue that reconciles each key in one task at a time, retries failures with a back-off, and has a timer per
-    key.
+    """A queue of objects to reconcile, with one reconcile at a time, a timer and a retry back-off for each object.
 
     The lanes are served in rotation, and urgent lanes, which stop jobs, go first. A lane runs up to
     `lane_concurrency` reconciles. Once `concurrency` reconciles run in all, each lane may still run one, so that no
@@ -74,7 +73,7 @@ class WorkQueue:
         return len(self._lane_of)
 
     def seconds_without_progress(self) -> float:
-        """Returns for how long reconciles have been running without any of them ending, or 0 if none is running."""
+        """Returns the seconds for which reconciles have run without any of them ending, or 0 if none is running."""
         return time.monotonic() - self._last_progress if self._running else 0
 
     def open(self) -> None:
@@ -136,7 +135,7 @@ class WorkQueue:
         self.add(key)
 
     def wake_at(self, key: Key, when: float | None) -> None:
-        """Sets the key's timer to add the key at the Unix time `when`, replacing any earlier timer. None cancels it."""
+        """Schedules a reconcile of the key at the Unix time `when`, in place of any earlier timer. None cancels it."""
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if when is not None:

@@ -1,11 +1,14 @@
 """The controller of ShellJobs, which drives the state machine in `core.job` against the API server.
 
-Start with `controller`, which watches jobs and pods, and `reconcile`, which makes one job's writes.
+Start with `controller` and `reconcile`.
 
-- `trackers`: gathers the facts for a decision, with the help of the next four modules.
-- `pods`: finds, creates and releases a job's pods.
-- `dependencies`: looks up the jobs and tasks in `spec.after`, and wakes the jobs that wait for them.
-- `locks`: tracks each lock's holders and waiters. `lock_takeover` makes granting safe after a change of leader.
+- `controller`: which changes put a job on the work queue, which jobs go first, and the pods of a job that has gone.
+- `reconcile`: the requests that carry out one decision, and their order. It also deletes a job whose TTL has run out.
+- `trackers`: gathers a decision's inputs, with the help of the next four modules, and notices a deleted namespace.
+- `pods`: finds and creates a job's pods, reads their Events, and removes their finalizer.
+- `dependencies`: looks up the jobs and tasks in `spec.after`. `core.job.dependencies` judges their results.
+- `locks`: keeps the table of each lock's holders and waiters current. Who acquires a lock next is in `core.locks`.
 - `quotas`: queues the jobs whose pods do not fit a ResourceQuota.
+- `lock_takeover`: makes it safe to grant locks after a change of leader.
 - `settled`: the label by which a finished job leaves the operator's memory.
 """

@@ -1,4 +1,4 @@
-"""The controller of ShellJobs: which changes wake a job, and how the job and its pods are fetched for a reconcile."""
+"""The controller of ShellJobs: which changes queue a reconcile of a job, and how the job and its pods are fetched."""
 
 from functools import partial
 from typing import ClassVar
@@ -59,8 +59,8 @@ class JobController:
     async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
         """Fetches the named job, cleans up the pods of any earlier job of that name, and reconciles the job.
 
-        Returns when to reconcile it again. After a failure the job and its pods are read live, not from the cache, as a
-        write that got no answer may have been stored.
+        Returns the time of the job's next reconcile, or None. After a failure the job and its pods are read from the
+        API server and not from the cache, as a write that got no answer may have been stored.
         """
         self.context.leading_since()  # the first call records the time
         if name == lock_takeover.WORK_QUEUE_NAME:
@@ -86,10 +86,10 @@ class JobController:
         return await reconcile.run(refused.problem if refused and refused.job_version == version_of(body) else None)
 
     async def _remove_stray_pod(self, pod: Json) -> None:
-        """Deletes a pod whose job has gone, and removes its finalizer.
+        """Deletes a pod whose job has gone, and removes the pod's finalizer once the pod holds no locks.
 
         A pod that holds locks keeps the finalizer until it has ended, which queues its job's name again. A pod that
-        has lost every sign of its job's UID is only released.
+        has lost every sign of its job's UID is not deleted, and only loses the finalizer.
         """
         if job_uid(pod):
             await self.context.client.delete(PODS, *name_of(pod), uid=pod["metadata"]["uid"])

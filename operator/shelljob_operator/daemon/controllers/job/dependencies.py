@@ -1,4 +1,4 @@
-"""Looks up the jobs and tasks that a job depends on (`spec.after`), and wakes the job when they change."""
+"""Looks up the jobs and tasks in a job's `spec.after`, and queues a reconcile of the job when they change."""
 
 from ....api import facts
 from ....api.job import ShellJob
@@ -26,7 +26,7 @@ def _job_name_in(key: str) -> str | None:
 
 
 def _awaited_keys(job: Json) -> set[str]:
-    """Returns the keys of the jobs and tasks whose changes must wake this job, with any reruns that it waits for."""
+    """Returns `job/NAME` or `task/NAME` for each job, rerun and task that this job is still waiting for."""
     status = job.get("status", {})
     if "outcome" in status or "after" not in job.get("spec", {}):
         return set()
@@ -63,7 +63,7 @@ class JobDependencies:
         return self._dependents.has(job["metadata"]["namespace"], _job_key(job["metadata"]["name"]))
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
-        """Wakes the jobs that wait for the changed job, and any finished job that no job waits for after the change."""
+        """Queues a reconcile of the jobs that wait for a changed job, and of finished jobs that nothing awaits now."""
         if _uid_and_finished(old) != _uid_and_finished(new):
             namespace, name = name_of(new or old or {})
             self._wake_dependents(namespace, _job_key(name))
@@ -72,7 +72,7 @@ class JobDependencies:
                 self._context.wake_if_finished((namespace, job_name))
 
     def _on_task(self, old: Json | None, new: Json | None) -> None:
-        """Wakes the jobs that wait for a task that has changed."""
+        """Queues a reconcile of the jobs that wait for a task that has changed."""
         namespace, name = name_of(new or old or {})
         self._wake_dependents(namespace, facts.dependency_key(None, name))
 
@@ -92,7 +92,7 @@ class JobDependencies:
         return states
 
     def next_poll_time(self, job: ShellJob) -> float | None:
-        """Returns when to look again at the tasks that the job waits for, or None if it waits for no task.
+        """Returns the time of the next look at the tasks that the job waits for, or None if it waits for no task.
 
         No watch event says that a task's ConfigMap has changed back, or that the job is old enough to trust the task.
         """
@@ -103,7 +103,7 @@ class JobDependencies:
         return trust_time if now < trust_time else now + revision.CONFIG_MAP_POLL_SECONDS
 
     def cycle_of(self, job: ShellJob) -> list[str]:
-        """Returns the names of jobs that wait for each other in a cycle through this job, or an empty list."""
+        """Returns the names of the jobs that wait for each other in a circle through this job, or an empty list."""
         namespace = job.metadata.namespace
 
         def waits_for(name: str) -> list[str]:
@@ -114,7 +114,7 @@ class JobDependencies:
         return dependencies.cycle_through(job.metadata.name, waits_for) if may_be_in_cycle else []
 
     async def _state_of_job(self, namespace: str, name: str) -> DependencyState:
-        """Returns the named job's state as a dependency, with the result and outputs of its latest rerun, if any."""
+        """Returns the named job's UID, result and outputs, for a job that waits for it. Its latest rerun counts."""
         if not (original := await self._load_job(namespace, name)):
             return DependencyState(is_schedule=self._schedules.get(namespace, name) is not None)
         latest = original
@@ -143,7 +143,7 @@ class JobDependencies:
         return ShellJob.load_outline(body) if body else None
 
     async def _state_of_task(self, job: ShellJob, name: str) -> DependencyState:
-        """Returns the named task's state as a dependency of `job`.
+        """Returns the named task's UID, result and outputs, for a `job` that waits for that task.
 
         The task counts as succeeded only if live reads of it and of its ConfigMaps show that the success is that of
         its current revision.

@@ -33,14 +33,14 @@ class _Progress:
     """How far the takeover of one namespace's locks has got."""
 
     jobs_to_fence: list[str] | None = None  # the next job is the last; None until the jobs have been listed
-    deferred_jobs: dict[str, None] = field(default_factory=dict)  # an ordered set of the new jobs to wake at the end
+    deferred_jobs: dict[str, None] = field(default_factory=dict)  # the new jobs to reconcile at the end, in order
 
 
 class LockTakeovers:
     """The takeovers by which a new leader rules out its predecessor's late grants of locks, one for each namespace."""
 
     def __init__(self, context: Context, on_job: Callable[[Json], None]) -> None:
-        """Sets up the takeovers, which call `on_job` with each job with locks that they list or fence."""
+        """Sets up the takeovers. They call `on_job` for each job that has `spec.locks` and that they list or patch."""
         self._context = context
         self._on_job = on_job
         self._under_way: dict[str, _Progress] = {}  # by namespace
@@ -60,7 +60,7 @@ class LockTakeovers:
         self._done.discard(namespace)
 
     def defer_if_new(self, job: Json) -> bool:
-        """Starts the takeover in the job's namespace if need be, and returns whether the job must wait for its end.
+        """Starts the takeover of the namespace's locks if need be, and returns whether the job must wait for it.
 
         A new job waits, unless it is being cancelled or deleted. Otherwise the takeover's write to the job could make
         the job's first status write fail, and a younger job would take its place in the lock's queue.
@@ -79,7 +79,7 @@ class LockTakeovers:
         return True
 
     async def advance(self, namespace: str) -> bool:
-        """Lists and fences the namespace's jobs for a limited time, and returns whether the takeover is done."""
+        """Works for a limited time on making an earlier leader's late grants fail, and returns whether that is done."""
         if not (progress := self._under_way.get(namespace)):
             return True
         clock, start_time = self._context.clock, self._context.clock()
@@ -100,7 +100,7 @@ class LockTakeovers:
         return True
 
     async def _list_jobs_to_fence(self, namespace: str) -> list[str]:
-        """Lists the namespace's jobs live, and returns the names of those to which a late grant may be on its way.
+        """Lists the namespace's jobs, and returns the names of the jobs that an earlier leader may be granting locks.
 
         These are the first waiters in each lock's queue, and the jobs with locks that are not yet in a queue.
         """
@@ -130,7 +130,7 @@ class LockTakeovers:
                 raise
 
     def _backlog(self) -> int:
-        """Returns how many jobs are yet to be fenced or are deferred by a takeover, for the backlog metric."""
+        """Returns how many jobs the takeovers have yet to patch or are delaying, for the metric `queue_depth`."""
         return sum(
             len(progress.deferred_jobs.keys() | set(progress.jobs_to_fence or ()))
             for progress in self._under_way.values()

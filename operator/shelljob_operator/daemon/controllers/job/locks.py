@@ -43,7 +43,7 @@ class _JobClaims:
 
 
 class JobLocks:
-    """The tracker of the locks in all namespaces, which wakes a waiter when it may acquire its locks."""
+    """The tracker of the locks in all namespaces, which queues a reconcile of each job that may acquire its locks."""
 
     def __init__(self, context: Context, job_pods: JobPods) -> None:
         self._context = context
@@ -60,7 +60,7 @@ class JobLocks:
         return self._locks.get(namespace) or Locks()
 
     def late_pod_until(self, name: NamespacedName) -> float:
-        """Returns until when a create request that got no answer may still produce a pod for the named holder.
+        """Returns the time until which an unanswered request may still create a pod for the named lock holder.
 
         The time is infinite until the takeover has listed the jobs, as an earlier leader's requests are unknown.
         """
@@ -68,7 +68,10 @@ class JobLocks:
         return self._late_pod_until.get(name, 0) if self.takeovers.has_listed(namespace) else inf
 
     def expect_late_pod(self, name: NamespacedName, requested_by: float | None = None) -> None:
-        """Notes that a request for the holder's pod, sent by the given time or else by now, may still create it."""
+        """Notes that an unanswered request may still create a lock holder's pod.
+
+        `requested_by` is the latest time at which that request can have been sent. The default is now.
+        """
         now = self._context.clock()
         self._late_pod_until[name] = min(requested_by or now, now) + LATE_WRITE_SECONDS
 
@@ -85,7 +88,7 @@ class JobLocks:
             self.record_job(name, None)
 
     def record_job(self, name: NamespacedName, body: Json | None) -> None:
-        """Updates the locks from a version of a job, or frees the job's claim if `body` is None as the job has gone.
+        """Updates the table of locks from a version of a job, or removes the job from the table if `body` is None.
 
         The controller calls this with every version that it reads or writes. An older version is ignored.
         """
@@ -99,7 +102,7 @@ class JobLocks:
             self._on_pod(None, pod)
 
     def _on_job_in_takeover(self, body: Json) -> None:
-        """Updates the locks from a job that the takeover has listed or fenced, and expects a late pod of a holder.
+        """Updates the locks from a job that a new leader has read, and notes that a holder's pod may yet appear.
 
         A list may be older than the cache by the time that it is read, and must not bring back a waiter that has left.
         """
@@ -115,7 +118,7 @@ class JobLocks:
             self.expect_late_pod(name, attempt.start_time if attempt else None)
 
     def _on_pod(self, old: Json | None, new: Json | None) -> None:
-        """Makes a living pod the holder of its job's locks if the job is not, as when the job was removed by force."""
+        """Counts a living pod as the holder of its job's locks if the job is not, as after a forced deletion."""
         namespace, name = name_of(new or old or {})
         claimant = pod_status.as_lock_holder(new) if new else None
         if new and claimant and self._is_job_of_pod_a_holder(new):
@@ -146,13 +149,13 @@ class JobLocks:
         self._apply_claims(name, claims)
 
     def tie_claim_to_version(self, name: NamespacedName, version: int) -> None:
-        """Records the resourceVersion on which the job's new claim is written: the write can succeed on no other."""
+        """Records the job's resourceVersion on which its new grant or queue place is written."""
         if (claims := self._claims.get(name)) and claims.write_version == inf:
             claims.write_version = version
             self._apply_claims(name, claims)
 
     def _apply_claims(self, name: NamespacedName, claims: _JobClaims) -> None:
-        """Enters the job in its namespace's locks by its unconfirmed claim, or else its stored one, or removes it."""
+        """Updates the job's entry in the table of locks. An unconfirmed grant or place overrides the stored one."""
         if claims.is_write_resolved():
             claims.unconfirmed = None
         if claimant := claims.unconfirmed or claims.stored:
@@ -164,7 +167,7 @@ class JobLocks:
         self._set_claimant(*name, claimant)
 
     def _set_claimant(self, namespace: str, key: str, claimant: Claimant | None) -> None:
-        """Replaces or removes a job's or pod's claim in the namespace's locks, and wakes the waiters that can go on."""
+        """Replaces or removes a job's or pod's entry in the table of locks, and queues the jobs that may now go on."""
         locks = self._locks[namespace]
         changed_locks = locks.update(key, claimant)
         self._wake_waiters(namespace, [job for job in locks.ready_waiters(changed_locks) if job != key])
@@ -172,14 +175,15 @@ class JobLocks:
             del self._locks[namespace]
 
     def _wake_waiters(self, namespace: str, job_names: list[str]) -> None:
-        """Queues the waiters that may acquire their locks. Nothing else would, as a waiter does not poll."""
+        """Queues a reconcile of these jobs, which may acquire their locks. A waiting job does not poll."""
         for job_name in job_names:
             self._context.wake_job((namespace, job_name))
 
     async def advance_takeover(self, namespace: str) -> float | None:
-        """Works on the takeover of the namespace's locks, and returns when to go on, or None once it is done.
+        """Continues a new leader's takeover of the namespace's locks, and returns the time to go on, or None if done.
 
-        It then wakes the waiters and the holders, as neither may acquire or release a lock before the takeover allows.
+        It also queues a reconcile of the holders and the first waiters, as none of them may acquire or release a lock
+        before the takeover allows.
         """
         is_done = await self.takeovers.advance(namespace)
         locks = self.in_namespace(namespace)

@@ -37,7 +37,7 @@ def _job_names_of(pod: Json) -> list[str]:
     if names.HELD_LABEL not in pod["metadata"].get("labels", {}) or not (job_uid(pod) or _has_finalizer(pod)):
         return []
     owner = _owning_job(pod).get("name", "")
-    return [owner if names.OBJECT_NAME.fullmatch(owner) else names.parent_name(pod, names.JOB_ANNOTATION)]
+    return [owner if names.OBJECT_NAME.fullmatch(owner) else names.owner_name(pod, names.JOB_ANNOTATION)]
 
 
 def _has_finalizer(pod: Json) -> bool:
@@ -56,7 +56,7 @@ class JobPods:
         self._requested_pods: dict[NamespacedName, str] = {}  # each job's newest pod, which its status may not name yet
 
     async def read_live(self, namespace: str, name: str) -> None:
-        """Lists the named job's unreleased pods from the API server, and makes the cache agree with that list."""
+        """Lists the named job's pods that have our finalizer from the API server, and makes the cache agree."""
         unlisted = self.by_job.get(namespace, name)
         selector = f"{names.HELD_LABEL},{names.JOB_LABEL}={names.label_value(name)}"
         for pod in await self._client.items(PODS, namespace, labelSelector=selector):
@@ -83,7 +83,7 @@ class JobPods:
         self._requested_pods.pop(job, None)
 
     async def of(self, job: ShellJob) -> dict[str, Json]:
-        """Returns the bodies of the job's unreleased pods, by name.
+        """Returns the job's pods that still have the operator's finalizer, by name.
 
         A pod that is in progress or has been requested, and is not cached, is read live. A pod also leaves the watch
         when someone removes its label, so only the API server can say that it is gone.
@@ -116,13 +116,13 @@ class JobPods:
         self._store.put(pod, self)
 
     async def as_attempt(self, pod: Json) -> Attempt:
-        """Returns the pod as the decisions see it, reading its Events if only they can say why it does not start."""
+        """Returns the pod's state as an `Attempt`, reading the pod's Events if only they can explain a delay."""
         warning = await self._blocking_warning(pod)
         self._pod_maker.learn_from(pod, warning)
         return pod_status.read_attempt(pod, warning)
 
     async def _blocking_warning(self, pod: Json) -> Json | None:
-        """Returns the latest Event that says why a pod has no sandbox, such as FailedMount, once it is old enough."""
+        """Returns the latest Event that says why a pod has no sandbox, such as FailedMount. A new pod gives None."""
         if not pod_status.is_waiting_for_sandbox(pod) or self._clock() < _first_poll_time(pod):
             return None
         selector = f"involvedObject.uid={pod['metadata']['uid']},type=Warning"
@@ -131,7 +131,7 @@ class JobPods:
         return max(warnings, key=version_of, default=None)
 
     def next_poll_time(self, pod: Json) -> float | None:
-        """Returns when to read the Events of a pod whose status does not say what it waits for, and None for others.
+        """Returns the time at which to read the Events of a pod that has no sandbox yet, or None for any other pod.
 
         The interval grows with the pod's age, so that a lasting problem costs few requests.
         """

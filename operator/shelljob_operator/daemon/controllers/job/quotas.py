@@ -76,7 +76,7 @@ class JobQuotas:
         self.join_queue(job)
 
     def join_queue(self, job: ShellJob) -> float | None:
-        """Puts the job in its quota's queue, and returns when it may try again, or None if another job is ahead."""
+        """Puts the job in its quota's queue, and returns the time of its next try, or None if another job is ahead."""
         name, place = (job.metadata.namespace, job.metadata.name), _place_of(job)
         if not (queue := self._queue_of(job)):
             return self._context.clock()
@@ -86,7 +86,7 @@ class JobQuotas:
         return queue.retry_time if queue.places[0] == place else None
 
     def leave(self, name: NamespacedName) -> None:
-        """Takes the job out of any quota's queue that it is in, and wakes the next job if this one was first."""
+        """Takes the job out of any quota's queue, and has the next job reconciled if this job was first."""
         if name not in self._waiting:
             return
         namespace, _ = name

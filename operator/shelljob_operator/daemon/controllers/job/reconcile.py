@@ -37,7 +37,7 @@ class JobReconcile:
         self.namespace, self.name = self.key
 
     async def run(self, refusal: StartProblem | None) -> float | None:
-        """Decides what to do for the job, stores its status, acts on its pods, and returns when to reconcile it again.
+        """Decides what to do for the job, stores its status, acts on its pods, and returns its next reconcile time.
 
         `refusal` is why the API server refused the job's pod in the reconcile before this one, if it did.
         """
@@ -69,7 +69,7 @@ class JobReconcile:
         return min(filter(None, (decision.wake, decision.expiry_time, *poll_times)), default=None)
 
     async def _store(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
-        """Writes the job's finalizer, its pod's control and its status, and records the Events and metrics.
+        """Writes the job's finalizer, any stop request or heartbeat for its pod, and its status, Events and metrics.
 
         A grant of locks is counted before the first await, so that no other job's reconcile can grant the same locks.
         """
@@ -85,7 +85,7 @@ class JobReconcile:
             self.context.metrics.count_job_change(self.namespace, old, decision.status)
 
     async def _write_finalizer_and_control(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
-        """Makes the writes that go before the status: adds the job's finalizer, and sends its pod any new control."""
+        """Adds the job's finalizer, and sends its pod any new stop request, grace period or heartbeat."""
         if decision.needs_finalizer:
             await self._patch_metadata(decision)
         if update := decision.control_update:
@@ -94,7 +94,7 @@ class JobReconcile:
             pod_bodies[update.name] = self.context.pods.put_if_present(patched, self.trackers.pods)
 
     async def _clean_up(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
-        """Deletes and releases the pods that the decision names, and removes the job's finalizer if it may go.
+        """Deletes pods and removes their finalizers as the decision says, and removes the job's finalizer if it may.
 
         First it confirms that the job is the stored version, also for the sake of a pod that is about to be created.
         """
@@ -124,22 +124,22 @@ class JobReconcile:
             self.is_live = True
 
     def _has_unread_result(self) -> bool:
-        """Returns whether a parent, a dependent job, a follower or an alert has yet to copy the job's result.
+        """Returns whether a schedule, task, alert or dependent job has yet to copy this job's result.
 
-        The last of these readers wakes the job when it has its copy.
+        The last of these readers puts the job on the work queue once it has its copy.
         """
         return any(needs_result(self.body) for needs_result in self.context.result_readers)
 
     async def _delete_expired_job(self) -> None:
-        """Deletes a job whose `ttlAfterFinished` has run out, unless its result is unread or it has changed since."""
+        """Deletes a job whose `ttlAfterFinished` has run out, unless it has changed or its result is still needed."""
         if not self._has_unread_result():
             version = self.body["metadata"]["resourceVersion"]
             await self.client.delete(JOBS, self.namespace, self.name, resourceVersion=version)
 
     async def _patch_metadata(self, decision: Decision) -> None:
-        """Brings the job's finalizer, UID annotation and settled label in line with the decision, in a single patch.
+        """Patches the job's finalizer, its UID annotation, and the label that takes a finished job out of the cache.
 
-        A finished job is left as it is until its result has been read.
+        A finished job is left as it is until every reader has copied its result.
         """
         metadata, is_finished = self.job.metadata, decision.status.finished
         if is_finished and self._has_unread_result():
@@ -168,7 +168,7 @@ class JobReconcile:
         self.job, self.is_live = ShellJob.load(body), True
 
     async def _create_pod(self, start: StartRequest) -> float:
-        """Creates the job's next pod, and returns when to reconcile the job again.
+        """Creates the job's next pod, and returns the time of the job's next reconcile.
 
         If the API server refuses the pod, the refusal is kept for the next reconcile, which is then due at once.
         """

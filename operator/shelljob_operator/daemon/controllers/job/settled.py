@@ -13,12 +13,15 @@ from ...runtime.queue import Key, WorkQueue
 
 
 def label_value(uid: str, generation: int, expiry_time: float | None = None) -> str:
-    """Returns the settled label's value, `UID.GENERATION[.EXPIRY]`: the job and spec that ended, and its expiry."""
+    """Returns the value of the label that takes a finished job out of the cache: `UID.GENERATION[.EXPIRY]`."""
     return f"{uid[:8]}.{generation}" + ("" if expiry_time is None else f".{math.ceil(expiry_time)}")
 
 
 def wake_when_due(queue: WorkQueue, job: Json) -> None:
-    """Queues a settled job at once if its spec has changed or it is a restored copy, and otherwise when it expires."""
+    """Schedules the next reconcile of a finished job that has left the cache.
+
+    That is at once if the job's spec has changed or the job is a restored copy, and otherwise when its TTL runs out.
+    """
     metadata, key = job["metadata"], Key(JOBS.kind, *name_of(job))
     parts = metadata["labels"][names.SETTLED_LABEL].split(".")
     if ".".join(parts[:2]) != label_value(metadata["uid"], metadata["generation"]):

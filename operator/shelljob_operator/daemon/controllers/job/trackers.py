@@ -1,4 +1,4 @@
-"""Holds what the job controller remembers between reconciles, and gathers from it the facts for a job's decision."""
+"""Holds what the job controller remembers between reconciles, and gathers from it the inputs of a job's decision."""
 
 from typing import Literal, NamedTuple
 
@@ -47,7 +47,7 @@ class JobTrackers:
         self._namespace_deletion_times.pop(namespace, None)
 
     def _on_namespace(self, namespace: Json) -> None:
-        """Notes that a namespace is being deleted, and urgently queues each job in it that has a pod, to be cancelled.
+        """Notes that a namespace is being deleted, and urgently queues its jobs that have pods, to cancel them.
 
         Kubernetes deletes the namespace's pods a few seconds later and allows no new ones, so each job must stop and
         run its end hook in the pod that it has.
@@ -60,7 +60,7 @@ class JobTrackers:
             self.context.queue.add(Key(JOBS.kind, *job), urgent=True)
 
     async def gather_facts(self, job: ShellJob, refusal: StartProblem | None) -> JobFacts:
-        """Returns the facts for a job's decision: its ConfigMaps, dependencies, parent's permission, locks and quota.
+        """Returns the inputs of a job's decision: its ConfigMaps, dependencies, permission to start, locks and quota.
 
         The facts that need a request come first. The rest are read after the last await, so that no other reconcile
         can change them before the decision is made.
@@ -87,7 +87,7 @@ class JobTrackers:
         )
 
     def _run_in_parent(self, job: ShellJob, list_name: Literal["active", "waiting"]) -> Json | None:
-        """Returns the job's entry in its cached parent's `status.active` or `status.waiting`, if it has one."""
+        """Returns the job's entry in `status.active` or `status.waiting` of its schedule, task or alert, or None."""
         if not (owner := job.parent):
             return None
         store = next((store for store in self.context.cache.stores.values() if store.resource.kind == owner.kind), None)
