@@ -274,6 +274,21 @@ def test_a_dead_url_neither_delays_nor_blurs_the_news_for_the_others():
     assert sum(event["count"] for event in alert.sent[1] if event.get("reached") == ["good"]) == 30
 
 
+def test_a_receipt_for_some_events_is_stored_with_those_only():
+    some = delivery_contract.receipt_word("some", [0, 2], event_count=3)
+    alert = Alert().sees_failures(3).delivers("ScriptFailed", reached=f"all {some}").waits()
+    assert alert.sent_fields("job", "reached")[1] == [
+        ("job-0", ["all", "some"]),
+        ("job-1", ["all"]),
+        ("job-2", ["all", "some"]),
+    ]
+
+
+def test_a_delivery_is_told_the_uid_of_its_alert():
+    alert = Alert().sees_failures()
+    assert {"name": delivery_contract.ALERT_UID_VARIABLE, "value": alert.body["metadata"]["uid"]} in alert.spec["env"]
+
+
 def test_a_delivery_that_never_ends_is_replaced():
     alert = Alert().sees_failures()
     (first,) = alert.jobs

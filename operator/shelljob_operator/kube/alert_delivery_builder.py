@@ -44,6 +44,7 @@ def build_job_template(alert: Json, spec: AlertSpec, events: Sequence[AlertEvent
                 "valueFrom": {"secretKeyRef": secret.to_json() | {"optional": True}},
             },
             {"name": delivery_contract.SOURCE_VARIABLE, "value": f"the key {secret.key} of the Secret {secret.name}"},
+            {"name": delivery_contract.ALERT_UID_VARIABLE, "value": alert["metadata"]["uid"]},
         ]
     job_spec["env"] = [*job_spec.get("env", []), *env]
     job_spec["files"] = job_spec.get("files", {}) | {EVENTS_FILE: _events_file_text(alert["metadata"], spec, events)}

@@ -154,9 +154,9 @@ def _count_ended_delivery(tracker: AlertTracker, ended: EndedRun) -> None:
     if _has_reached_every_url(ended):
         status.sending, status.failed_tries, status.fault, status.retry_time = [], 0, None, None
     else:
-        reached = outputs.get(delivery_contract.REACHED_OUTPUT, "").split()
-        for event in status.sending:
-            event.reached = sorted({*(event.reached or ()), *reached}) or None
+        reached = outputs.get(delivery_contract.REACHED_OUTPUT, "")
+        for position, event in enumerate(status.sending):
+            event.reached = sorted({*(event.reached or ()), *delivery_contract.receipts_for(position, reached)}) or None
         status.sending = condense(status.sending)
         status.fault = reported_error or f"{line.job}: {line.reason}: {line.message}"
         delay = _FIRST_RETRY_SECONDS * 2 ** min(status.failed_tries, 10)  # ten doublings exceed the longest delay
