@@ -1,36 +1,18 @@
 """Tests `shelljob-deliver`, and the message that each service would be sent. Nothing here leaves the machine."""
 
 import json
-import os
 import re
-import subprocess
-from pathlib import Path
-from unittest import mock
 
 import pytest
-import requests
 
 from shelljob_operator.api import delivery_contract
 from shelljob_operator.delivery.message import compose
 from shelljob_operator.delivery.receivers import Receiver, urls_in
-from shelljob_sidecar.protocol import outputs
 from tests import receivers
-from tests.support import SHELLJOB
+from tests.unit.delivering import FAILED, caught_requests, deliver, local_inbox, private_ca_recipe, send
 
 pytestmark = pytest.mark.filterwarnings("ignore:.imghdr. is deprecated")  # Apprise imports it
 
-FAILED = {
-    "event": "Failed",
-    "time": "2030-01-02T03:04:05.678Z",
-    "count": 1,
-    "job": "backup-1",
-    "parent": "schedule/backup",
-    "reason": "ScriptFailed",
-    "message": "the script failed",
-    "exitCode": 2,
-    "failedLine": 12,
-    "command": "shelljob describe backup-1 -n data",
-}
 MARKUP = "<!channel> @everyone <@U123> <at>Ann</at> *bold* [click](http://example.com) <b>x</b> ``` _after_ & é"
 SLACK = "https://hooks.slack.com/services/T0000000000/B0000000000/abcdefghijklmnopqrstuvwx"
 DISCORD = f"https://discord.com/api/webhooks/123456789012345678/{'a' * 64}"
@@ -39,42 +21,15 @@ TEAMS = "workflows://example.com:443/abcdef0123456789/signature"
 
 @pytest.fixture
 def inbox(tmp_path):
-    """Starts a webhook server and a mail server on this machine, and yields the record of what they receive."""
-    servers = receivers.start("127.0.0.1", tmp_path)
-    yield receivers.Inbox("127.0.0.1", tmp_path, *(server.server_address[1] for server in servers))
-    for server in servers:
-        server.shutdown()
-        server.server_close()
-
-
-def deliver(folder, urls, *events):
-    """Runs `shelljob-deliver` on the events, and returns the finished process and the outputs that it wrote.
-
-    If `urls` is None, the variable for the URLs is unset, as when their Secret is missing.
-    """
-    (folder / "events").write_text(json.dumps({"alert": "ops", "namespace": "data", "events": events}))
-    (folder / "outputs").write_text("")
-    env = {
-        delivery_contract.EVENTS_VARIABLE: folder / "events",
-        "SHELLJOB_OUTPUT": folder / "outputs",
-        "PATH": os.defpath,
-    }
-    env |= {delivery_contract.SOURCE_VARIABLE: "the key"} | (
-        {} if urls is None else {delivery_contract.URLS_VARIABLE: urls}
-    )
-    done = subprocess.run(
-        [Path(SHELLJOB).with_name(delivery_contract.COMMAND)], env=env, capture_output=True, text=True
-    )
-    return done, outputs.parse((folder / "outputs").read_bytes())[0]
+    with local_inbox(tmp_path) as inbox:
+        yield inbox
 
 
 def payload_for(url, *events):
     """Returns the JSON that Apprise would post to the URL for these events. The request is caught and not sent."""
-    answer = requests.Response()
-    answer.status_code, answer._content = 200, b"ok"
-    with mock.patch.object(requests.Session, "send", return_value=answer) as send:
-        assert Receiver(1, url).send("data", events) is None
-    ((request,),) = (call.args for call in send.call_args_list)
+    with caught_requests() as sent:
+        assert send(url, *events).error is None
+    (request,) = sent
     return json.loads(request.body)
 
 
@@ -182,3 +137,43 @@ def test_a_comment_after_a_url_is_no_receiver():
 def test_urls_that_differ_only_in_their_password_are_two_receivers():
     first, second = (f"json://user:{word}@127.0.0.1/" for word in ("one", "two"))
     assert Receiver(1, first).id != Receiver(2, second, [first]).id
+
+
+def test_the_hash_of_a_url_is_the_one_that_stored_alerts_have():
+    assert Receiver(1, "json://user:word@127.0.0.1/hook?code=1").id == "a36ae9c1"
+
+
+@pytest.mark.parametrize("options", ["", "?blocks=yes"])
+def test_slack_has_a_text_for_its_notification(options):
+    (attachment,) = payload_for(SLACK + options, FAILED | {"logTail": MARKUP})["attachments"]
+    assert attachment["fallback"] == "ShellJob in data: schedule/backup Failed"
+
+
+def test_in_teams_each_line_ends_twice():
+    card = payload_for(TEAMS, FAILED | {"logTail": "one\ntwo"})["attachments"][0]["content"]
+    lines = card["body"][-1]["text"].split("\n\n")
+    assert lines[1:4] == ["Its last lines:", r"\| one", r"\| two"]
+    assert not any("\n" in line for line in lines)
+
+
+@pytest.mark.parametrize(("options", "line"), [("", "ошибка" * 12), ("?format=markdown", "*" * 72)])
+def test_ntfy_gets_a_text_within_its_limit_in_bytes(options, line):
+    events = [FAILED | {"logTail": f"{line}\n" * 19 + "the cause"}] * 2
+    message = payload_for(f"ntfy://127.0.0.1/topic{options}", *events)["message"]
+    assert len(message.encode()) < 4096
+    assert message.count("the cause") == 2
+
+
+@pytest.mark.parametrize("kind", ["mail", "webhook"])
+def test_a_certificate_from_a_private_ca_is_refused_until_the_ca_is_added(inbox, tmp_path, kind):
+    ca = receivers.make_certificates(inbox.address, inbox.folder)
+    url = inbox.tls_mail_url if kind == "mail" else inbox.tls_webhook_url
+    done, written = deliver(tmp_path, url, FAILED)
+    assert (done.returncode, inbox.messages(kind)) == (1, [])
+    assert "has a TLS certificate that is from an unknown CA" in written[delivery_contract.ERROR_OUTPUT]
+
+    variables = {variable["name"]: ca for variable in private_ca_recipe()["jobTemplate"]["spec"]["env"]}
+    done, _ = deliver(tmp_path, url, FAILED, **variables)
+    (message,) = inbox.messages(kind)
+    assert (done.returncode, message["title"]) == (0, "ShellJob in data: schedule/backup Failed")
+    assert kind == "webhook" or message["tls"]

@@ -4,15 +4,19 @@ import json
 import logging
 import os
 import sys
-from concurrent.futures import ThreadPoolExecutor, as_completed
+import threading
+import time
 from pathlib import Path
 
 from ..api import delivery_contract
-from ..api.values import Json
+from .receipts import Receipts
 from .receivers import Receiver, urls_in
+from .services import Alert
 
 _MOST_URLS = 50  # so that their hashes and the errors fit in a job's outputs
 _LONGEST_ERROR_OUTPUT = 800
+_LONGEST_RECEIPTS_OUTPUT = 1200  # with the errors, within the 2,048 bytes that a job's outputs may have
+_SENDING_SECONDS = 60  # for all messages to one URL, at one a second to a paging service
 
 
 def main() -> None:
@@ -29,30 +33,47 @@ def main() -> None:
         errors = [f"{source} holds {len(urls)} URLs, and must hold 1 to {_MOST_URLS}"]
     else:
         urls = list(dict.fromkeys(urls))
-        errors = _send_to_all([Receiver(index + 1, url, urls[:index]) for index, url in enumerate(urls)], document)
+        receivers = [Receiver(index + 1, url, urls[:index]) for index, url in enumerate(urls)]
+        uid = os.environ.get(delivery_contract.ALERT_UID_VARIABLE, "")
+        alert = Alert(document["alert"], document["namespace"], uid, document["events"])
+        seconds = max(_SENDING_SECONDS, *(2 * receiver.answer_seconds for receiver in receivers))
+        errors = send_to_all(receivers, alert, seconds)
     if errors:
         _write_output(delivery_contract.ERROR_OUTPUT, "; ".join(errors)[:_LONGEST_ERROR_OUTPUT])
         sys.exit("\n".join(errors))
 
 
-def _send_to_all(receivers: list[Receiver], document: Json) -> list[str]:
-    """Sends the events in `document` to all receivers in parallel, and returns an error message for each that failed.
+def send_to_all(receivers: list[Receiver], alert: Alert, seconds: float) -> list[str]:
+    """Sends the alert's events to all receivers in parallel, and returns an error message for each that failed.
 
-    Each success is written to the job's outputs at once. So if one receiver hangs until the job is stopped, the others
+    A receiver that has not finished after `seconds` is left behind, since the alert's next delivery waits for this one.
+    The receipts are written to the job's outputs as each receiver finishes. So if the job is stopped, those receivers
     do not get the message a second time.
     """
-    with ThreadPoolExecutor(len(receivers)) as pool:
-        sends = {
-            pool.submit(receiver.send, document["namespace"], document["events"]): receiver for receiver in receivers
-        }
-        unreached = list(receivers)
-        for send in as_completed(sends):
-            if send.result() is None:
-                unreached.remove(sends[send])
-                print(f"{sends[send].name} has the message", flush=True)
-                reached = {receiver.id for receiver in receivers} - {receiver.id for receiver in unreached}
-                _write_output(delivery_contract.REACHED_OUTPUT, " ".join(sorted(reached)))
-    return [error for send in sends if (error := send.result())]
+    receipts = Receipts(alert.events)
+    errors: dict[Receiver, str | None] = {}
+    output_lock = threading.Lock()
+
+    def finish(receiver: Receiver, error: str | None) -> None:
+        with output_lock:
+            errors[receiver] = error
+            _write_output(delivery_contract.REACHED_OUTPUT, receipts.as_output(_LONGEST_RECEIPTS_OUTPUT))
+            if not error:
+                print(f"{receiver.name} has the message", flush=True)
+
+    def send(receiver: Receiver) -> None:
+        finish(receiver, receiver.send(alert, receipts))
+
+    # These are daemon threads, because the process would wait for the threads of a pool before it exits.
+    threads = {receiver: threading.Thread(target=send, args=(receiver,), daemon=True) for receiver in receivers}
+    deadline = time.monotonic() + seconds
+    for thread in threads.values():
+        thread.start()
+    for receiver, thread in threads.items():
+        thread.join(deadline - time.monotonic())
+        if receiver not in errors:
+            finish(receiver, receiver.record_no_answer(receipts))
+    return [error for receiver in receivers if (error := errors[receiver])]
 
 
 def _write_output(name: str, value: str) -> None:

@@ -28,8 +28,10 @@ def fenced(text: str) -> str:
     return "```\n" + text.replace("`", "`\N{ZERO WIDTH SPACE}") + "\n```"
 
 
-def compose(namespace: str, events: Sequence[Json], max_length: int, quote: Quote = indented) -> Message:
-    """Returns the message that reports these alert events, in at most `max_length` characters if that is possible.
+def compose(
+    namespace: str, events: Sequence[Json], max_length: int, quote: Quote = indented, length: Callable[[str], int] = len
+) -> Message:
+    """Returns the message that reports these alert events, with a `length` of at most `max_length` if that is possible.
 
     To make it fit, log lines are dropped first, and then the later events are only counted.
     """
@@ -43,7 +45,7 @@ def compose(namespace: str, events: Sequence[Json], max_length: int, quote: Quot
         parts = [_paragraph(event, log_lines, quote) for event in detailed[:shown]]
         if rest := [*detailed[shown:], *counted]:
             parts.append(f"{'And ' if shown else ''}{_counts_by_type(rest)}.\nSee: {rest[-1]['command']}")
-        if len(title) + len(body := "\n\n".join(parts)) <= max_length:
+        if length(title) + length(body := "\n\n".join(parts)) <= max_length:
             break
     return Message(title, body)
 

@@ -1,4 +1,4 @@
-"""Sends an alert's message to one Apprise URL, in the form that its service needs.
+"""Sends to one URL the alert events that it has not had yet, and records what has arrived.
 
 URLs hold credentials, so no name, hash or error message that this file produces reveals them.
 """
@@ -7,27 +7,15 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from apprise import Apprise, AppriseAsset, NotifyBase, NotifyFormat, NotifyType
+from apprise import NotifyBase
 
-from ..api.values import Json
-from .message import compose, fenced, indented
+from . import pagers, services, webhooks
+from .failures import NO_ANSWER, Failure
+from .receipts import Receipts
+from .services import Alert
 
-_ASSET = AppriseAsset(app_id="ShellJob", app_desc="ShellJob", image_url_mask="", image_url_logo="", async_mode=False)
-# Apprise's type for each type of alert event, worst first. A message has the type of its worst event.
-_NOTIFY_TYPES = {
-    "Failed": NotifyType.FAILURE,
-    "Late": NotifyType.WARNING,
-    "Missed": NotifyType.WARNING,
-    "Recovered": NotifyType.SUCCESS,
-    "Succeeded": NotifyType.SUCCESS,
-    "Test": NotifyType.INFO,
-}
-# These services read Markdown even in plain text, so a script's text goes in a code block. For other services,
-# Apprise escapes it.
-_MARKDOWN_SERVICES = ("Slack", "Discord", "Guilded", "Mattermost", "Google Chat", "Rocket.Chat", "Zulip")
-# These services have no @-mentions, and a program may read their messages, so a script's text is left unchanged.
-_SERVICES_WITHOUT_MENTIONS = ("JSON", "XML", "Form", "E-Mail")
-_MARGIN = 10  # characters left free for what a service puts between title and body
+# A service that does not answer may have taken the message all the same, so each further try may be another copy.
+_MOST_UNANSWERED_TRIES = 5
 _PASSWORD = re.compile(r"(?<=:)[^/@]*(?=@)|(?<=pass=)[^&]*|(?<=password=)[^&]*")
 
 
@@ -44,7 +32,7 @@ def urls_in(text: str) -> list[str]:
 
 
 class Receiver:
-    """One Apprise URL that an alert's messages are sent to.
+    """One URL that an alert's messages are sent to.
 
     Its `id` is a hash by which later deliveries know that it was reached, and its `name` is for error messages.
     """
@@ -52,17 +40,80 @@ class Receiver:
     def __init__(self, number: int, url: str, earlier: Sequence[str] = ()) -> None:
         """Prepares to send to `url`, which has this `number` in the alert's list and follows the `earlier` URLs."""
         self.id = _url_hash(url, earlier)
-        self._service = Apprise.instantiate(url, _ASSET)
+        self._url = url
+        self._service = services.load(url)
         scheme = re.match(r"[a-z0-9]{1,16}://", url)
         self.name = f"URL {number} ({self._service.service_name if self._service else (scheme and scheme[0]) or '?'})"
+        self.answer_seconds = self._service.socket_read_timeout if self._service else 0
 
-    def send(self, namespace: str, events: Sequence[Json]) -> str | None:
-        """Sends one message with the events that this receiver has not had yet. Returns an error message, or None."""
+    def send(self, alert: Alert, receipts: Receipts) -> str | None:
+        """Sends the events that this receiver has not had yet, and adds to `receipts`. Returns an error, or None."""
         if self._service is None:
-            return f"{self.name} is not a valid Apprise URL"
-        unsent = [event for event in events if self.id not in event.get("reached", ())]
-        cause = _notify(self._service, namespace, unsent) if unsent else None
-        return cause and f"{self.name} {cause}"
+            return f"{self.name} {webhooks.objection_to(self._url) or 'is not a valid Apprise URL'}"
+        tries = min((receipts.unanswered_tries(self.id, one) for one in receipts.unsent(self.id)), default=0)
+        if tries >= _MOST_UNANSWERED_TRIES:
+            return (
+                f"{self.name} did not answer {_MOST_UNANSWERED_TRIES} times, "
+                "and is not tried again until the next event or test message"
+            )
+        if tries % 2:
+            services.reverse_recipients(self._service)
+        send = self._send_to_pager if pagers.is_pager(self._service) else self._send_to_targets
+        failures = send(self._service, alert, receipts)
+        if NO_ANSWER in failures:
+            return self.record_no_answer(receipts)
+        return self._error(failures[0], receipts) if failures else None
+
+    def record_no_answer(self, receipts: Receipts) -> str:
+        """Counts an unanswered try for the events that this receiver has not confirmed, and returns the error."""
+        receipts.add_unanswered_try(self.id, _MOST_UNANSWERED_TRIES)
+        return self._error(NO_ANSWER, receipts)
+
+    def _error(self, failure: Failure, receipts: Receipts) -> str:
+        """Returns the error message for a failure, which also says if only some of the URL's targets are affected."""
+        is_partial = receipts.targets_with(self.id, receipts.unsent(self.id))
+        return f"{self.name} {failure}" + (", but some of its targets got the message" if is_partial else "")
+
+    def _send_to_targets(self, service: NotifyBase, alert: Alert, receipts: Receipts) -> list[Failure]:
+        """Sends the unsent events, and returns the failures.
+
+        They make one message, unless some of the URL's targets already have some of the events.
+        """
+        batches: dict[frozenset[str], list[int]] = {}
+        for position in receipts.unsent(self.id):
+            batches.setdefault(receipts.targets_with(self.id, [position]), []).append(position)
+        return [failure for batch in batches.values() if (failure := self._notify(service, alert, receipts, batch))]
+
+    def _send_to_pager(self, service: NotifyBase, alert: Alert, receipts: Receipts) -> list[Failure]:
+        """Opens and closes the incidents that the unsent events call for, and returns the failures."""
+        unsent = {position: alert.events[position] for position in receipts.unsent(self.id)}
+        pages, needless = pagers.plan(alert.uid, unsent)
+        receipts.add(self.id, needless)
+        failures: dict[str, Failure] = {}
+        for page in pages:
+            if page.incident in failures:  # closed now and opened by the retry, the incident would stay open
+                continue
+            with pagers.addressed(service, page):
+                if failure := self._notify(service, alert, receipts, page.positions, page.closes):
+                    failures[page.incident] = failure
+            if failure == NO_ANSWER:  # each further page would hold up the delivery just as long
+                break
+        return list(failures.values())
+
+    def _notify(
+        self, service: NotifyBase, alert: Alert, receipts: Receipts, positions: list[int], closes: bool | None = None
+    ) -> Failure | None:
+        """Sends one message, with the events at these positions, to the URL's targets that do not have them."""
+        with services.tracking_targets(
+            service,
+            has_message=lambda target: receipts.has_target(self.id, target, positions),
+            on_arrival=lambda target: receipts.add_target(self.id, target, positions),
+        ):
+            events = [alert.events[position] for position in positions]
+            failure = services.notify(service, alert._replace(events=events), closes)
+        if not failure:
+            receipts.add(self.id, positions)
+        return failure
 
 
 def _url_hash(url: str, earlier: Sequence[str]) -> str:
@@ -73,40 +124,3 @@ def _url_hash(url: str, earlier: Sequence[str]) -> str:
     without_password = _PASSWORD.sub("", url)
     lookalikes = sum(_PASSWORD.sub("", other) == without_password for other in earlier)
     return hashlib.sha256((without_password + "\n" * lookalikes).encode(errors="replace")).hexdigest()[:8]
-
-
-def _notify(service: NotifyBase, namespace: str, events: Sequence[Json]) -> str | None:
-    """Composes a message of the alert events and sends it through Apprise. Returns why that failed, or None."""
-    reads_markdown = str(service.service_name) in _MARKDOWN_SERVICES
-    if str(service.service_name) not in _SERVICES_WITHOUT_MENTIONS:
-        events = [_without_mentions(event) for event in events]
-    title, body = compose(namespace, events, service.body_maxlen - _MARGIN, fenced if reads_markdown else indented)
-    kinds = {event["event"] for event in events}
-    result = Apprise(service, asset=_ASSET).notify(
-        title=title,
-        body=body,
-        body_format=NotifyFormat.MARKDOWN if reads_markdown else NotifyFormat.TEXT,
-        notify_type=next(kind for event, kind in _NOTIFY_TYPES.items() if event in kinds),
-    )
-    return None if result else _failure_from_log(" ".join(entry.message for entry in result.logs()))
-
-
-def _without_mentions(event: Json) -> Json:
-    """Returns a copy of an alert event whose texts cannot mention anyone in a chat, as `@everyone` would.
-
-    Every service's mentions start with `@` or `<`, and an invisible space after that character disarms them.
-    """
-    texts = {key: event[key] for key in ("message", "detail", "logTail") if key in event}
-    return event | {key: re.sub(r"[@<]", "\\g<0>\N{ZERO WIDTH SPACE}", text) for key, text in texts.items()}
-
-
-def _failure_from_log(log: str) -> str:
-    """Returns a short phrase that says why a message was not sent, worked out from Apprise's log.
-
-    The log itself can quote a token, so none of its text is passed on.
-    """
-    if status := re.search(r"error=([1-5][0-9][0-9])\b", log):
-        return f"answered with HTTP status {status[1]}"
-    if "submitting email" in log:
-        return "could not be reached, or refused the login or the mail"
-    return "could not be reached" if "connection error" in log.lower() else "did not take the message"
