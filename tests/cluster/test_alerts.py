@@ -5,9 +5,11 @@ import json
 import pytest
 
 from shelljob_operator.kube.resources import ALERTS, EVENTS, JOBS
+from tests import receivers
 from tests.cluster.alerting import alert, inbox_on_the_node, secret, watch_with
 from tests.cluster.harness import api, leader_pod, node, pid_of
 from tests.support import conditions, manifest, until
+from tests.unit.delivering import private_ca_recipe
 
 
 @pytest.fixture
@@ -55,6 +57,36 @@ def test_a_missing_secret_and_bad_urls_are_named_without_credentials(ns, inbox):
     logs = ns.logs(status["lastJob"])
     assert "URL 3 (JSON) has the message" in logs
     assert "hunter2" not in json.dumps([ns.items(kind) for kind in (ALERTS, JOBS, EVENTS)]) + logs
+
+
+def test_mail_over_tls_arrives_once_its_private_ca_is_added_as_the_manual_says(ns, inbox):
+    ca = receivers.make_certificates(inbox.address, inbox.folder)
+    watch_with(ns, secret(inbox.tls_mail_url, inbox.tls_webhook_url), alert())
+    status = ask_for_a_test(ns, "1")
+    assert not status["test"]["delivered"]
+    for name in ("URL 1 (E-Mail)", "URL 2 (JSON)"):
+        assert f"{name} has a TLS certificate that is from an unknown CA" in status["message"]
+    assert inbox.messages("mail") == inbox.messages() == []
+
+    ns.kubectl("create", "configmap", "private-ca", f"--from-file=ca.crt={ca}")
+    ns.apply(alert(**private_ca_recipe()))
+    (mail,) = await_messages(ns, inbox, "mail")
+    assert mail["tls"]
+    assert "this alert reaches you" in mail["message"]
+    assert await_messages(ns, inbox)[0]["events"][0]["event"] == "Test"
+    assert conditions(ns.await_fields("ops", ALERTS, reason="Idle"))["Delivered"]
+
+
+def test_the_image_of_a_delivery_trusts_the_public_cas(ns):
+    watch_with(ns, alert())
+    image = ns.get(ask_for_a_test(ns, "1")["lastJob"])["spec"]["image"]
+    # Without these variables, only the system's own store can supply the CAs.
+    count = "import ssl; print(len(ssl.create_default_context().get_ca_certs()))"
+    script = f"count=$(env -u SSL_CERT_FILE -u SSL_CERT_DIR python3 -c '{count}')\nshelljob output cas $count"
+    ns.apply(manifest("count", image=image, script=script))
+    status = ns.finished("count")
+    assert status["phase"] == "Succeeded", status
+    assert int(status["outputs"]["cas"]) > 0
 
 
 def test_a_script_delivers_the_events_of_a_selected_task(ns):
