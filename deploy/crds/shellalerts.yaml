@@ -2768,7 +2768,8 @@ spec:
                     reached:
                       items: {type: string}
                       type: array
-                      description: Hashes of the URLs that have already received the event.
+                      description: Hashes of the URLs, and of their targets such as mail addresses, that have already received
+                        the event. A hash with `#` records a try that the URL did not answer.
                   required: [event, time]
                   type: object
                 type: array
@@ -2802,7 +2803,8 @@ spec:
                     reached:
                       items: {type: string}
                       type: array
-                      description: Hashes of the URLs that have already received the event.
+                      description: Hashes of the URLs, and of their targets such as mail addresses, that have already received
+                        the event. A hash with `#` records a try that the URL did not answer.
                   required: [event, time]
                   type: object
                 type: array
@@ -2843,7 +2845,8 @@ spec:
                           reached:
                             items: {type: string}
                             type: array
-                            description: Hashes of the URLs that have already received the event.
+                            description: Hashes of the URLs, and of their targets such as mail addresses, that have already
+                              received the event. A hash with `#` records a try that the URL did not answer.
                         required: [event, time]
                         type: object
                         description: The latest repeat that is held back, with the count of all the repeats.

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 
 from shelljob_operator.daemon.pod_maker import PodMaker
-from shelljob_operator.kube import runtime_delivery
+from shelljob_operator.kube import supervisor_volume
 from shelljob_operator.kube.client import Client
 from shelljob_operator.kube.resources import PODS
 from tests.cluster.harness import BUSYBOX, FIRST_NODE, KIND, TESTBED, api, kubectl, request, signal_component
@@ -21,7 +21,7 @@ def first(script, **fields):
 def test_the_runtime_comes_as_an_image_volume(ns):
     ns.start("shelljob output ran yes", **BUSYBOX)
     assert (ns.finished()["outputs"], ns.status()["attempt"]) == ({"ran": "yes"}, 1)
-    assert (bool(runtime_delivery.mounted_image(ns.pod())), ns.pod()["spec"].get("initContainers")) == (True, None)
+    assert (bool(supervisor_volume.mounted_image(ns.pod())), ns.pod()["spec"].get("initContainers")) == (True, None)
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_where_image_volumes_are_forbidden_the_init_container_brings_the_runtime
     assert (strict.finished()["attempt"], strict.logs()) == (1, "4711\n")
     pod = strict.pod()
     assert (pod["spec"]["initContainers"][0]["name"], pod["status"]["qosClass"]) == (
-        runtime_delivery.INIT_CONTAINER,
+        supervisor_volume.INIT_CONTAINER,
         "Guaranteed",
     )
 
@@ -103,7 +103,7 @@ def test_the_charts_pull_secret_does_not_hide_the_accounts(ns):
     async def secrets(**pod):
         job = Job(metadata={"namespace": ns.name}, image="private", pod={"spec": pod})
         async with Client() as client:
-            maker = PodMaker(client, runtime_delivery.ImageSettings("sidecar", pull_secrets=("ours",)))
+            maker = PodMaker(client, supervisor_volume.ImageSettings("sidecar", pull_secrets=("ours",)))
             made = await maker.create(job.job, job.starts[0], dry_run=True)
         return [secret["name"] for secret in made["spec"]["imagePullSecrets"]]
 
@@ -136,4 +136,4 @@ def test_a_node_that_cannot_mount_an_image_volume_costs_no_attempt(ns):
         status = ns.finished()
     assert (status["phase"], status["failures"], status["reclaims"]) == ("Succeeded", 0, 0)
     assert ns.ledger() == ["start", "end 0 Completed false"]
-    assert [one["name"] for one in ns.pod()["spec"]["initContainers"]] == [runtime_delivery.INIT_CONTAINER]
+    assert [one["name"] for one in ns.pod()["spec"]["initContainers"]] == [supervisor_volume.INIT_CONTAINER]

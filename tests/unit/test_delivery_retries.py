@@ -102,7 +102,7 @@ def test_a_recipient_on_whom_the_mail_server_hangs_does_not_cut_off_the_others(i
 
 
 def test_a_webhook_that_refuses_is_tried_without_limit_whatever_the_script_printed(inbox):
-    url = f"{inbox.webhook_url}/dead?optional=yes"
+    url = f"{inbox.webhook_url}/dead"
     delivery = send(url, FAILED | {"logTail": "Socket Exception: Read timed out error=404"})
     for _ in range(7):
         delivery = send(url, *delivery.retry)

@@ -7,7 +7,7 @@ from shelljob_operator.api import names
 from shelljob_operator.api.values import time_text
 from shelljob_operator.daemon.controllers.finished_pods import FinishedPodController
 from shelljob_operator.daemon.runtime.cache import name_of
-from shelljob_operator.kube import finished_pod_limit, pod_builder, pod_patches, runtime_delivery
+from shelljob_operator.kube import finished_pod_limit, pod_builder, pod_patches, supervisor_volume
 from tests.unit.decisions import CREATED, Job
 
 
@@ -31,7 +31,7 @@ class Cluster:
     def finish(self, count, namespace="team", node="one", **spec):
         """Shows the controller so many new finished pods on a node, lets it work, and returns the pods."""
         job = Job(**spec)
-        pod = pod_builder.build_pod(job.job, job.starts[0], runtime_delivery.ImageSettings("sidecar"))
+        pod = pod_builder.build_pod(job.job, job.starts[0], supervisor_volume.ImageSettings("sidecar"))
         pod["spec"]["nodeName"], pod["metadata"]["uid"] = node, "uid"
         labels = pod["metadata"]["labels"] | pod_patches.remove_finalizer(pod)["metadata"]["labels"]
         finished = []

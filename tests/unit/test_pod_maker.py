@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.daemon.pod_maker import PodMaker
-from shelljob_operator.kube import runtime_delivery
+from shelljob_operator.kube import supervisor_volume
 from shelljob_operator.kube.errors import ApiError
 from tests.unit.decisions import Job
 
-AUTO = runtime_delivery.ImageSettings(
-    "sidecar", runtime_method=runtime_delivery.RuntimeMethod.AUTO, runtime_image="the-runtime"
+AUTO = supervisor_volume.ImageSettings(
+    "sidecar", runtime_method=supervisor_volume.RuntimeMethod.AUTO, runtime_image="the-runtime"
 )
 DAY = 24 * 3600
 
@@ -24,7 +24,9 @@ class Server:
         self.maker = PodMaker(self, sidecar, lambda: self.now)
 
     async def create(self, resource, pod, dryRun):
-        self.requests.append(("dry " if dryRun else "") + ("volume" if runtime_delivery.mounted_image(pod) else "copy"))
+        self.requests.append(
+            ("dry " if dryRun else "") + ("volume" if supervisor_volume.mounted_image(pod) else "copy")
+        )
         self.admit(pod)
         return pod
 
@@ -49,7 +51,7 @@ def make_empty(pod):
 
 def forbid(pod):
     """Refuses a pod that has an image volume, as an older Pod Security Standard does."""
-    if runtime_delivery.mounted_image(pod):
+    if supervisor_volume.mounted_image(pod):
         raise ApiError(403, "Forbidden", 'violates PodSecurity "restricted:v1.30": restricted volume types')
 
 
@@ -100,4 +102,4 @@ def test_a_failed_image_volume_is_remembered_for_its_own_namespace_and_for_a_wee
 
 @pytest.mark.parametrize(("delivery", "only"), [("ImageVolume", "volume"), ("InitContainer", "copy")])
 def test_a_delivery_that_is_set_is_never_changed(delivery, only):
-    assert Server(drop, replace(AUTO, runtime_method=runtime_delivery.RuntimeMethod(delivery))).start() == [only]
+    assert Server(drop, replace(AUTO, runtime_method=supervisor_volume.RuntimeMethod(delivery))).start() == [only]

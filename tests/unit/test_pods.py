@@ -7,13 +7,13 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.core.job.attempt import Exit
-from shelljob_operator.kube import runtime_delivery
+from shelljob_operator.kube import supervisor_volume
 from shelljob_operator.kube.pod_builder import build_pod
 from shelljob_sidecar.protocol import packed_plan
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.unit.decisions import Job
 
-SIDECAR = runtime_delivery.ImageSettings(
+SIDECAR = supervisor_volume.ImageSettings(
     "sidecar", pull_secrets=("ours",), runtime_image="runtime", operator_image="operator"
 )
 KARPENTER = "karpenter.sh/do-not-disrupt"
@@ -51,7 +51,7 @@ def test_a_finishing_pod_keeps_what_the_hook_needs_and_drops_the_rest():
     )
     assert [entry["name"] for entry in finishing["spec"]["initContainers"]] == [
         "proxy",
-        runtime_delivery.INIT_CONTAINER,
+        supervisor_volume.INIT_CONTAINER,
     ]
     assert [entry["name"] for entry in finishing["spec"]["imagePullSecrets"]] == ["theirs", "ours"]
     assert ({"name": "data"} in finishing["spec"]["volumes"], "resourceClaims" in finishing["spec"]) == (True, False)
@@ -124,6 +124,6 @@ def test_a_job_in_the_operators_image_is_restricted_as_one_in_the_default_image(
 
 
 def test_an_image_volume_takes_the_init_containers_place():
-    pod = build(replace(SIDECAR, runtime_method=runtime_delivery.RuntimeMethod.IMAGE_VOLUME), image="mine")
-    assert (runtime_delivery.mounted_image(pod), pod["spec"]["initContainers"]) == ("runtime", [])
-    assert runtime_delivery.MOUNT in pod["spec"]["containers"][0]["volumeMounts"]
+    pod = build(replace(SIDECAR, runtime_method=supervisor_volume.RuntimeMethod.IMAGE_VOLUME), image="mine")
+    assert (supervisor_volume.mounted_image(pod), pod["spec"]["initContainers"]) == ("runtime", [])
+    assert supervisor_volume.MOUNT in pod["spec"]["containers"][0]["volumeMounts"]

@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from shelljob_operator.api.values import time_of
-from shelljob_operator.kube import pod_status, runtime_delivery
+from shelljob_operator.kube import pod_status, supervisor_volume
 from shelljob_operator.kube.pod_builder import build_pod
 from shelljob_sidecar.protocol.report import REPORT_PREFIX, Report
 from tests.unit.decisions import Job
 
-COPYING = runtime_delivery.ImageSettings("sidecar", runtime_image="example.com/runtime:1")
-GUESSING = replace(COPYING, runtime_method=runtime_delivery.RuntimeMethod.AUTO)
+COPYING = supervisor_volume.ImageSettings("sidecar", runtime_image="example.com/runtime:1")
+GUESSING = replace(COPYING, runtime_method=supervisor_volume.RuntimeMethod.AUTO)
 START, END = "2027-01-01T00:00:00Z", "2027-01-01T00:01:00Z"
 RUNNING = {"containerID": "c://1", "state": {"running": {"startedAt": START}}}
 NO_SANDBOX = {"type": "PodReadyToStartContainers", "status": "False"}
@@ -153,7 +153,7 @@ def test_only_a_missing_object_is_hopeless(message, missing):
 
 
 @pytest.mark.parametrize(
-    ("name", "holds_up"), [("first", True), ("proxy", False), (runtime_delivery.INIT_CONTAINER, False)]
+    ("name", "holds_up"), [("first", True), ("proxy", False), (supervisor_volume.INIT_CONTAINER, False)]
 )
 def test_only_a_users_own_init_container_shows_that_the_script_is_held_up(name, holds_up):
     spec = {"initContainers": [{"name": "proxy", "restartPolicy": "Always"}, FIRST]}
@@ -216,7 +216,7 @@ def test_a_pod_that_is_stuck_through_its_image_volume_needs_a_new_one(container,
     warning = warning and {"reason": "FailedMount", "message": warning}
     guessed, configured = (
         pod_with(container, {"phase": "Pending"}, sidecar=replace(GUESSING, runtime_method=delivery))
-        for delivery in (runtime_delivery.RuntimeMethod.AUTO, runtime_delivery.RuntimeMethod.IMAGE_VOLUME)
+        for delivery in (supervisor_volume.RuntimeMethod.AUTO, supervisor_volume.RuntimeMethod.IMAGE_VOLUME)
     )
     assert (
         pod_status.read_attempt(guessed, warning).start_problem.needs_new_pod
@@ -247,7 +247,7 @@ def test_a_pod_in_a_user_namespace_whose_image_volume_cannot_be_id_mapped_is_rep
 
 
 def test_a_manifest_cannot_pass_its_pod_off_as_a_guess():
-    metadata = {"annotations": {runtime_delivery.METHOD_ANNOTATION: "Auto"}}
+    metadata = {"annotations": {supervisor_volume.METHOD_ANNOTATION: "Auto"}}
     assert not pod_status.image_volume_error(
         pod_with(start_error(NO_SUPERVISOR), image=None, pod={"metadata": metadata})
     )

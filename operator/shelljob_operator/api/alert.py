@@ -54,16 +54,19 @@ class AlertEvent(StatusModel):
         description="The schedules that will not run because of the event, as they follow the schedule in `parent`.",
     )
     reached: list[str] | None = Field(
-        default=None, description="Hashes of the URLs that have already received the event."
+        default=None,
+        description="Hashes of the URLs, and of their targets such as mail addresses, that have already received the "
+        "event. A hash with `#` records a try that the URL did not answer.",
     )
 
 
 class ThrottleWindow(StatusModel):
     """The `minInterval` that follows the report of an alert event, in which repeats of that event are held back."""
 
-    news: str = Field(
+    repeat_key: str = Field(
+        alias="news",
         description="The key by which a repeat is recognised: the event's type and reason, and any exit code and "
-        "failed line."
+        "failed line.",
     )
     since: Time = Field(
         description="When such an event was last queued for delivery. Repeats are held back for `minInterval` from "
@@ -97,7 +100,8 @@ class AlertStatus(ParentStatus):
         default_factory=list,
         description="The events that the current delivery carries, or that the next delivery will try again.",
     )
-    holds: dict[str, list[ThrottleWindow]] = Field(
+    throttle_windows: dict[str, list[ThrottleWindow]] = Field(
+        alias="holds",
         default_factory=dict,
         description="The state of `minInterval`. For each schedule or task, it lists the kinds of event that were "
         "reported within that interval, each with the repeats that are held back.",

@@ -12,7 +12,7 @@ from pythonjsonlogger.json import JsonFormatter
 
 from ..kube.client import Client
 from ..kube.kubeconfig import KubeconfigError
-from ..kube.runtime_delivery import ImageSettings, RuntimeMethod
+from ..kube.supervisor_volume import ImageSettings, RuntimeMethod
 from .operator import Operator, Options
 
 log = logging.getLogger(__name__)

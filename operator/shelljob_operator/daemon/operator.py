@@ -13,7 +13,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from ..kube.client import Client
 from ..kube.resources import PODS
-from ..kube.runtime_delivery import ImageSettings
+from ..kube.supervisor_volume import ImageSettings
 from .controllers.context import Context
 from .controllers.finished_pods import FinishedPodController
 from .controllers.kinds import CONTROLLERS

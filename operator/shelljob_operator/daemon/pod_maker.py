@@ -12,12 +12,12 @@ from ..api import names
 from ..api.job import ShellJob
 from ..api.values import Json
 from ..core.job.attempt import StartRequest
-from ..kube import creation_errors, pod_status, runtime_delivery
+from ..kube import creation_errors, pod_status, supervisor_volume
 from ..kube.client import Client
 from ..kube.errors import ApiError
 from ..kube.pod_builder import build_pod
 from ..kube.resources import PODS, SERVICE_ACCOUNTS
-from ..kube.runtime_delivery import ImageSettings, RuntimeMethod
+from ..kube.supervisor_volume import ImageSettings, RuntimeMethod
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +79,7 @@ class PodMaker:
         A dry run checks this first, until one dry run has shown that the API server keeps image volumes.
         """
         if not self._api_keeps_image_volumes:
-            if not runtime_delivery.mounted_image(await self._create_pod(pod, dry_run=True)):
+            if not supervisor_volume.mounted_image(await self._create_pod(pod, dry_run=True)):
                 return None
             self._api_keeps_image_volumes = True
         return await self._create_pod(pod, dry_run)

@@ -58,7 +58,6 @@ def load(url: str) -> NotifyBase | None:
         webhooks.keep_query(service, url)
     elif (service := webhooks.load_plain(url, _ASSET)) is None:
         return None
-    service.optional = False  # or Apprise would report a failure as a success
     if not re.search(r"[?&]rto=", url, re.IGNORECASE):
         service.socket_read_timeout = _ANSWER_SECONDS
     if (mail := _as_mail(service)) is not None:

@@ -16,7 +16,7 @@ Building objects (start with `pod_builder`):
 - `pod_builder`: a pod's labels, annotations, containers and security defaults.
 - `pod_supervisor`: the command, variables and volumes that start the supervisor in that pod.
 - `pod_secrets`: which variables and mounted files the supervisor is told are secret. The sidecar does the masking.
-- `runtime_delivery`: the image volume or init container that brings the supervisor into a user's image, as the chart's
+- `supervisor_volume`: the image volume or init container that brings the supervisor into a user's image, as the chart's
   `runtime.delivery` says. It has nothing to do with an alert's deliveries.
 - `pod_patches`: the changes to a pod that exists, such as a request to stop.
 - `finished_pod_limit`: how much room finished pods may take on a node, and the label by which they are counted.

@@ -8,9 +8,9 @@ from ..api import names
 from ..api.job import ShellJob
 from ..api.values import Json
 from ..core.job.attempt import StartRequest
-from . import init_container_logs, pod_supervisor, runtime_delivery
+from . import init_container_logs, pod_supervisor, supervisor_volume
 from .resources import JOBS, owner_reference
-from .runtime_delivery import ImageSettings, RuntimeMethod
+from .supervisor_volume import ImageSettings, RuntimeMethod
 
 _SIDECAR_IMAGE_UID = 65532  # the non-root user of our own image
 _NON_DEVICE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -87,7 +87,7 @@ def _pod_annotations(job: ShellJob, start: StartRequest) -> dict[str, str]:
         annotations["karpenter.sh/do-not-disrupt"] = "true"
     annotations |= job.spec.pod.metadata.annotations
     # The operator acts on these two annotations, so a manifest must not be able to set them.
-    annotations.pop(runtime_delivery.METHOD_ANNOTATION, None)
+    annotations.pop(supervisor_volume.METHOD_ANNOTATION, None)
     annotations.pop(names.LOCKS_ANNOTATION, None)
     if job.spec.locks:
         annotations[names.LOCKS_ANNOTATION] = ",".join(f"{lock.name}={lock.limit}" for lock in job.spec.locks)
@@ -109,7 +109,7 @@ def _job_container(job: ShellJob, supervisor_fields: Json, images: ImageSettings
         "resources": _without_devices(spec.resources) if is_finishing else spec.resources,
         "volumeMounts": [
             *(spec.volume_mounts or []),
-            *([runtime_delivery.MOUNT] if spec.image else []),
+            *([supervisor_volume.MOUNT] if spec.image else []),
             *supervisor_fields["volumeMounts"],
         ],
         "workingDir": spec.working_dir,
@@ -140,8 +140,8 @@ def _with_restricted_defaults(container_security: Json | None, pod_spec: Json) -
 def _add_runtime(pod: Json, images: ImageSettings) -> None:
     """Adds to the pod the volume, and if need be the init container, that bring the supervisor into a user's image."""
     spec = pod["spec"]
-    pod["metadata"]["annotations"][runtime_delivery.METHOD_ANNOTATION] = images.runtime_method.value
-    spec["volumes"].append(runtime_delivery.build_volume(images))
+    pod["metadata"]["annotations"][supervisor_volume.METHOD_ANNOTATION] = images.runtime_method.value
+    spec["volumes"].append(supervisor_volume.build_volume(images))
     if images.runtime_method is RuntimeMethod.INIT_CONTAINER:
         job_container = spec["containers"][0]
         settings = {
@@ -149,7 +149,7 @@ def _add_runtime(pod: Json, images: ImageSettings) -> None:
             "resources": _without_devices(job_container.get("resources")),
             "securityContext": _copy_container_security(job_container, spec),
         }
-        spec["initContainers"].append(runtime_delivery.build_copy_container(images) | settings)
+        spec["initContainers"].append(supervisor_volume.build_copy_container(images) | settings)
 
 
 def _copy_container_security(job_container: Json, pod_spec: Json) -> Json:

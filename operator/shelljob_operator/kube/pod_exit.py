@@ -14,7 +14,7 @@ from shelljob_sidecar.protocol.verdict import Reason
 from ..api import names
 from ..api.values import Json, time_of
 from ..core.job.attempt import Exit
-from . import init_container_logs, pod_secrets, runtime_delivery
+from . import init_container_logs, pod_secrets, supervisor_volume
 from .pod_fields import (
     condition,
     has_node,
@@ -164,7 +164,7 @@ def failed_on_image_volume(pod: Json) -> bool:
     terminated = _terminated_state(job_container_status(pod))
     message = terminated.get("message", "")
     could_not_start = terminated.get("reason") in _START_ERROR_REASONS and REPORT_PREFIX not in message
-    return could_not_start and runtime_delivery.is_caused_by_image_volume(pod, message)
+    return could_not_start and supervisor_volume.is_caused_by_image_volume(pod, message)
 
 
 def _was_deleted_before_scheduling(pod: Json) -> bool:

@@ -13,11 +13,11 @@ from ..api import names
 from ..api.values import Json, time_of
 from ..core.job.attempt import Attempt, StartProblem
 from ..core.locks import Claimant
-from . import pod_exit, runtime_delivery
+from . import pod_exit, supervisor_volume
 from .pod_fields import condition, has_node, is_being_deleted, is_native_sidecar, job_container_status, lacks_sandbox
 from .pod_supervisor import CONTROL_ANNOTATION, INBOX_VOLUME, STATE_VOLUME
 
-_OUR_VOLUMES = (runtime_delivery.VOLUME, INBOX_VOLUME, STATE_VOLUME)
+_OUR_VOLUMES = (supervisor_volume.VOLUME, INBOX_VOLUME, STATE_VOLUME)
 _NORMAL_WAIT_REASONS = ("ContainerCreating", "PodInitializing")
 # Only these kinds count as missing. A CSI driver is "not found" for a moment on a new node, and an image is "not found"
 # only by its registry.
@@ -142,7 +142,7 @@ def _running_init_container(pod: Json) -> str | None:
     """Returns the name of the user's init container that is running now and so delays the script, if there is one."""
     statuses = pod.get("status", {}).get("initContainerStatuses", [])
     running = {status["name"] for status in statuses if "running" in status.get("state", {})}
-    running.discard(runtime_delivery.INIT_CONTAINER)
+    running.discard(supervisor_volume.INIT_CONTAINER)
     for container in pod["spec"].get("initContainers", []):
         if container["name"] in running and not is_native_sidecar(container):
             return str(container["name"])
@@ -168,6 +168,6 @@ def _why_not_started(pod: Json, warning: Json | None) -> StartProblem | None:
     if not problem:
         return None
     reason, message = problem["reason"], problem.get("message", "")
-    if runtime_delivery.is_caused_by_image_volume(pod, f"{reason}: {message}"):
+    if supervisor_volume.is_caused_by_image_volume(pod, f"{reason}: {message}"):
         return StartProblem(reason, as_one_line(message), needs_new_pod=True)
     return StartProblem(reason, as_one_line(message), is_object_missing=bool(_MISSING_OBJECT.search(message)))

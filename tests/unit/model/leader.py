@@ -11,7 +11,7 @@ from shelljob_operator.daemon.metrics import Metrics
 from shelljob_operator.daemon.pod_maker import PodMaker
 from shelljob_operator.daemon.runtime.cache import Cache, name_of, version_of
 from shelljob_operator.kube.errors import ApiError
-from shelljob_operator.kube.runtime_delivery import ImageSettings
+from shelljob_operator.kube.supervisor_volume import ImageSettings
 from tests.unit.model.server import clone, matches, name
 
 _QUICK_RETRIES = 3

@@ -1,5 +1,7 @@
 """The alert events: what alerts report about jobs, schedules and tasks. Nothing here does I/O.
 
-Start with `events`, which derives the events and selects them for an alert. `throttling` keeps many events from making
-many messages. When an alert delivers its events is decided in `core.parents.alert`.
+- `events`: what counts as an event, its message, and which alerts select it. Start here.
+- `throttling`: `minInterval`, which holds back repeats, and the counting of surplus events.
+
+An alert's rate limit and its retry delay are in `core.parents.alert`. How a message is sent is in `delivery`.
 """

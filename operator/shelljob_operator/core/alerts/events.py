@@ -49,7 +49,7 @@ class JobEvent(NamedTuple):
 
 
 class ParentIncidents(NamedTuple):
-    """The incidents in the status of one schedule or task, with the labels by which alerts select them."""
+    """The incidents (missed runs, recoveries) of one schedule or task, with the labels by which alerts select them."""
 
     id: str  # a hash of the parent's UID
     name: str  # `schedule/NAME` or `task/NAME`

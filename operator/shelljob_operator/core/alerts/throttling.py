@@ -47,26 +47,30 @@ class RepeatThrottle:
 
     @property
     def next_release_time(self) -> float | None:
-        """Returns when the next held-back repeat is due for delivery, or None if no repeat is held back."""
-        with_repeats = (window for windows in self._status.holds.values() for window in windows if window.held)
+        """Returns the time at which the next held-back repeat is due for delivery, or None if no repeat is held back."""
+        with_repeats = (
+            window for windows in self._status.throttle_windows.values() for window in windows if window.held
+        )
         return min((window.since + self._min_interval for window in with_repeats), default=None)
 
     def release_due_repeats(self) -> None:
         """Queues the held-back repeats whose `minInterval` has passed, and forgets the windows that have expired."""
-        holds = self._status.holds
-        for parent, windows in list(holds.items()):
+        by_parent = self._status.throttle_windows
+        for parent, windows in list(by_parent.items()):
             if any(window.held and self._has_expired(window) for window in windows):
                 self._release_repeats_of(parent)
-            holds[parent] = [window for window in holds[parent] if not self._has_expired(window)]
-            if not holds[parent]:
-                del holds[parent]
+            by_parent[parent] = [window for window in by_parent[parent] if not self._has_expired(window)]
+            if not by_parent[parent]:
+                del by_parent[parent]
 
     def queue_or_hold(self, event: AlertEvent) -> None:
         """Queues a new event for delivery, or holds it back if it repeats an event within `minInterval`."""
         windows = self._windows_of(event.parent)
-        if window := next((window for window in windows if window.news == self._repeat_key(event)), None):
+        if window := next((window for window in windows if window.repeat_key == self._repeat_key(event)), None):
             event.count += window.held.count if window.held else 0
-            has_many_parents = len(self._status.holds) > MOST_EVENTS  # their logs would make the status too big
+            has_many_parents = (
+                len(self._status.throttle_windows) > MOST_EVENTS
+            )  # their logs would make the status too big
             window.held = limit_script_output(event, 0) if has_many_parents else event
             windows.remove(window)
             windows.append(window)  # the windows stay in the order of their latest events
@@ -78,7 +82,7 @@ class RepeatThrottle:
 
     def _windows_of(self, parent: str | None) -> list[ThrottleWindow]:
         """Returns the stored list of the open throttle windows of one schedule or task."""
-        return self._status.holds.get(parent or "", [])
+        return self._status.throttle_windows.get(parent or "", [])
 
     def _has_expired(self, window: ThrottleWindow) -> bool:
         return self._now >= window.since + self._min_interval
@@ -93,18 +97,18 @@ class RepeatThrottle:
 
         A success, and an event that belongs to no schedule or task, get no window.
         """
-        holds, parent = self._status.holds, event.parent
+        by_parent, parent = self._status.throttle_windows, event.parent
         self._status.pending.append(event)
-        has_room = parent in holds or len(holds) < _MOST_PARENTS
+        has_room = parent in by_parent or len(by_parent) < _MOST_PARENTS
         if not (parent and self._min_interval and event.event != "Succeeded" and has_room):
             return
         key = self._repeat_key(event)
         still_open = [window for window in self._windows_of(parent) if window.held or event.event != "Recovered"]
-        others = [window for window in still_open if window.news != key]
-        holds[parent] = [*others, ThrottleWindow(news=key, since=self._now)]
+        others = [window for window in still_open if window.repeat_key != key]
+        by_parent[parent] = [*others, ThrottleWindow(repeat_key=key, since=self._now)]
 
     def _repeat_key(self, event: AlertEvent) -> str:
         """Returns the text that an event shares with its repeats: its type, reason, exit code and failed line."""
         exact = " ".join(str(part) for part in (event.event, event.reason, event.exit_code, event.failed_line) if part)
-        known = [window.news for window in self._windows_of(event.parent)]
+        known = [window.repeat_key for window in self._windows_of(event.parent)]
         return exact if exact in known or len(known) < _MOST_WINDOWS else f"{event.event} {event.reason}"

@@ -1,4 +1,4 @@
-"""Decides what an alert (a ShellAlert) does next: which events it records and when it delivers or retries them.
+"""Decides what an alert (a ShellAlert) does next: which events it records, its rate limit, and when it retries.
 
 Start at `decide`. An event goes from `status.pending` to `status.sending`, and leaves when a delivery has succeeded.
 """
@@ -29,7 +29,7 @@ _LONGEST_RETRY_SECONDS = 600
 # Within the window a few deliveries start at once, and then each waits twice as long as the last: nine at most.
 _RATE_WINDOW_SECONDS = 300
 _IMMEDIATE_DELIVERIES = 3
-_FIRST_PAUSE_SECONDS = 5
+_FIRST_RATE_DELAY_SECONDS = 5
 _CAUSE_LENGTH = 900  # of a failure's cause in the status message, so that the time of the retry is never cut
 # An alert has no Ready condition, and a refused delivery does not set Stalled: deploys wait for those two conditions,
 # and must not hang on a chat service.
@@ -41,7 +41,7 @@ _CONDITIONS = ConditionRules(
 class AlertFacts(NamedTuple):
     """The events and incidents in an alert's namespace, which the controller gathers for the alert's decision."""
 
-    job_events: Sequence[events.JobEvent] = ()  # of the jobs that are not yet settled
+    job_events: Sequence[events.JobEvent] = ()  # of the jobs that are still in the operator's cache
     parent_incidents: Sequence[events.ParentIncidents] = ()
     # Given a schedule's name, returns the names of the schedules that need its success in order to run.
     followers_of: Callable[[str], list[str]] = lambda schedule: []
@@ -76,7 +76,10 @@ def decide(alert: ShellAlert, jobs: ObservedJobs, facts: AlertFacts, now: float)
 
 
 def _record_new_events(tracker: AlertTracker, alert: ShellAlert, spec: AlertSpec, facts: AlertFacts) -> None:
-    """Adds the new events that the alert selects to `status.pending`, or holds them back if they are repeats."""
+    """Queues the alert's new events and any held-back repeats that are due, and holds back new repeats.
+
+    Also asks for a reconcile at the time when the next held-back repeat is due.
+    """
     status, event_filter = tracker.status, events.EventFilter.from_alert(alert)
     assert event_filter
     new_events = [
@@ -186,7 +189,7 @@ def _fail_unsent_tests(status: AlertStatus, error: str) -> None:
 
 
 def _start_delivery_if_due(tracker: AlertTracker) -> None:
-    """Starts one delivery for all undelivered events if a retry or a new event is due, or else wakes when one will be.
+    """Starts one delivery for all undelivered events if one is due, or else asks for a reconcile at that time.
 
     New events do not wait for a retry, so that one dead URL delays nothing for the other URLs. A test message does not
     wait for the rate limit either.
@@ -210,8 +213,8 @@ def _earliest_next_start(recent_starts: Sequence[float]) -> float:
     """Returns the time from which the rate limit allows another delivery, given when the recent deliveries started."""
     if len(recent_starts) < _IMMEDIATE_DELIVERIES:
         return 0
-    pause: float = _FIRST_PAUSE_SECONDS * 2 ** (len(recent_starts) - _IMMEDIATE_DELIVERIES)
-    return min(recent_starts[-1] + pause, recent_starts[0] + _RATE_WINDOW_SECONDS)
+    delay: float = _FIRST_RATE_DELAY_SECONDS * 2 ** (len(recent_starts) - _IMMEDIATE_DELIVERIES)
+    return min(recent_starts[-1] + delay, recent_starts[0] + _RATE_WINDOW_SECONDS)
 
 
 def _state_of(status: AlertStatus) -> ParentState:

@@ -1,6 +1,6 @@
 """The machinery that every controller runs on, as controller-runtime is for an operator in Go.
 
-The supervisor's runtime, which is its Python interpreter, is not here: see `kube.runtime_delivery`.
+The supervisor's runtime, which is its Python interpreter, is not here: see `kube.supervisor_volume`.
 
 - `informer`: keeps the cache current through lists and watches, and notices a stuck watch. Start here.
 - `kopf_watches`: kopf's watches, with their timeouts.

@@ -1,7 +1,6 @@
 """Brings the supervisor into a pod that runs a user's image: as an image volume, or copied by an init container.
 
-The runtime, in these names, is the supervisor together with its own Python interpreter. The module is named after the
-chart's value `runtime.delivery`, and has nothing to do with the deliveries that send an alert's messages.
+The runtime, in these names, is the supervisor together with its own Python interpreter.
 """
 
 from dataclasses import dataclass
