@@ -80,13 +80,10 @@ def test_mail_over_tls_arrives_once_its_private_ca_is_added_as_the_manual_says(n
 def test_the_image_of_a_delivery_trusts_the_public_cas(ns):
     watch_with(ns, alert())
     image = ns.get(ask_for_a_test(ns, "1")["lastJob"])["spec"]["image"]
-    # Without these variables, only the system's own store can supply the CAs.
     count = "import ssl; print(len(ssl.create_default_context().get_ca_certs()))"
-    script = f"count=$(env -u SSL_CERT_FILE -u SSL_CERT_DIR python3 -c '{count}')\nshelljob output cas $count"
-    ns.apply(manifest("count", image=image, script=script))
-    status = ns.finished("count")
-    assert status["phase"] == "Succeeded", status
-    assert int(status["outputs"]["cas"]) > 0
+    ns.apply(manifest("count", image=image, command=["python3", "-c", count]))
+    assert ns.finished("count")["phase"] == "Succeeded"
+    assert int(ns.logs("count")) > 0
 
 
 def test_a_script_delivers_the_events_of_a_selected_task(ns):

@@ -17,7 +17,7 @@ Building objects (start with `pod_builder`):
 - `pod_supervisor`: the command, variables and volumes that start the supervisor in that pod.
 - `pod_secrets`: which variables and mounted files the supervisor is told are secret. The sidecar does the masking.
 - `supervisor_volume`: the image volume or init container that brings the supervisor into a user's image, as the chart's
-  `runtime.delivery` says. It has nothing to do with an alert's deliveries.
+  `runtime.delivery` says.
 - `pod_patches`: the changes to a pod that exists, such as a request to stop.
 - `finished_pod_limit`: how much room finished pods may take on a node, and the label by which they are counted.
 - `job_builder`: the labels, annotations and finalizers of a job that a schedule, task or alert creates.

@@ -47,7 +47,7 @@ class RepeatThrottle:
 
     @property
     def next_release_time(self) -> float | None:
-        """Returns the time at which the next held-back repeat is due for delivery, or None if no repeat is held back."""
+        """Returns the time at which the next held-back repeat is due, or None if no repeat is held back."""
         with_repeats = (
             window for windows in self._status.throttle_windows.values() for window in windows if window.held
         )
@@ -68,9 +68,8 @@ class RepeatThrottle:
         windows = self._windows_of(event.parent)
         if window := next((window for window in windows if window.repeat_key == self._repeat_key(event)), None):
             event.count += window.held.count if window.held else 0
-            has_many_parents = (
-                len(self._status.throttle_windows) > MOST_EVENTS
-            )  # their logs would make the status too big
+            # The held-back logs of many parents would make the status too big.
+            has_many_parents = len(self._status.throttle_windows) > MOST_EVENTS
             window.held = limit_script_output(event, 0) if has_many_parents else event
             windows.remove(window)
             windows.append(window)  # the windows stay in the order of their latest events
