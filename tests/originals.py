@@ -4,6 +4,7 @@ import yaml
 
 from shelljob_operator.cli.convert.all_documents import convert_all
 from shelljob_operator.cli.convert.conversion import Choices
+from shelljob_operator.cli.parsing.documents import split_documents
 
 
 def job(name="work", *, metadata=None, container=None, pod=None, pod_metadata=None, **spec):
@@ -18,8 +19,16 @@ def cron_job(of=None, **spec):
     return of | {"kind": "CronJob", "spec": {"schedule": "0 2 * * *", "jobTemplate": {"spec": of["spec"]}, **spec}}
 
 
+def convert_text(text, **choices):
+    return convert_all(split_documents("test.yaml", text.encode()), Choices(**choices), {})
+
+
 def converted(*documents, **choices):
-    return convert_all(list(documents), Choices(**choices))[0]
+    return list(yaml.load_all(convert_text(as_stream(*documents), **choices).text, yaml.CSafeLoader))
+
+
+def notes_on(*documents, **choices):
+    return "\n".join(convert_text(as_stream(*documents), **choices).notes)
 
 
 def as_stream(*documents):

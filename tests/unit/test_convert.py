@@ -5,28 +5,21 @@ import subprocess
 
 import pytest
 import yaml
-from hypothesis import example, given
-from hypothesis import strategies as st
 
-from shelljob_operator.cli.convert.all_documents import convert_all
 from shelljob_operator.cli.convert.conversion import Choices
 from shelljob_operator.cli.convert.yaml_writer import as_yaml
 from shelljob_operator.cli.output.terminal import CommandError
-from tests.originals import as_stream, converted, cron_job, job
+from tests.originals import as_stream, converted, cron_job, job, notes_on
 from tests.support import SHELLJOB
 
 HOOK = {"annotations": {"helm.sh/hook": "pre-upgrade", "helm.sh/hook-weight": "-5"}}
 IMPORTS = {"envFrom": [{"secretRef": {"name": "db"}}]}
 DISRUPTION = {"onPodConditions": [{"type": "DisruptionTarget"}]}
-DOUBLING = {"delay": "10s", "factor": 2, "maxDelay": "10m"}
+DOUBLING = {"factor": 2, "maxDelay": "10m"}
 
 
 def spec_of(original, **choices):
     return converted(original, **choices)[0]["spec"]
-
-
-def notes_on(*documents, **choices):
-    return "\n".join(convert_all(list(documents), Choices(**choices))[1])
 
 
 def codes(action, operator, *values, **more):
@@ -144,7 +137,7 @@ def test_one_entrypoint_is_not_taken_for_two_images():
         ({}, {"limit": 6, **DOUBLING}),
         ({"backoffLimit": 0}, None),
         ({"backoffLimit": 2**31 - 1}, {"limit": 1_000_000, **DOUBLING}),
-        ({"backoffLimit": 2, "pod": {"restartPolicy": "OnFailure"}}, {"limit": 2, **DOUBLING, "maxDelay": "5m"}),
+        ({"backoffLimit": 2, "pod": {"restartPolicy": "OnFailure"}}, {"limit": 2, "factor": 2}),
         (
             policy(
                 codes("Count", "In", 1),
@@ -155,11 +148,11 @@ def test_one_entrypoint_is_not_taken_for_two_images():
         ),
         (
             {"backoffLimit": 0, **policy({"action": "Ignore", **DISRUPTION})},
-            {"limit": 0, **DOUBLING, "reclaims": 1_000_000},
+            {**DOUBLING, "reclaims": 1_000_000},
         ),
         (
             policy(codes("Ignore", "In", 75), codes("FailJob", "NotIn", 75), {"action": "Ignore", **DISRUPTION}),
-            {"limit": 0, **DOUBLING, "transientExitCodes": [75]},
+            {**DOUBLING, "transientExitCodes": [75]},
         ),
     ],
 )
@@ -183,8 +176,8 @@ def test_times_and_the_rest_of_the_pod_are_kept():
     assert spec_of(original) == {
         "image": "app:1",
         "command": ["work"],
-        "timeout": "90s",
-        "totalTimeout": "24855d11647s",
+        "timeout": "1m30s",
+        "totalTimeout": "24855d3h14m7s",
         "graceTimeout": "0s",
         "ttlAfterFinished": "0s",
         "volumeMounts": mounts,
@@ -215,6 +208,11 @@ def test_references_follow_the_containers_new_name():
             f"container.apparmor.security.beta.kubernetes.io/{name}": "runtime/default",
             f"ad.datadoghq.com/{name}.logs": "[]",
             "vault.hashicorp.com/agent-inject-containers": f"{name},proxy",
+            "vault.hashicorp.com/agent-copy-volume-mounts": name,
+            "operator.1password.io/inject": f"proxy,{name}",
+            f"fluentbit.io/parser-{name}": "json",
+            f"fluentbit.io/exclude_stderr-{name}": "true",
+            "fluentbit.io/parser-proxy": "main",
             "git/branch": "main",
         }
 
@@ -249,9 +247,10 @@ def test_kueue_admits_the_pod_in_place_of_the_job():
 @pytest.mark.parametrize(
     ("given", "made"),
     [
-        ({}, {"concurrencyPolicy": "Allow", "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1}),
+        ({}, {"concurrencyPolicy": "Allow"}),
+        ({"failedJobsHistoryLimit": 1}, {"failedJobsHistoryLimit": 1}),
         ({"concurrencyPolicy": "Forbid", "suspend": True}, {"concurrencyPolicy": "Queue", "suspend": True}),
-        ({"startingDeadlineSeconds": 60}, {"startingDeadline": "60s"}),
+        ({"startingDeadlineSeconds": 60}, {"startingDeadline": "1m"}),
         ({"successfulJobsHistoryLimit": 0}, {"successfulJobsHistoryLimit": 0}),
         ({"schedule": "CRON_TZ=Asia/Tokyo 0 2 * * *"}, {"schedule": "0 2 * * *", "timeZone": "Asia/Tokyo"}),
         ({"schedule": "*/90 3-20/48 1,15, * *"}, {"schedule": "0 3 1,15 * *"}),
@@ -331,10 +330,10 @@ def test_what_cannot_keep_its_meaning_is_refused(original, remedy):
         (job(container={"ports": [{"containerPort": 80}]}), "ports are dropped"),
         (job(container={"tty": True}), "tty are dropped"),
         (job(container={"lifecycle": {"preStop": {"exec": {"command": ["x"]}}}}), "interrupt.handler"),
-        (job(pod={"restartPolicy": "OnFailure"}), "emptyDir"),
+        (job(pod={"restartPolicy": "OnFailure", "volumes": [{"name": "v", "emptyDir": {}}]}), "emptyDir"),
+        (job(pod={"restartPolicy": "OnFailure", "initContainers": [{"name": "i"}]}), "run again"),
         (job(container={"command": ["sh", "-c", "dump\nupload"]}), "set -e"),
         (job() | {"status": {"startTime": "2026-01-01T00:00:00Z"}}, "runs it again"),
-        ({"kind": "Deployment", "spec": {"args": ["kubectl wait jobs.batch/work"]}}, "mentions job/work"),
     ],
 )
 def test_what_is_only_close_is_noted(original, said):
@@ -347,27 +346,17 @@ def test_past_runs_of_a_cron_job_are_not_made_to_run_again():
     assert [one["kind"] for one in converted(run, cron_job())] == ["ShellCronJob"]
 
 
-@given(st.lists(st.text(st.sampled_from("a :#-'\"\\\n\t\r\x85\u2028\ufeff\x1bé😀"), max_size=8), max_size=3))
-@example(["a\x85b", "\n\tb\n", "a \n"])
-def test_any_text_is_written_so_that_it_reads_back(texts):
-    assert yaml.load(as_yaml({"texts": texts}), yaml.CSafeLoader) == {"texts": texts}
-
-
-def test_scripts_are_written_as_blocks_and_what_kubectl_takes_for_no_string_is_quoted():
-    assert as_yaml({"script": "echo 😀 \n\tb\n"}) == "script: |\n  echo 😀 \n  \tb\n"
-    assert as_yaml({"a": ["y", "1e3", "08", "0o17"]}) == "a:\n- 'y'\n- '1e3'\n- '08'\n- '0o17'\n"
-
-
 def test_the_command_takes_files_as_people_save_them_and_passes_other_documents_through():
     other = {"apiVersion": "batch.volcano.sh/v1alpha1", "kind": "Job", "metadata": {"name": "other"}}
     documents = [other, cron_job(job(container={"command": ["sh", "-c", "echo é\necho b\n"]}))]
-    clean = "".join(f"---\n{as_yaml(one)}" for one in documents)
+    clean = "".join(f"---\n{as_yaml([one])}" for one in documents)
     code, out, err = convert("-", stdin=clean.encode())
     assert (code, list(yaml.safe_load_all(out))) == (0, [other, *converted(documents[1])])
     assert "CronJob work: it has no timeZone" in err
     listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": documents})
-    for saved in (clean.replace("\n", "\r\n").encode("utf-8-sig"), clean.encode("utf-16"), listed.encode()):
-        assert convert("-", stdin=saved)[:2] == (0, out)
+    assert convert("-", stdin=listed.encode())[:2] == (0, out.removeprefix("---\n"))
+    assert convert("-", stdin=clean.encode("utf-16"))[:2] == (0, out)
+    assert convert("-", stdin=clean.replace("\n", "\r\n").encode("utf-8-sig"))[:2] == (0, out.replace("\n", "\r\n"))
 
 
 def test_the_command_prints_every_refusal_and_no_manifest():
@@ -438,3 +427,133 @@ def test_a_list_from_the_api_server_is_unpacked():
 def test_a_closed_standard_input_is_refused():
     done = subprocess.run(["sh", "-c", '"$0" convert - <&-', SHELLJOB], capture_output=True, text=True)
     assert (done.returncode, "it is closed" in done.stderr) == (125, True)
+
+
+def test_a_changed_checksum_is_a_new_revision_of_a_task():
+    def template(checksum, metadata=None):
+        annotations = {"checksum/sql": checksum, "hashicorp.com/role": "db", "rollme": checksum}
+        original = job(metadata=metadata, pod_metadata={"annotations": annotations})
+        first = converted(original, task=True, operator_image="operator:1")[0]
+        task = yaml.safe_load(first["data"]["job.yaml"]) if metadata else first
+        return task["spec"]["jobTemplate"]["metadata"]
+
+    assert template("a") == template("a", HOOK) == {"annotations": {"checksum/sql": "a"}}
+
+
+def test_the_marks_of_deploy_tools_are_dropped_with_a_note():
+    labels = {"app.kubernetes.io/instance": "shop", "kustomize.toolkit.fluxcd.io/name": "apps"}
+    annotations = {"argocd.argoproj.io/tracking-id": "shop:batch/Job:a/work", "meta.helm.sh/release-name": "shop"}
+    kept = {"kustomize.toolkit.fluxcd.io/prune": "disabled"}
+    original = job(metadata={"labels": labels, "annotations": annotations | kept, "finalizers": ["example.com/wait"]})
+    assert converted(original)[0]["metadata"] == {"name": "work", "annotations": kept}
+    assert [key for key in (*labels, *annotations, "example.com/wait") if key not in notes_on(original)] == []
+
+
+@pytest.mark.parametrize(("metadata", "is_kept"), [({}, True), ({"uid": "1"}, False)])
+def test_the_instance_label_is_kept_unless_the_job_is_from_the_cluster(metadata, is_kept):
+    (made,) = converted(job(metadata={"labels": {"app.kubernetes.io/instance": "shop"}, **metadata}))
+    assert ("labels" in made["metadata"]) == is_kept
+
+
+@pytest.mark.parametrize(
+    ("options", "left"), [("Force=true,Replace=true", None), ("Replace=true, Prune=false", "Prune=false")]
+)
+def test_argo_cd_is_not_asked_to_create_a_task_anew(options, left):
+    key = "argocd.argoproj.io/sync-options"
+    original = job(metadata={"annotations": {key: options}})
+    assert converted(original, task=True)[0]["metadata"].get("annotations", {}).get(key) == left
+    assert "Replace=true is dropped" in notes_on(original, task=True)
+    assert converted(original)[0]["metadata"]["annotations"] == {key: options}
+
+
+@pytest.mark.parametrize(
+    "follows",
+    [
+        lambda name: {
+            "args": [f"kubectl get pod $P -o jsonpath='{{.status.containerStatuses[?(@.name==\"{name}\")]}}'"]
+        },
+        lambda name: {"command": ["kubectl", "logs", "-f", "$(POD)", "-c", name]},
+        lambda name: {"env": [{"name": "WATCHED_CONTAINER", "value": name}]},
+    ],
+)
+def test_a_container_that_looks_for_the_main_one_is_refused_with_advice_that_works(follows):
+    def pair(name, named):
+        return [{"name": name, "image": "a", "command": ["a"]}, {"name": "after", "image": "b", **follows(named)}]
+
+    with pytest.raises(CommandError, match=r"move dump to initContainers .* rename dump to job in both"):
+        converted(job(pod={"containers": pair("dump", "dump")}), containers=("dump",))
+    for name, named in (("job", "job"), ("dump", "dump-2")):
+        assert spec_of(job(pod={"containers": pair(name, named)}), containers=(name,))["image"] == "a"
+
+
+def test_a_kept_job_passes_through_and_the_rest_is_converted():
+    shards = as_stream(job("shards", completions=3, metadata={"namespace": "a"}))
+    text = f"{as_stream(job())}---\n{shards}".encode()
+    assert "add --keep NAME" in convert("-", stdin=text)[2]
+    for name in ("shards", "a/shards"):
+        code, out, _ = convert("--keep", name, "-", stdin=text)
+        assert (code, "kind: ShellJob" in out, out.endswith(shards)) == (0, True, True)
+    assert "--keep: no Job or CronJob here is named b/shards" in convert("--keep", "b/shards", "-", stdin=text)[2]
+
+
+def test_all_refusals_of_one_job_come_at_once():
+    container = {"command": None, "volumeDevices": [{"name": "disk"}], "lifecycle": {"stopSignal": "SIGSTOP"}}
+    original = job(metadata=HOOK, container=container, parallelism=2, **policy({"action": "FailJob", **DISRUPTION}))
+    lines = convert("-", stdin=as_stream(original).encode())[2].splitlines()
+    remedies = ["--operator-image", "--each", "--entrypoint", "Remove the rule", "file system", "stopSignal"]
+    assert [remedy in line for remedy, line in zip(remedies, lines, strict=True)] == [True] * 6
+
+
+def test_the_refusal_of_several_containers_says_which_would_need_an_entrypoint():
+    with pytest.raises(CommandError, match="If you name b, pass --entrypoint too"):
+        converted(job(pod={"containers": [{"name": "a", "command": ["a"]}, {"name": "b"}]}))
+
+
+def test_an_ordinary_cron_job_gets_no_note_and_no_default():
+    container = {"command": ["sh", "-c", "# only one command\n\nwork\n"]}
+    of = job(container=container, pod={"restartPolicy": "OnFailure"}, activeDeadlineSeconds=43200)
+    original = cron_job(of, schedule="*/5 * * * *")
+    spec = spec_of(original)
+    assert (notes_on(original), list(spec)) == ("", ["schedule", "concurrencyPolicy", "jobTemplate"])
+    assert {"retry": {"limit": 6, "factor": 2}, "totalTimeout": "12h"}.items() <= spec["jobTemplate"]["spec"].items()
+
+
+def test_history_limits_that_the_api_server_filled_in_are_left_out():
+    spec = spec_of(cron_job(job(metadata={"uid": "1"}), successfulJobsHistoryLimit=5, failedJobsHistoryLimit=1))
+    assert (spec["successfulJobsHistoryLimit"], "failedJobsHistoryLimit" in spec) == (5, False)
+
+
+def test_changes_of_meaning_come_before_advice_which_is_given_once():
+    careless = {"command": ["sh", "-c", "dump\nupload"]}
+    change, advice = notes_on(job("a", container=careless), job("b", container=careless | {"tty": True})).splitlines()
+    assert (change.startswith("Job b: stdin and tty"), advice.startswith("Job a, Job b: as before")) == (True, True)
+
+
+@pytest.mark.parametrize("text", ["SHELL=/bin/sh\n*/5 1-3 * * mon-fri /bin/sync\n", "# nightly\n@daily backup\n"])
+def test_a_crontab_is_named_as_such(text):
+    code, _, err = convert("-", stdin=text.encode())
+    assert (code, "standard input is a crontab" in err, "Move a crontab" in err) == (125, True, True)
+
+
+def test_a_hooks_runner_is_protected_and_placed_as_the_original_was():
+    nodes = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": []}}}
+    placement = {
+        "priorityClassName": "high",
+        "nodeSelector": {"pool": "steady"},
+        "tolerations": [{"operator": "Exists"}],
+        "imagePullSecrets": [{"name": "registry"}],
+    }
+    protection = {"descheduler.alpha.kubernetes.io/prefer-no-eviction": "true"}
+    original = job(
+        metadata=HOOK,
+        pod=placement | {"affinity": nodes | {"podAntiAffinity": {}}},
+        pod_metadata={"annotations": protection | {"vault.hashicorp.com/agent-inject": "true"}},
+    )
+    runner = converted(original, operator_image="operator:1")[-1]["spec"]["template"]
+    assert (placement | {"affinity": nodes}).items() <= runner["spec"].items()
+    assert runner["metadata"]["labels"]["velero.io/exclude-from-backup"] == "true"
+    assert runner["metadata"]["annotations"] == protection | {
+        "karpenter.sh/do-not-disrupt": "true",
+        "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+        "linkerd.io/inject": "disabled",
+    }

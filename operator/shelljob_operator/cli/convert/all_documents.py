@@ -1,131 +1,102 @@
-"""Converts all the given documents, and prints either every result or the problems that stand in the way."""
+"""Converts all the given documents, and prints either every result or every problem that stands in the way."""
 
 import json
-import re
 from collections import defaultdict
+from typing import Any, NamedTuple
 
 import click
 from pydantic import ValidationError
 
-from ...api import names
 from ...api.base import validation_message
 from ...api.values import Json
 from ..output.terminal import CommandError, say
+from ..parsing.documents import Document
 from . import originals, sources
 from .conversion import CannotConvert, Choices, Conversion
+from .dependents import Replaced
+from .remarks import Remarks, first_few
+from .stream import as_stream
 from .workloads import convert_cron_job, convert_job
-from .yaml_writer import as_yaml
-
-_MOST_NAMED = 3  # how many objects or images one message names
-_REFERENCE_TO_A_JOB = re.compile(r"\bjob-name\b|\b(?:cron)?jobs?(?:\.batch)?/[a-z0-9][-a-z0-9]*")
-_GENERAL_NOTE = (
-    "unlike a Job: a stop signals every process by default; a pod that is unable to start fails after 10m "
-    f"(startTimeout); the container is named {names.CONTAINER}, and the label job-name is {names.JOB_LABEL}"
-)
 
 
-class Remarks:
-    """A collection of notes or refusals, which keeps each text once, with the objects that it is about."""
+class Output(NamedTuple):
+    """What `convert` prints: YAML on standard output, and notes on standard error."""
 
-    def __init__(self) -> None:
-        self.subjects: dict[str, list[str]] = defaultdict(list)
-
-    def add(self, document: Json, *texts: str) -> None:
-        """Records that each of the texts applies to this document."""
-        for text in texts:
-            self.subjects[text].append(f"{document['kind']} {_name(document)}".strip())
-
-    def lines(self) -> list[str]:
-        """Returns a line for each text, which starts with the objects that the text is about."""
-        return [f"{_listed(subjects)}: {text}" for text, subjects in self.subjects.items()]
+    text: str
+    notes: list[str]
 
 
-def print_converted(documents: list[Json], choices: Choices) -> None:
+def print_converted(documents: list[Document], choices: Choices, kustomizations: dict[str, list[Any]]) -> None:
     """Converts the documents, and prints the results on standard output and the notes on standard error."""
-    converted, notes = convert_all(documents, choices)
-    click.echo("---\n".join(map(as_yaml, converted)).encode(), nl=False)
-    for note in notes:
+    output = convert_all(documents, choices, kustomizations)
+    click.echo(output.text.encode(), nl=False)
+    for note in output.notes:
         say(note, "yellow")
 
 
-def convert_all(documents: list[Json], choices: Choices) -> tuple[list[Json], list[str]]:
+def convert_all(documents: list[Document], choices: Choices, kustomizations: dict[str, list[Any]]) -> Output:
     """Returns all documents with their Jobs and CronJobs converted, and the notes for the user.
 
     If there is any problem, it prints all problems but the last, and raises the last as a CommandError.
     """
-    convertible = [document for document in documents if _is_job_or_cron_job(document)]
-    cron_jobs = {_name(document) for document in convertible if document["kind"] == "CronJob"}
-    workloads = {f"{document['kind'].lower()}/{_name(document)}" for document in convertible}
-    results, notes, refusals = [], Remarks(), Remarks()
-    images: dict[str | None, set[str]] = defaultdict(set)  # the images for which each --entrypoint was used
-    unused_entrypoints = choices.entrypoints.keys() - {None}
-    for document in documents:
-        if not _is_job_or_cron_job(document):
-            results.append(document)
-            notes.add(document, *_notes_on_stale_references(document, workloads))
-            continue
-        conversion = Conversion(_name(document), choices, _metadata(document).get("namespace"))
-        unused_entrypoints -= set(conversion.entrypoint_keys())
-        try:
-            results += _convert_document(document, conversion, cron_jobs)
-        except CannotConvert as refusal:
-            refusals.add(document, str(refusal))
-        notes.add(document, *conversion.notes)
-        for key, image in conversion.entrypoint_images.items():
-            images[key].add(image)
-    problems = refusals.lines()
-    problems += [
-        f"one --entrypoint cannot serve several images ({_listed(sorted(served))}). "
-        "Give each as --entrypoint JOB=COMMAND, or NAMESPACE/JOB=COMMAND"
-        for served in images.values()
-        if len(served) > 1
-    ]
-    if unused_entrypoints:
-        unknown_jobs = _listed(sorted(map(str, unused_entrypoints)))
-        problems.append(f"--entrypoint: no Job or CronJob here is named {unknown_jobs}")
-    if problems:
+    by_document = [[Conversion(body, choices) for body in document.objects.values()] for document in documents]
+    conversions = [conversion for some in by_document for conversion in some]
+    cron_jobs = {one.name for one in conversions if one.original["kind"] == "CronJob" and _is_to_be_converted(one)}
+    for document, of_document in zip(documents, by_document, strict=True):
+        for conversion in of_document:
+            _convert_or_record_refusal(conversion, document, cron_jobs)
+    if problems := _problems(conversions, choices):
         for problem in problems[:-1]:
             say(problem, "red")
         raise CommandError(problems[-1])
-    return results, [*notes.lines(), _GENERAL_NOTE if convertible else "there is no Job or CronJob to convert"]
+    return Output(as_stream(documents, by_document), _notes(conversions, kustomizations))
 
 
-def _is_job_or_cron_job(document: Json) -> bool:
-    """Returns whether a document is meant as Kubernetes' own Job or CronJob, even if its kind is misspelt.
+def _is_job_or_cron_job(body: Json) -> bool:
+    """Returns whether an object is meant as Kubernetes' own Job or CronJob, even if its kind is misspelt.
 
     Other API groups have kinds of these names too. A group with no dot is Kubernetes' own: `extensions` had Job before
     `batch` did.
     """
-    group = str(document.get("apiVersion")).partition("/")[0]
-    return group == "batch" or (document["kind"] in ("Job", "CronJob") and "." not in group)
+    group = str(body.get("apiVersion")).partition("/")[0]
+    return group == "batch" or (body["kind"] in ("Job", "CronJob") and "." not in group)
 
 
-def _metadata(document: Json) -> Json:
-    """Returns an unchecked document's metadata, or {} if that is missing or is no mapping."""
-    return metadata if isinstance(metadata := document.get("metadata"), dict) else {}
+def _is_to_be_converted(conversion: Conversion) -> bool:
+    """Returns whether an object is a Job or CronJob that --keep does not name."""
+    return _is_job_or_cron_job(conversion.original) and conversion.choices.kept.isdisjoint(conversion.option_names())
 
 
-def _name(document: Json) -> str:
-    """Returns an unchecked document's name, or else the stem of its `generateName`, or else an empty string."""
-    metadata = _metadata(document)
-    return str(metadata.get("name") or str(metadata.get("generateName") or "").rstrip("-."))
+def _convert_or_record_refusal(conversion: Conversion, document: Document, cron_jobs: set[str]) -> None:
+    """Gives a conversion its manifests or its refusals, unless its object passes through."""
+    if not _is_to_be_converted(conversion):
+        if document.repeated_key:
+            conversion.advise(document.repeated_key)
+        return
+    if document.repeated_key:
+        conversion.refuse(f"{document.repeated_key}. Remove one of the two")
+    try:
+        conversion.manifests = _convert_object(conversion, cron_jobs)
+    except CannotConvert as refusal:
+        conversion.refuse(str(refusal))
 
 
-def _convert_document(document: Json, conversion: Conversion, cron_jobs: set[str]) -> list[Json]:
-    """Returns the manifests that replace one Job or CronJob, or raises CannotConvert.
+def _convert_object(conversion: Conversion, cron_jobs: set[str]) -> list[Json] | None:
+    """Returns the manifests that replace one Job or CronJob, or None if it stays as it is.
 
     A Job that belongs to one of the converted `cron_jobs` is left out.
     """
-    if sources.HELM_ACTION.search(_as_json(document)):
+    original = conversion.original
+    if sources.HELM_ACTION.search(json.dumps(original, default=str, skipkeys=True)):
         raise CannotConvert(f"it is {sources.RENDER_FIRST}")
-    if document["kind"] not in ("Job", "CronJob"):
+    if original["kind"] not in ("Job", "CronJob"):
         raise CannotConvert("kind must be Job or CronJob")
     if not conversion.name:
         raise CannotConvert("metadata.name is missing")
     try:
-        if document["kind"] == "CronJob":
-            return convert_cron_job(originals.CronJob.model_validate(document), conversion)
-        job = originals.Job.model_validate(document)
+        if original["kind"] == "CronJob":
+            return convert_cron_job(originals.CronJob.model_validate(original), conversion)
+        job = originals.Job.model_validate(original)
     except ValidationError as error:
         raise CannotConvert(validation_message(error, "")) from error
     owners = job.metadata.owner_references
@@ -134,7 +105,7 @@ def _convert_document(document: Json, conversion: Conversion, cron_jobs: set[str
         return []
     if _runs_shelljob(job):
         conversion.note("left as it is, as it runs `shelljob run` already")
-        return [document]
+        return None
     return convert_job(job, conversion)
 
 
@@ -144,20 +115,46 @@ def _runs_shelljob(job: originals.Job) -> bool:
     return isinstance(command, list) and command[:2] == ["shelljob", "run"]
 
 
-def _notes_on_stale_references(document: Json, workloads: set[str]) -> list[str]:
-    """Returns a note if a document mentions a converted Job or CronJob, or the label `job-name`, which will be gone."""
-    found = {re.sub(r"s?(\.batch)?/", "/", text) for text in _REFERENCE_TO_A_JOB.findall(_as_json(document))}
-    if workloads and (stale := found & workloads | found & {"job-name"}):
-        return [f"it mentions {', '.join(sorted(stale))}, which will be gone; it is passed on unchanged"]
-    return []
+def _problems(conversions: list[Conversion], choices: Choices) -> list[str]:
+    """Returns the refusals of all objects, and what is wrong with the options."""
+    refusals = Remarks(name_all=True)
+    images: dict[str | None, set[str]] = defaultdict(set)  # the images for which each --entrypoint was used
+    for conversion in conversions:
+        refusals.add(conversion.subject, *conversion.refusals)
+        for key, image in conversion.entrypoint_images.items():
+            images[key].add(image)
+    problems = refusals.lines()
+    problems += [
+        f"one --entrypoint cannot serve several images ({first_few(sorted(served))}). "
+        "Give each as --entrypoint JOB=COMMAND, or NAMESPACE/JOB=COMMAND"
+        for served in images.values()
+        if len(served) > 1
+    ]
+    known = {name for one in conversions if _is_job_or_cron_job(one.original) for name in one.option_names()}
+    for option, given in (("--entrypoint", set(filter(None, choices.entrypoints))), ("--keep", choices.kept)):
+        if unknown := sorted(given - known):
+            problems.append(f"{option}: no Job or CronJob here is named {first_few(unknown)}")
+    if refusals.subjects and any(one.manifests and not one.refusals for one in conversions):
+        problems.append(
+            "nothing is converted. To leave a Job or CronJob as it is and convert the rest, add --keep NAME"
+        )
+    return problems
 
 
-def _as_json(document: Json) -> str:
-    """Returns an unchecked document as JSON text, in which a pattern can be searched for."""
-    return json.dumps(document, default=str, skipkeys=True)
-
-
-def _listed(items: list[str]) -> str:
-    """Returns the first few items joined by commas, and the number of the rest."""
-    more = len(items) - _MOST_NAMED
-    return ", ".join(items[:_MOST_NAMED]) + (f" and {more} more" if more > 0 else "")
+def _notes(conversions: list[Conversion], kustomizations: dict[str, list[Any]]) -> list[str]:
+    """Returns the notes: first what will stop working, then what changes in the converted objects, and then advice."""
+    # A Helm hook becomes several manifests, and among them is still a Job of the same name.
+    gone = [one for one in conversions if one.manifests is not None and len(one.manifests) <= 1]
+    replaced = Replaced({f"{one.original['kind'].lower()}/{one.name}" for one in gone})
+    dependents, changes, advice = Remarks(name_all=True), Remarks(), Remarks()
+    for conversion in conversions:
+        for manifest in [conversion.original] if conversion.manifests is None else conversion.manifests:
+            dependents.add(conversion.subject, *replaced.notes_on(manifest))
+        changes.add(conversion.subject, *conversion.notes)
+        advice.add(conversion.subject, *conversion.advice)
+    for path, contents in kustomizations.items():
+        dependents.add(path, *replaced.notes_on_patches(contents))
+    notes = dependents.lines() + changes.lines() + advice.lines()
+    if not any(_is_job_or_cron_job(one.original) for one in conversions):
+        notes.append("there is no Job or CronJob to convert")
+    return notes

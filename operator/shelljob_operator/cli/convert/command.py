@@ -22,12 +22,15 @@ import click
     metavar="NAME",
     help="Of several containers, the one that does the work. Repeatable.",
 )
+@click.option(
+    "--keep", "kept", multiple=True, metavar="[NAMESPACE/]NAME", help="A Job or CronJob to leave as it is. Repeatable."
+)
 @click.option("--operator-image", metavar="IMAGE", help="Your shelljob-operator image, which a Helm hook runs.")
 def convert(sources: tuple[str, ...], **choices: Any) -> None:
     """Print manifests that mean what these Jobs and CronJobs do. Other documents pass through.
 
-    What is close but not the same is noted on standard error. If one cannot keep its meaning, nothing is printed but
-    the reason and what to do. No object in the cluster is changed.
+    Comments and quotes are kept. What changes, and what will stop working, is noted on standard error. If a Job cannot
+    keep its meaning, nothing is printed but the reasons and what to do. No object in the cluster is changed.
 
     \b
       shelljob convert backup.yaml > backup.shelljob.yaml
@@ -36,7 +39,8 @@ def convert(sources: tuple[str, ...], **choices: Any) -> None:
     """
     from .all_documents import print_converted
     from .conversion import Choices
+    from .kustomizations import read_kustomizations
     from .sources import read_sources
 
     chosen = Choices.from_options(**choices)
-    read_sources(sources, lambda documents: print_converted(documents, chosen))
+    read_sources(sources, lambda documents: print_converted(documents, chosen, read_kustomizations(sources)))

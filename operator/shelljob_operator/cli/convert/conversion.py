@@ -15,7 +15,7 @@ _ENTRYPOINT_OPTION = re.compile(r"(?:((?:[-a-z0-9]+/)?[a-z0-9][-a-z0-9.]*)=)?(.*
 
 
 class CannotConvert(Exception):
-    """A Job or CronJob cannot be converted without changing its meaning. The message says what to do."""
+    """A refusal after which the rest of a Job or CronJob cannot be checked. The message says what to do."""
 
 
 @dataclass(frozen=True)
@@ -27,13 +27,19 @@ class Choices:
     entrypoints: dict[str | None, list[str]] = field(default_factory=dict)
     containers: tuple[str, ...] = ()  # names of the containers that do the work, in pods that have several
     operator_image: str | None = None
+    kept: frozenset[str] = frozenset()  # the Jobs and CronJobs to leave as they are, as NAME or NAMESPACE/NAME
 
     @classmethod
     def from_options(
-        cls, task: bool, entrypoints: tuple[str, ...], containers: tuple[str, ...], operator_image: str | None
+        cls,
+        task: bool,
+        entrypoints: tuple[str, ...],
+        containers: tuple[str, ...],
+        operator_image: str | None,
+        kept: tuple[str, ...] = (),
     ) -> Self:
         """Returns the choices for the options as click passes them, with each --entrypoint parsed."""
-        return cls(task, dict(map(_parse_entrypoint, entrypoints)), containers, operator_image)
+        return cls(task, dict(map(_parse_entrypoint, entrypoints)), containers, operator_image, frozenset(kept))
 
 
 def _parse_entrypoint(option: str) -> tuple[str | None, list[str]]:
@@ -56,22 +62,48 @@ def _parse_entrypoint(option: str) -> tuple[str | None, list[str]]:
 
 @dataclass
 class Conversion:
-    """The state of converting one Job or CronJob: its name, the user's choices, and the notes so far."""
+    """The state of converting one object: the user's choices, the result, and the notes and refusals so far."""
 
-    name: str
+    original: Json  # as it was read, and not yet checked
     choices: Choices
-    namespace: str | None = None
+    manifests: list[Json] | None = None  # what replaces the original, or None if the original passes through
+    container: str = ""  # the name of the original's main container
+    refusals: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
     # The image for which an --entrypoint was used, by that option's key in `Choices.entrypoints`.
     entrypoint_images: dict[str | None, str] = field(default_factory=dict)
 
-    def entrypoint_keys(self) -> list[str | None]:
-        """Returns the keys under which `Choices.entrypoints` may have this job's entrypoint, the most exact first."""
-        return [f"{self.namespace or 'default'}/{self.name}", self.name, None]
+    @property
+    def _metadata(self) -> Json:
+        """Returns the original's metadata, or {} if that is missing or is no mapping."""
+        return metadata if isinstance(metadata := self.original.get("metadata"), dict) else {}
+
+    @property
+    def name(self) -> str:
+        """Returns the original's name, or else the stem of its `generateName`, or else an empty string."""
+        return str(self._metadata.get("name") or str(self._metadata.get("generateName") or "").rstrip("-."))
+
+    @property
+    def subject(self) -> str:
+        """Returns the words with which a note names the original, such as `CronJob backup`."""
+        return f"{self.original['kind']} {self.name}".strip()
+
+    def option_names(self) -> list[str]:
+        """Returns the names by which --entrypoint and --keep may refer to the original, the most exact first."""
+        return [f"{self._metadata.get('namespace') or 'default'}/{self.name}", self.name]
+
+    def refuse(self, text: str) -> None:
+        """Adds a reason why the original cannot be converted. The conversion goes on, to find the other reasons."""
+        self.refusals.append(text)
 
     def note(self, text: str) -> None:
-        """Adds a note for the user, such as on a difference between the original and the result."""
+        """Adds a note on a difference between the original and the result."""
         self.notes.append(text)
+
+    def advise(self, text: str) -> None:
+        """Adds a note on something that the conversion does not change. Such notes are printed last."""
+        self.advice.append(text)
 
 
 def without_empty(**fields: object) -> Json:

@@ -4,21 +4,23 @@ import re
 
 from ...api.validation.cron import NO_SUCH_DAY
 from ...core.ticks import BadSchedule, ticks_of
-from .conversion import CannotConvert, Conversion
+from .conversion import Conversion
 from .originals import CronJobSpec
 
 _ZONE_IN_LINE = re.compile(r"\s*(?:CRON_)?TZ=(\S+)\s+(.*)", re.DOTALL)
 _STEPPED = re.compile(r"(\*|\?|\w+)(?:-\w+)?/([0-9]{1,9})")
+# A line that runs in every hour or at an interval. A zone can at most shift its minute.
+_SAME_IN_EVERY_ZONE = re.compile(r"\s*(\S+(\s+[*?](/1)?){4}|@hourly|@every .*)\s*")
 # The values of each field of a cron line: minute, hour, day of the month, month, and day of the week.
 _FIELD_VALUES = (range(60), range(24), range(1, 32), range(1, 13), range(7))
 
 
 def convert_line_and_zone(given: CronJobSpec, conversion: Conversion) -> tuple[str | None, str | None]:
-    """Returns the cron line and the time zone for a ShellCronJob. The line is None if it matches no date."""
+    """Returns the cron line and the time zone for a ShellCronJob. The line is None if it gives no tick."""
     line, zone = given.schedule, given.time_zone
     if match := _ZONE_IN_LINE.fullmatch(line):
         zone, line = match.groups()
-    if not zone:
+    if not zone and not _SAME_IN_EVERY_ZONE.fullmatch(line):
         conversion.note("it has no timeZone, so it runs by UTC; set one if your control plane's clock has another")
     fields = line.split()
     has_five_fields = len(fields) == len(_FIELD_VALUES)  # unlike a line such as @daily
@@ -29,7 +31,8 @@ def convert_line_and_zone(given: CronJobSpec, conversion: Conversion) -> tuple[s
         ticks_of(line, zone or "UTC")
     except BadSchedule as error:
         if NO_SUCH_DAY not in str(error):
-            raise CannotConvert(str(error)) from error
+            conversion.refuse(str(error))
+            return None, None
         conversion.note(f"{line!r} never comes, so `schedule` is left out: it runs only by `shelljob trigger`")
         return None, zone
     return line, zone

@@ -3,10 +3,12 @@
 Helm waits for a hook that is a Job, but not for a custom resource, so the hook has to stay a Job.
 """
 
+from typing import Any
+
 from ...api import names
 from ...api.values import Json, seconds_of
-from .conversion import CannotConvert, Conversion, without_empty
-from .yaml_writer import as_yaml
+from .conversion import Conversion, without_empty
+from .metadata import INSTANCE_LABEL
 
 HOOK = "helm.sh/hook"
 _WEIGHT = f"{HOOK}-weight"
@@ -14,8 +16,17 @@ ARGO_HOOK = "argocd.argoproj.io/hook"
 _WAVE = "argocd.argoproj.io/sync-wave"
 _RBAC = "rbac.authorization.k8s.io"
 _FOLDER, _FILE = "/job", "job.yaml"  # where the runner's pod finds the manifest
+INNER_MANIFEST_PATH = (0, "data", _FILE)  # where that manifest is in the result of `wrap_in_hook_job`
 # The fields of the job's pod that the runner's pod needs too, to be scheduled and to pull its image.
 _PLACEMENT_FIELDS = ("imagePullSecrets", "nodeSelector", "tolerations", "priorityClassName")
+# The runner cancels its job when it is evicted, so it asks the autoscalers to leave its node alone.
+_NO_EVICTION = {"karpenter.sh/do-not-disrupt": "true", "cluster-autoscaler.kubernetes.io/safe-to-evict": "false"}
+# The other annotations against eviction, which the runner gets if the job's pod has them.
+_OTHER_PROTECTIONS = (
+    "karpenter.sh/do-not-evict",
+    "descheduler.alpha.kubernetes.io/prefer-no-eviction",
+    "autoscaling.cast.ai/removal-disabled",
+)
 _TO_CANCEL_SECONDS = 10  # the runner's time to cancel the job and see it end, on top of the job's grace period
 _VERBS_TO_FOLLOW = ["get", "list", "watch", "patch"]
 _LOGS_RULE = {"apiGroups": [""], "resources": ["pods/log"], "verbs": ["get"]}
@@ -31,6 +42,20 @@ _RULES_BY_KIND = {
         _LOGS_RULE,
     ],
 }
+
+
+class InnerManifest(dict[str, Any]):
+    """The manifest that the runner applies. It is written as YAML text, inside the hook's ConfigMap."""
+
+
+def refuse_without_image(conversion: Conversion) -> None:
+    """Refuses a Helm hook if the user has not given the image for its runner."""
+    if not conversion.choices.operator_image:
+        conversion.refuse(
+            "it is a Helm hook, which becomes a Job that runs `shelljob run`. Pass --operator-image with the image of "
+            "your ShellJob operator, which has that command: `kubectl get deployments -A -o wide -l "
+            "app.kubernetes.io/name=shelljob` shows it"
+        )
 
 
 def can_be_task(annotations: dict[str, str]) -> bool:
@@ -49,12 +74,6 @@ def wrap_in_hook_job(converted: Json, conversion: Conversion) -> list[Json]:
     These are a ConfigMap with that object's manifest, a ServiceAccount with its Role and RoleBinding, and the runner: a
     Job that runs `shelljob run`.
     """
-    if not (image := conversion.choices.operator_image):
-        raise CannotConvert(
-            "it is a Helm hook, which becomes a Job that runs `shelljob run`. Pass --operator-image with the image of "
-            "your ShellJob operator, which has that command: `kubectl get deployments -A -o wide -l "
-            "app.kubernetes.io/name=shelljob` shows it"
-        )
     metadata, name = converted["metadata"], names.child_name(conversion.name, "runner")
     inner = _inner_manifest(converted, conversion)
     prerequisite_metadata = without_empty(
@@ -70,7 +89,7 @@ def wrap_in_hook_job(converted: Json, conversion: Conversion) -> list[Json]:
 
     conversion.note(f"the hook is now a Job that runs a {converted['kind']}, with a Role that may create one")
     return [
-        prerequisite("v1", "ConfigMap", data={_FILE: as_yaml(inner)}),
+        prerequisite("v1", "ConfigMap", data={_FILE: InnerManifest(inner)}),
         prerequisite("v1", "ServiceAccount"),
         prerequisite(f"{_RBAC}/v1", "Role", rules=_RULES_BY_KIND[converted["kind"]]),
         prerequisite(
@@ -83,7 +102,7 @@ def wrap_in_hook_job(converted: Json, conversion: Conversion) -> list[Json]:
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": metadata,
-            "spec": _runner_job_spec(name, image, _job_spec(converted)),
+            "spec": _runner_job_spec(name, conversion.choices.operator_image, _job_spec(converted)),
         },
     ]
 
@@ -101,12 +120,14 @@ def _inner_manifest(converted: Json, conversion: Conversion) -> Json:
     """
     given = converted["metadata"]
     # A deploy tool would take an object with its instance label for one of its own, and prune it.
-    labels = {key: value for key, value in given.get("labels", {}).items() if key != "app.kubernetes.io/instance"}
+    labels = {key: value for key, value in given.get("labels", {}).items() if key != INSTANCE_LABEL}
     rest = without_empty(namespace=given.get("namespace"), labels=labels)
     if converted["kind"] == "ShellTask":
-        spec = converted["spec"] | {
-            "jobTemplate": without_empty(metadata=without_empty(labels=labels), spec=_job_spec(converted))
-        }
+        annotations = converted["spec"]["jobTemplate"].get("metadata", {}).get("annotations")
+        template = without_empty(
+            metadata=without_empty(labels=labels, annotations=annotations), spec=_job_spec(converted)
+        )
+        spec = converted["spec"] | {"jobTemplate": template}
         return converted | {"metadata": {"name": conversion.name, **rest}, "spec": spec}
     # The lock keeps this job from overlapping with that of an earlier deploy. Helm deletes a runner that has timed out
     # only at the next deploy, when the runner's rights have been replaced and it cannot cancel its job.
@@ -138,7 +159,7 @@ def _parse_weight(text: str) -> int:
         return 0
 
 
-def _runner_job_spec(name: str, image: str, job: Json) -> Json:
+def _runner_job_spec(name: str, image: str | None, job: Json) -> Json:
     """Returns the spec of the Job that runs `shelljob run` on the manifest in the ConfigMap `name`."""
     container = {
         "name": "run",
@@ -158,15 +179,37 @@ def _runner_job_spec(name: str, image: str, job: Json) -> Json:
         "restartPolicy": "Never",
         "serviceAccountName": name,
         "terminationGracePeriodSeconds": int(seconds_of(job.get("graceTimeout", "30s"))) + _TO_CANCEL_SECONDS,
-        **{field: value for field, value in job.get("pod", {}).get("spec", {}).items() if field in _PLACEMENT_FIELDS},
+        **_runner_placement(job.get("pod", {}).get("spec", {})),
         "containers": [container],
         "volumes": [{"name": "job", "configMap": {"name": name}}],
     }
-    # A mesh's proxy would keep the Job from ending.
-    no_proxy = {"labels": {"sidecar.istio.io/inject": "false"}, "annotations": {"linkerd.io/inject": "disabled"}}
     ttl = job.get("ttlAfterFinished")
     return without_empty(
         backoffLimit=0,
         ttlSecondsAfterFinished=ttl and int(seconds_of(ttl)),
-        template={"metadata": no_proxy, "spec": pod},
+        template={"metadata": _runner_pod_metadata(job.get("pod", {}).get("metadata", {})), "spec": pod},
     )
+
+
+def _runner_placement(job_pod: Json) -> Json:
+    """Returns the fields of the job's pod spec with which the runner gets the same nodes, priority and pull secrets.
+
+    Rules about other pods are left out. On the runner they could keep the job's own pod from being scheduled.
+    """
+    affinity = job_pod.get("affinity")
+    node_affinity = affinity.get("nodeAffinity") if isinstance(affinity, dict) else None
+    return without_empty(
+        **{field: job_pod.get(field) for field in _PLACEMENT_FIELDS}, affinity=without_empty(nodeAffinity=node_affinity)
+    )
+
+
+def _runner_pod_metadata(job_pod: Json) -> Json:
+    """Returns the labels and annotations that keep the runner's pod from eviction, from backups and from a mesh.
+
+    A restored runner would start the job again, and a mesh's proxy would keep the runner from ending.
+    """
+    protections = {key: value for key, value in job_pod.get("annotations", {}).items() if key in _OTHER_PROTECTIONS}
+    return {
+        "labels": {"sidecar.istio.io/inject": "false", "velero.io/exclude-from-backup": "true"},
+        "annotations": {"linkerd.io/inject": "disabled", **_NO_EVICTION, **protections},
+    }

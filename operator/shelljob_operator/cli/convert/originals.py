@@ -29,6 +29,8 @@ class Metadata(TemplateMetadata):
     name: str | None = None
     generate_name: str | None = None
     namespace: str | None = None
+    uid: str | None = None
+    finalizers: list[str] = Field(default_factory=list)
     owner_references: list[Json] = Field(default_factory=list)
 
 

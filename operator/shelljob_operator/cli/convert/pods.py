@@ -44,15 +44,17 @@ def main_container(pod: PodSpec, conversion: Conversion) -> Container:
         chosen = [container for container in pod.containers if container.name in conversion.choices.containers]
         if len(chosen) != 1:
             all_names = ", ".join(container.name for container in pod.containers)
+            no_command = " or ".join(one.name for one in pod.containers if not getattr(one, "command", None))
             raise CannotConvert(
                 f"it has several containers ({all_names}), and a ShellJob's result is that of one. Name the one that "
                 "does the work with --container, and the others end when it does. Make any that must finish an init "
-                "container"
+                "container" + (f". If you name {no_command}, pass --entrypoint too" if no_command else "")
             )
         conversion.note(
             f"the result is now that of {chosen[0].name} alone; the other containers are never restarted, and are "
             "ended when it ends"
         )
+    conversion.container = chosen[0].name
     try:
         return Container.model_validate(_as_written(chosen[0]))
     except ValidationError as error:
@@ -61,7 +63,8 @@ def main_container(pod: PodSpec, conversion: Conversion) -> Container:
 
 def convert_pod_template(template: PodTemplate, container: Container, conversion: Conversion) -> Json:
     """Returns the fields of a ShellJob's spec that come from a pod template, except its image and program."""
-    _refuse_unsupported(template.spec, container)
+    _refuse_unsupported(template.spec, container, conversion)
+    _refuse_references_in_commands(template.spec, container, conversion)
     _note_what_is_dropped(container, conversion)
     written = _as_written(container)
     spec = without_empty(
@@ -75,29 +78,44 @@ def convert_pod_template(template: PodTemplate, container: Container, conversion
     return renamed
 
 
-def _refuse_unsupported(pod: PodSpec, container: Container) -> None:
-    """Raises CannotConvert if the pod or its main container uses something that a ShellJob cannot offer."""
+def _refuse_unsupported(pod: PodSpec, container: Container, conversion: Conversion) -> None:
+    """Refuses each thing that the pod or its main container uses and that a ShellJob cannot offer."""
     if "windows" in (pod.os.get("name"), pod.node_selector.get("kubernetes.io/os")):
-        raise CannotConvert("it runs on Windows, and ShellJob only on Linux. Keep it as it is")
+        conversion.refuse("it runs on Windows, and ShellJob only on Linux. Keep it as it is, with --keep")
     if container.volume_devices:
-        raise CannotConvert("a ShellJob has no volumeDevices. Mount the claim as a file system, or keep it as it is")
+        conversion.refuse("a ShellJob has no volumeDevices. Mount the claim as a file system, or use --keep")
     if container.restart_policy or container.restart_policy_rules:
-        raise CannotConvert(f"container {container.name} has its own restartPolicy. Remove it, and use backoffLimit")
+        conversion.refuse(f"container {container.name} has its own restartPolicy. Remove it, and use backoffLimit")
     if container.lifecycle.post_start:
-        raise CannotConvert("a ShellJob has no postStart hook. Move its work to the start of the command")
+        conversion.refuse("a ShellJob has no postStart hook. Move its work to the start of the command")
     if any(port.get("hostPort") for port in container.ports):
-        raise CannotConvert("a ShellJob has no hostPort. Use hostNetwork or a Service, or keep it as it is")
+        conversion.refuse("a ShellJob has no hostPort. Use hostNetwork or a Service, or use --keep")
     for mount in container.volume_mounts:
         if PurePosixPath(mount.mount_path).is_relative_to(layout.ROOT):
-            raise CannotConvert(f"{layout.ROOT} is where the supervisor lies. Mount the volume {mount.name} elsewhere")
+            conversion.refuse(f"{layout.ROOT} is where the supervisor lies. Mount the volume {mount.name} elsewhere")
     others = [other.name for other in (*pod.containers, *pod.init_containers) if other.name != container.name]
     if names.CONTAINER in others:
-        raise CannotConvert(
+        conversion.refuse(
             f"the script's container is always named {names.CONTAINER}. Rename the other one of that name"
         )
     for name in (*others, *(volume.name for volume in pod.volumes)):
         if name.startswith("shelljob-"):
-            raise CannotConvert(f"names that start with shelljob- are the supervisor's. Rename {name}")
+            conversion.refuse(f"names that start with shelljob- are the supervisor's. Rename {name}")
+
+
+def _refuse_references_in_commands(pod: PodSpec, container: Container, conversion: Conversion) -> None:
+    """Refuses a pod in which another container looks for the main container by its name, which will change."""
+    if container.name == names.CONTAINER:
+        return
+    sidecars = [one for one in pod.init_containers if getattr(one, "restartPolicy", None) == "Always"]
+    for other in (*pod.containers, *sidecars):
+        if other.name != container.name and references.names_container(_as_written(other), container.name):
+            conversion.refuse(
+                f"container {other.name} refers to container {container.name}, which will be named {names.CONTAINER}, "
+                f"and is ended when that one ends. If {other.name} works after {container.name}, move {container.name} "
+                f"to initContainers and remove the wait. Otherwise rename {container.name} to {names.CONTAINER} in "
+                "both containers"
+            )
 
 
 def _note_what_is_dropped(container: Container, conversion: Conversion) -> None:
@@ -121,9 +139,10 @@ def _interrupt_settings(container: Container, conversion: Conversion) -> Json:
     lifecycle, target = container.lifecycle, None
     if traps_sigterm(container, conversion):
         target = "Shell"
-        conversion.note("it traps TERM, so `interrupt.target: Shell` has a stop signal only the shell, as before")
-    if lifecycle.stop_signal not in (None, *get_args(Signal)):
-        raise CannotConvert(f"interrupt.signal cannot be {lifecycle.stop_signal}. Remove stopSignal, or choose another")
+        conversion.advise("it traps TERM, so `interrupt.target: Shell` has a stop signal only the shell, as before")
+    if (signal := lifecycle.stop_signal) not in (None, *get_args(Signal)):
+        conversion.refuse(f"interrupt.signal cannot be {signal}. Remove stopSignal, or choose another")
+        signal = None
     handler = None
     if (action := lifecycle.pre_stop) and action.exec:
         handler = script_that_runs(action.exec.command)
@@ -131,8 +150,8 @@ def _interrupt_settings(container: Container, conversion: Conversion) -> Json:
     elif action and action.sleep:
         conversion.note("the preStop sleep is dropped: the signal comes at once")
     elif action:
-        raise CannotConvert("a ShellJob can run a preStop command, but sends no request. Make it an `exec`")
-    return without_empty(signal=lifecycle.stop_signal, target=target, handler=handler)
+        conversion.refuse("a ShellJob can run a preStop command, but sends no request. Make it an `exec`")
+    return without_empty(signal=signal, target=target, handler=handler)
 
 
 def _pod_metadata(template: PodTemplate, container: Container) -> Json:
@@ -151,6 +170,5 @@ def _remaining_pod_spec(pod: PodSpec, container: Container, conversion: Conversi
     account = rest.pop("serviceAccountName", None) or older_name
     if not account and "automountServiceAccountToken" not in rest:
         account = "default"  # a ShellJob that names no account gets no token
-        conversion.note("advice: `serviceAccountName: default` keeps the API token; remove it if the job needs none")
     kept = {name: value for name, value in rest.items() if value != _DEFAULTS.get(name) and value not in ({}, [])}
     return without_empty(serviceAccountName=account) | kept

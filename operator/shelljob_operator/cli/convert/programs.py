@@ -8,7 +8,7 @@ from typing import NamedTuple
 from ...actions.variables import escape_dollars
 from ...api.values import Json
 from ...local.variable_references import ESCAPE_OR_REFERENCE
-from .conversion import CannotConvert, Conversion, without_empty
+from .conversion import Conversion, without_empty
 from .originals import Container, PodSpec
 
 _SHELLS = ("sh", "bash", "dash", "ash")
@@ -35,6 +35,7 @@ _SELF_REFERENCE = re.compile(r"\$\{?[#!]?[-0]|\bBASH_(SOURCE|ARGV0|EXECUTION_STR
 _TERM_TRAP = re.compile(r"\btrap\s+(?:--\s+)?(?:'[^']*'|\"[^\"]*\"|[^\s'\"]+)(?: +\w+){,8} +(?:SIGTERM|TERM|15)\b")
 # A line break that is not escaped and does not follow `&` or `|`, so that another command comes after it.
 _SECOND_COMMAND_LINE = re.compile(r"[^\\&|]\n")
+_COMMENT_OR_EMPTY_LINE = re.compile(r"^[ \t]*(#.*)?(\n|\Z)", re.MULTILINE)
 _STOPS_ON_FAILURE = re.compile(r"\bset\b.{,40}( -[a-zA-Z]*e|errexit)")
 
 
@@ -56,7 +57,7 @@ def convert_program(container: Container, pod: PodSpec, conversion: Conversion) 
     if call is None:
         return as_command
     if why := _why_no_script(call, container, pod):
-        conversion.note(f"it stays a command, not a script, because {why}")
+        conversion.advise(f"it stays a command, not a script, because {why}")
         return as_command
     text, *operands = map(_as_kubelet_expands, (call.text, *call.operands))
     if text != call.text:
@@ -78,16 +79,17 @@ def script_that_runs(words: list[str]) -> str:
 
 
 def _given_entrypoint(container: Container, conversion: Conversion) -> list[str]:
-    """Returns the --entrypoint for a container that has no command, or raises CannotConvert if none was given."""
+    """Returns the --entrypoint for a container that has no command, and refuses the Job if none was given."""
     given = conversion.choices.entrypoints
-    key = next((key for key in conversion.entrypoint_keys() if key in given), None)
+    key = next((name for name in conversion.option_names() if name in given), None)
     words = given.get(key)
     if words is None or not (words or container.args):
         wanted = "Entrypoint ('' if it has none)" if container.args else "Entrypoint and then its Cmd"
-        raise CannotConvert(
+        conversion.refuse(
             "it has no command, and a ShellJob does not run the image's entrypoint. Pass --entrypoint with the image's "
             f"{wanted}, which `docker inspect {container.image}` shows"
         )
+        return ["entrypoint"]  # a stand-in, with which the rest of the Job can be checked
     conversion.entrypoint_images[key] = container.image
     return list(map(escape_dollars, words))  # the kubelet expands nothing in an image's entrypoint
 
@@ -165,8 +167,9 @@ def _script_text(call: ShellCall, text: str, conversion: Conversion) -> str:
     shebang = f"#!{search}{call.shell}{' -l' if call.login else ''}\n"
     text = text.removeprefix(shebang)
     if text.startswith("#!"):
-        conversion.note(f"the text's own #! line was only a comment to {call.shell}, and still is")
+        conversion.advise(f"the text's own #! line was only a comment to {call.shell}, and still is")
     settings = f"set {' '.join(call.options)}\n" if call.options else ""
-    if _SECOND_COMMAND_LINE.search(text.strip()) and not _STOPS_ON_FAILURE.search(settings + text):
-        conversion.note("advice: as before, the script goes on after a command fails; `set -e` would stop it")
+    commands = _COMMENT_OR_EMPTY_LINE.sub("", text).strip()
+    if _SECOND_COMMAND_LINE.search(commands) and not _STOPS_ON_FAILURE.search(settings + commands):
+        conversion.advise("as before, the script goes on after a command fails; `set -e` would stop it")
     return shebang + settings + text + ("" if text.endswith(("\n", "\\")) else "\n")

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from ...api import names
+from ...api.values import Json
 
 # The labels that the Job controller puts on a pod, each with the label of ours that takes its place.
 POD_LABELS = {
@@ -12,10 +13,17 @@ POD_LABELS = {
     for label, ours in (("job-name", names.JOB_LABEL), ("controller-uid", names.JOB_UID_LABEL))
 }
 _LABEL_PATHS = {f"metadata.labels['{theirs}']": f"metadata.labels['{ours}']" for theirs, ours in POD_LABELS.items()}
-# The keys of annotations that name one container: AppArmor's and seccomp's, Datadog's, and Elastic's.
-_KEY_WITH_CONTAINER = re.compile(r"(container\.[^/]+/|ad\.datadoghq\.com/|co\.elastic\.\w+\.)([-a-z0-9]+)([./].*)?")
-# The keys of annotations whose value is a list of containers.
-_KEY_OF_CONTAINER_LIST = re.compile(r"containers?(-names)?$")
+# The keys of annotations that name one container: AppArmor's and seccomp's, Datadog's, Elastic's, and Fluent Bit's.
+_KEY_WITH_CONTAINER = re.compile(
+    r"(container\.[^/]+/|ad\.datadoghq\.com/|co\.elastic\.\w+\.|fluentbit\.io/(?:parser|exclude)(?:_std(?:out|err))?-)"
+    r"([-a-z0-9]+)([./].*)?"
+)
+# The keys of annotations whose value is a container or a list of them. Vault's and 1Password's do not say so.
+_KEY_OF_CONTAINER_LIST = re.compile(
+    r"(containers?(-names)?|^vault\.hashicorp\.com/agent-copy-volume-mounts|^operator\.1password\.io/inject)$"
+)
+# What comes before a container's name in a command: a JSONPath or jq filter, or an option that takes a container.
+_BEFORE_CONTAINER_NAME = r"""(\.name\s*==\s*|--container(-name)?[= ]|\b(kubectl|oc) .{,200} -c[= ]?)[\\"']*"""
 
 
 def rename_in_fields(value: Any, container: str) -> Any:
@@ -36,9 +44,25 @@ def rename_in_annotations(annotations: dict[str, str], container: str) -> dict[s
     """Returns a pod's annotations with the main container's name replaced by the name that it has in a ShellJob."""
     renamed = {}
     for key, value in annotations.items():
-        if (match := _KEY_WITH_CONTAINER.fullmatch(key)) and match[2] == container:
-            key = f"{match[1]}{names.CONTAINER}{match[3] or ''}"
-        elif _KEY_OF_CONTAINER_LIST.search(key):
+        if _KEY_OF_CONTAINER_LIST.search(key):
             value = ",".join(names.CONTAINER if name.strip() == container else name for name in value.split(","))
-        renamed[key] = value
+        renamed[rename_in_annotation_key(key, container)] = value
     return renamed
+
+
+def rename_in_annotation_key(key: str, container: str) -> str:
+    """Returns the key of a pod's annotation, with the new name of the main container if the key names that one."""
+    match = _KEY_WITH_CONTAINER.fullmatch(key)
+    return f"{match[1]}{names.CONTAINER}{match[3] or ''}" if match and match[2] == container else key
+
+
+def names_container(other: Json, container: str) -> bool:
+    """Returns whether another container's command, or a variable such as MAIN_CONTAINER, names the given container."""
+    command, args, env = (
+        value if isinstance(value := other.get(key), list) else [] for key in ("command", "args", "env")
+    )
+    in_command = re.search(
+        rf"{_BEFORE_CONTAINER_NAME}{re.escape(container)}(?![-\w])", " ".join(map(str, command + args))
+    )
+    variables = [variable for variable in env if isinstance(variable, dict) and variable.get("value") == container]
+    return bool(in_command) or any("CONTAINER" in str(variable.get("name")).upper() for variable in variables)

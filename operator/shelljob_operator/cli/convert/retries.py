@@ -1,37 +1,40 @@
 """Converts a Job's `backoffLimit`, `restartPolicy` and `podFailurePolicy` into a ShellJob's `retry`."""
 
 from ...api.values import Json
-from .conversion import CannotConvert, Conversion, without_empty
+from .conversion import Conversion, without_empty
 from .originals import FailureRule, JobSpec
 
 _UNLIMITED = 1_000_000  # the most that a count in `retry` may be
 _FAILURE_CODES = range(1, 256)
 _EVICTION_CODES = (137, 143)  # how a container usually ends when its pod is taken away
 # The longest back-off, by restart policy: the Job controller's between pods, or the kubelet's between restarts.
-_LONGEST_DELAY = {"Never": "10m", "OnFailure": "5m"}
+# The kubelet's 5m is the default of `retry.maxDelay`, as the first back-off of 10s is that of `retry.delay`.
+_LONGEST_DELAY = {"Never": "10m", "OnFailure": None}
 
 
 def convert_retry(job: JobSpec, container: str, conversion: Conversion) -> Json:
     """Returns the `retry` with which a ShellJob repeats failures as the Job did, or {} if the Job never did."""
     limit, restart_policy = min(job.backoff_limit, _UNLIMITED), job.template.spec.restart_policy
-    if restart_policy == "OnFailure":
+    pod = job.template.spec
+    starts_afresh = pod.init_containers or any(hasattr(volume, "emptyDir") for volume in pod.volumes)
+    if restart_policy == "OnFailure" and limit and starts_afresh:
         conversion.note(
             "restartPolicy OnFailure: each attempt is now a new pod, so an emptyDir starts empty and init containers "
-            "run again; and the last attempt is not cut short"
+            "run again"
         )
     policy = {"limit": limit}
     if job.pod_failure_policy.rules:
         policy = _retry_from_rules(job, limit, container, conversion)
     if not any(policy.values()):
         return {}
-    return {"limit": limit, "delay": "10s", "factor": 2, "maxDelay": _LONGEST_DELAY[restart_policy]} | policy
+    return without_empty(limit=policy.pop("limit") or None, factor=2, maxDelay=_LONGEST_DELAY[restart_policy], **policy)
 
 
 def _retry_from_rules(job: JobSpec, limit: int, container: str, conversion: Conversion) -> Json:
     """Returns the limits and the fatal and transient exit codes that have the effect of a `podFailurePolicy`."""
     rules = job.pod_failure_policy.rules
     for rule in rules:
-        _refuse_unsupported_rule(rule, limit, container)
+        _refuse_unsupported_rule(rule, limit, container, conversion)
     actions = {code: _action_for(rules, code, disrupted=False) for code in _FAILURE_CODES}
     on_reclaim = {_action_for(rules, code, disrupted=True) for code in _EVICTION_CODES}
     fatal = [code for code in _FAILURE_CODES if actions[code] == "FailJob"]
@@ -54,20 +57,20 @@ def _retry_from_rules(job: JobSpec, limit: int, container: str, conversion: Conv
     )
 
 
-def _refuse_unsupported_rule(rule: FailureRule, limit: int, container: str) -> None:
-    """Raises CannotConvert if `retry` cannot express this rule of a `podFailurePolicy`."""
+def _refuse_unsupported_rule(rule: FailureRule, limit: int, container: str, conversion: Conversion) -> None:
+    """Refuses a rule of a `podFailurePolicy` that `retry` cannot express."""
     if rule.on_exit_codes and (other := rule.on_exit_codes.container_name) not in (None, container):
-        raise CannotConvert(
+        conversion.refuse(
             f"podFailurePolicy has a rule for the container {other}, and `retry` sees only the exit code of "
             f"{container}. Remove the rule, or move that step into {container}"
         )
     for condition in rule.on_pod_conditions:
         if (condition.type, condition.status) != ("DisruptionTarget", "True"):
-            raise CannotConvert(
+            conversion.refuse(
                 f"podFailurePolicy: `retry` cannot go by the pod condition {condition.type}. Remove the rule"
             )
-        if rule.action == "FailJob" and limit:
-            raise CannotConvert(
+        elif rule.action == "FailJob" and limit:
+            conversion.refuse(
                 "podFailurePolicy: `retry` cannot retry a failure but not a disruption. Remove the rule, or set "
                 "backoffLimit to 0"
             )

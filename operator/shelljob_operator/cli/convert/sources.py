@@ -5,10 +5,9 @@ import re
 import sys
 from collections.abc import Callable, Sequence
 
-from ...api.values import Json
 from ...kube.resources import Resource
 from ..output.terminal import CommandError
-from ..parsing.documents import read_documents
+from ..parsing.documents import Document, split_documents
 
 _JOBS, _CRON_JOBS = Resource("batch/v1", "jobs", "Job"), Resource("batch/v1", "cronjobs", "CronJob")
 _MOST_BYTES = 64 << 20  # for one file, which is read into memory whole
@@ -20,10 +19,12 @@ _CLUSTER_OBJECT = re.compile(
 _TEMPLATE_ACTION = re.compile(rb"\{\{[-\s]*[$.a-z/(\"]")
 # A template action that surely comes from a Helm chart.
 HELM_ACTION = re.compile(r"\{\{[^{}]{,200}(\.(Values|Release|Chart|Capabilities|Files)\b|\binclude \\?\")")
+# A line of a crontab: five fields or a word such as @daily, and then a command.
+_CRONTAB_LINE = re.compile(rb"^[ \t]*([*0-9][-*/,0-9]*([ \t]+[-*/,\w]+){4}|@[a-z]+)[ \t]+\S", re.MULTILINE)
 RENDER_FIRST = "a Helm template that is not yet rendered. Use `helm template NAME CHART | shelljob convert -`"
 
 
-def read_sources(sources: Sequence[str], use_documents: Callable[[list[Json]], None]) -> None:
+def read_sources(sources: Sequence[str], use_documents: Callable[[list[Document]], None]) -> None:
     """Reads the objects from all sources, and passes them to `use_documents`.
 
     The cluster is contacted only if a source names an object there. In that case this function does not return, but
@@ -39,7 +40,8 @@ def read_sources(sources: Sequence[str], use_documents: Callable[[list[Json]], N
         for source in sources:
             if match := _match_cluster_object(source):
                 resource = _JOBS if match[1] else _CRON_JOBS
-                documents.append(await session.client.request("GET", resource.path(session.namespace, match[2])))
+                body = await session.client.request("GET", resource.path(session.namespace, match[2]))
+                documents.append(Document({(): body}))
             else:
                 documents += _read_file(source)
         use_documents(documents)
@@ -52,8 +54,8 @@ def _match_cluster_object(source: str) -> re.Match[str] | None:
     return None if os.path.isfile(source) else _CLUSTER_OBJECT.fullmatch(source)
 
 
-def _read_file(source: str) -> list[Json]:
-    """Returns the objects in a file, or in standard input for `-`. An unrendered template gets an error of its own."""
+def _read_file(source: str) -> list[Document]:
+    """Returns the documents in a file, or in standard input for `-`. A template or a crontab gets its own error."""
     path = "standard input" if source == "-" else source
     if source == "-" and sys.stdin is None:
         raise CommandError("cannot read standard input: it is closed")
@@ -65,13 +67,18 @@ def _read_file(source: str) -> list[Json]:
     if len(data) > _MOST_BYTES:
         raise CommandError(f"{path} is larger than {_MOST_BYTES >> 20} MiB; convert it in parts")
     try:
-        documents = read_documents(path, data)
+        documents = split_documents(path, data)
     except CommandError as error:
+        if _CRONTAB_LINE.search(data) and b"kind:" not in data:
+            raise CommandError(
+                f"{path} is a crontab, and `convert` reads only Jobs and CronJobs. Write a ShellCronJob for each line, "
+                'as "Move a crontab" in docs/migrating.md shows'
+            ) from error
         if HELM_ACTION.search(data.decode(errors="replace")):
             raise CommandError(f"{path} is {RENDER_FIRST}") from error
         if _TEMPLATE_ACTION.search(data):
             raise CommandError(f"{error.message}; if it is a template, such as Helm's, render it first") from error
         raise
-    if not documents:
+    if not any(document.objects for document in documents):
         raise CommandError(f"{path} holds no manifest")
     return documents

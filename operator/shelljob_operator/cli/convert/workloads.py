@@ -7,9 +7,10 @@ from ...api.base import SpecModel, validation_message
 from ...api.job_spec import JobSpec
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import Json
-from . import helm_hooks, originals, pods, references
+from . import helm_hooks, originals, pods
 from .conversion import CannotConvert, Conversion, without_empty
 from .cron_lines import convert_line_and_zone
+from .metadata import checksums, convert_metadata, labels_and_annotations, without_recreation
 from .programs import convert_program
 from .retries import convert_retry
 
@@ -17,34 +18,32 @@ _KUEUE_PREFIX = "kueue.x-k8s.io/"
 _DEFAULT_GRACE = 30  # seconds, for a pod and for a ShellJob alike
 # A CronJob's concurrency policies and ours. A CronJob does not drop a tick that Forbid blocks, but starts it late.
 _POLICIES = {"Allow": "Allow", "Forbid": "Queue", "Replace": "Replace"}
-# The prefixes of the annotations that kubectl and the controllers keep for themselves.
-_DROPPED_ANNOTATIONS = (
-    "kubectl.kubernetes.io/last-applied-configuration",
-    "batch.kubernetes.io/",
-    "cronjob.kubernetes.io/",
-)
+_HISTORY_LIMITS = {"successful_jobs_history_limit", "failed_jobs_history_limit"}
+_SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def convert_job(job: originals.Job, conversion: Conversion) -> list[Json]:
     """Returns the manifests that replace a Job: a ShellJob or a ShellTask, or for a Helm hook a Job that runs one."""
-    spec, metadata = _convert_job_spec(job.spec, job.metadata, conversion), _convert_metadata(job.metadata, conversion)
+    is_helm_hook = helm_hooks.HOOK in job.metadata.annotations
+    if is_helm_hook:
+        helm_hooks.refuse_without_image(conversion)
+    spec, metadata = _convert_job_spec(job.spec, job.metadata, conversion), convert_metadata(job.metadata, conversion)
     if job.status and job.status.get("startTime"):
         conversion.note("this Job has already started; applying the result runs it again")
     as_task = conversion.choices.task and helm_hooks.can_be_task(job.metadata.annotations)
     if conversion.choices.task and not as_task:
         conversion.note("it is not made a task, as this kind of Helm hook must run every time")
-    if as_task:
-        converted = _task_manifest(metadata, spec, conversion)
-    elif spec.get("suspend") and "totalTimeout" in spec:
-        raise CannotConvert(
+    if as_task and not is_helm_hook:  # a hook's sync options stay on its runner, which is a Job
+        metadata = without_recreation(metadata, conversion)
+    if not as_task and spec.get("suspend") and "totalTimeout" in spec:
+        conversion.refuse(
             "it is suspended, and totalTimeout would run out meanwhile. Remove activeDeadlineSeconds and set "
             "totalTimeout when you resume it, or use --task"
         )
-    else:
-        converted = _manifest("ShellJob", metadata, spec)
-    if helm_hooks.HOOK in job.metadata.annotations:
+    converted = _task_manifest(metadata, spec, conversion) if as_task else _manifest("ShellJob", metadata, spec)
+    if is_helm_hook:
         return helm_hooks.wrap_in_hook_job(converted, conversion)
-    if any(key.startswith("argocd.argoproj.io/") for key in job.metadata.annotations):
+    if any(key.startswith("argocd.argoproj.io/") for key in metadata.get("annotations", {})):
         conversion.note("Argo CD waits for it only once it has ShellJob's health checks")
     if as_task and helm_hooks.ARGO_HOOK in job.metadata.annotations:
         conversion.note("as a hook the task is made anew, and so run, at each sync; use a sync wave in its place")
@@ -55,9 +54,9 @@ def convert_cron_job(cron_job: originals.CronJob, conversion: Conversion) -> lis
     """Returns a list with the one ShellCronJob that replaces a CronJob."""
     given, template = cron_job.spec, cron_job.spec.job_template
     if helm_hooks.HOOK in cron_job.metadata.annotations:
-        raise CannotConvert(f"a ShellCronJob cannot be a Helm hook. Remove the annotation {helm_hooks.HOOK}")
+        conversion.refuse(f"a ShellCronJob cannot be a Helm hook. Remove the annotation {helm_hooks.HOOK}")
     if given.starting_deadline_seconds == 0:
-        raise CannotConvert(
+        conversion.refuse(
             "with a startingDeadlineSeconds of 0 every tick is too late. Remove it, or set it to how late a run may "
             "start; to run nothing, use `suspend: true`"
         )
@@ -66,28 +65,29 @@ def convert_cron_job(cron_job: originals.CronJob, conversion: Conversion) -> lis
         conversion.note("suspend or delete the CronJob when you apply this, or both will run")
     if given.suspend:
         conversion.note("a tick that passes while it is suspended is no longer made up when it is resumed")
-    if given.concurrency_policy == "Allow":
-        conversion.note("advice: as before, runs may overlap; `concurrencyPolicy: Queue` keeps them apart")
+    # The API server fills in the history limits, so on an object from the cluster their defaults were not chosen.
+    history_limits = given.model_dump(
+        include=_HISTORY_LIMITS, by_alias=True, exclude_unset=True, exclude_defaults=bool(cron_job.metadata.uid)
+    )
     spec = without_empty(
         schedule=line,
         timeZone=zone,
         concurrencyPolicy=_POLICIES[given.concurrency_policy],
-        startingDeadline=_duration_text(given.starting_deadline_seconds),
+        startingDeadline=_duration_text(given.starting_deadline_seconds or None),
         suspend=given.suspend or None,
-        successfulJobsHistoryLimit=given.successful_jobs_history_limit,
-        failedJobsHistoryLimit=given.failed_jobs_history_limit,
+        **history_limits,
         jobTemplate=without_empty(
-            metadata=_labels_and_annotations(template.metadata),
+            metadata=labels_and_annotations(template.metadata),
             spec=_convert_job_spec(template.spec, template.metadata, conversion),
         ),
     )
     _validate(ScheduleSpec, spec)
-    return [_manifest("ShellCronJob", _convert_metadata(cron_job.metadata, conversion), spec)]
+    return [_manifest("ShellCronJob", convert_metadata(cron_job.metadata, conversion), spec)]
 
 
 def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conversion: Conversion) -> Json:
     """Returns the checked spec of a ShellJob that does what a Job with this spec does."""
-    _check_one_pod(job)
+    _refuse_unless_one_pod(job, conversion)
     pod = job.template.spec
     # Kueue admits a Job by resuming it, and a ShellJob's pod by that pod's labels.
     if kueue_labels := {key: value for key, value in metadata.labels.items() if key.startswith(_KUEUE_PREFIX)}:
@@ -110,30 +110,33 @@ def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conv
     return spec
 
 
-def _check_one_pod(job: originals.JobSpec) -> None:
-    """Raises CannotConvert unless the Job runs exactly one pod to completion, under Kubernetes' own controller."""
+def _refuse_unless_one_pod(job: originals.JobSpec, conversion: Conversion) -> None:
+    """Refuses a Job unless it runs exactly one pod to completion, under Kubernetes' own controller."""
     if job.parallelism == 0 or job.completions == 0:
-        raise CannotConvert(
+        conversion.refuse(
             "with a parallelism or completions of 0 it runs nothing. Set it to 1, and use `suspend: true`"
         )
-    if (job.completions or job.parallelism) > 1 or job.completion_mode == "Indexed":
-        raise CannotConvert(
+    elif (job.completions or job.parallelism) > 1 or job.completion_mode == "Indexed":
+        conversion.refuse(
             "it has parallelism, completions or indexes, and a ShellJob is one run. Use "
             "`shelljob run SCRIPT --each ITEMS --parallel N`, which makes a job for each line of a file"
         )
     if job.managed_by != originals.JobSpec.model_fields["managed_by"].default:
-        raise CannotConvert(f"it is managed by {job.managed_by}, not by Kubernetes' own controller. Keep it as it is")
+        conversion.refuse(f"it is managed by {job.managed_by}, not by Kubernetes. Keep it as it is, with --keep")
 
 
 def _task_manifest(metadata: Json, spec: Json, conversion: Conversion) -> Json:
     """Returns a ShellTask whose template has the given job spec, and notes which changes will not run it again."""
     metadata = {"name": conversion.name} | {key: value for key, value in metadata.items() if key != "generateName"}
     suspend = spec.pop("suspend", None)
-    if any("configMap" in volume for volume in spec.get("pod", {}).get("spec", {}).get("volumes", [])):
+    pod = spec.get("pod", {})
+    # Only the template's own annotations are part of a task's revision.
+    annotations = checksums(metadata.get("annotations", {}), pod.get("metadata", {}).get("annotations", {}))
+    if not annotations and any("configMap" in volume for volume in pod.get("spec", {}).get("volumes", [])):
         conversion.note("an edit inside a mounted ConfigMap does not run the task again; with `filesFrom` it would")
     if spec["image"].endswith(":latest") or ":" not in spec["image"].rpartition("/")[2]:
         conversion.note("a new image under the same tag does not run the task again; give each build its own tag")
-    template = without_empty(metadata=without_empty(labels=metadata.get("labels")), spec=spec)
+    template = without_empty(metadata=without_empty(labels=metadata.get("labels"), annotations=annotations), spec=spec)
     return _manifest("ShellTask", metadata, without_empty(suspend=suspend, jobTemplate=template))
 
 
@@ -141,36 +144,15 @@ def _manifest(kind: str, metadata: Json, spec: Json) -> Json:
     return {"apiVersion": names.API_VERSION, "kind": kind, "metadata": metadata, "spec": spec}
 
 
-def _convert_metadata(given: originals.Metadata, conversion: Conversion) -> Json:
-    """Returns the metadata of the converted object, and adds a note if a controller owns the original."""
-    for owner in given.owner_references:
-        if owner.get("controller"):
-            conversion.note(
-                f"its owner, {owner.get('kind')} {owner.get('name')}, will keep the original running and knows "
-                "nothing of the result; turn it off there, or both will run"
-            )
-    generate_name = None if given.name else given.generate_name
-    return without_empty(
-        name=given.name, generateName=generate_name, namespace=given.namespace, **_labels_and_annotations(given)
-    )
-
-
-def _labels_and_annotations(given: originals.Metadata) -> Json:
-    """Returns an object's labels and annotations, without those that kubectl and the controllers have added."""
-    return without_empty(
-        labels={key: value for key, value in given.labels.items() if key not in references.POD_LABELS},
-        annotations={
-            key: value for key, value in given.annotations.items() if not key.startswith(_DROPPED_ANNOTATIONS)
-        },
-    )
-
-
 def _duration_text(seconds: int | None) -> str | None:
-    """Returns seconds as a duration for a manifest, such as `90s` or `2d30s`."""
+    """Returns seconds as a duration for a manifest, such as `12h` or `1m30s`."""
     if seconds is None:
         return None
-    days, rest = divmod(seconds, 86400)
-    return f"{days}d{f'{rest}s' if rest else ''}" if days else f"{seconds}s"
+    text = ""
+    for unit, length in _SECONDS_PER_UNIT.items():
+        count, seconds = divmod(seconds, length)
+        text += f"{count}{unit}" if count else ""
+    return text or "0s"
 
 
 def _validate(model: type[SpecModel], spec: Json) -> None:

@@ -1,58 +1,115 @@
-"""Writes YAML that people can read, and that kubectl reads back as it was."""
+"""Writes manifests as YAML, with the comments and the quotes of the object that they replace."""
 
-import re
+from collections import defaultdict
 from typing import Any
 
-import yaml
+from ...api.values import Json
+from ..parsing.documents import FieldPath
+from .helm_hooks import InnerManifest
+from .layout import Comments, Field, Layout
+from .moved_fields import UNMOVED, Moves, moved_path, value_at
+from .yaml_scalars import INDENT, as_block, needs_block, on_one_line
 
-# kubectl takes more words for numbers and booleans than PyYAML does, such as 1e3, 08, 0o17 and y.
-_NO_STRING_TO_KUBECTL = re.compile(r"[yYnN]|[-+]?(0[xXoObB][0-9a-fA-F_]+|[0-9._]+([eE][-+]?[0-9_]+)?)")
-# Text that a literal block (`|`) can hold unchanged: printable characters, with no tab before the first word.
-_FITS_A_BLOCK = re.compile(
-    r"(?!\s*\t)[\t\n -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd\U00010000-\U0010ffff]*"
-)
-# A value in YAML output that has line breaks but was written in double quotes.
-_QUOTED_MULTILINE_TEXT = re.compile(r'[-:] "(?:[^"\\\n]|\\[^n])*+\\n')
-_NO_FOLDING = 1 << 30  # a line width that no line reaches
+_LONGEST_SHOWN_VALUE = 60  # characters, for the value in the comment that stands for a dropped field
 
 
-class _Representer(yaml.representer.SafeRepresenter):
-    """A YAML representer that writes no aliases, and chooses each string's style for people and for kubectl."""
-
-    def ignore_aliases(self, data: Any) -> bool:
-        return True
-
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Returns a string's YAML node: a block if it has several lines, and quoted if kubectl would misread it."""
-        style = "|" if "\n" in data else "'" if _NO_STRING_TO_KUBECTL.fullmatch(data) else None
-        if "\x85" in data:
-            style = '"'  # any other style would turn this character into a line break
-        return yaml.ScalarNode("tag:yaml.org,2002:str", data, style=style)
+def as_yaml(manifests: list[Json], layout: Layout | None = None, moves: Moves = UNMOVED) -> str:
+    """Returns manifests as YAML documents. The fields of `layout` lend their comments and quotes as `moves` says."""
+    layout = layout or Layout()
+    writer = _Writer(manifests, layout, moves)
+    lines = list(layout.header)
+    for index, manifest in enumerate(manifests):
+        lines += ["---"] * (index > 0) + writer.collection_lines(manifest, (index,))
+    lines += writer.of_dropped_fields[()] + layout.footer
+    return "".join(f"{line}\n" for line in lines)
 
 
-class _FastDumper(_Representer, yaml.CSafeDumper):
-    """The fast dumper, libyaml, which quotes a script on one line if it has a tab, an emoji or a trailing space."""
+class _Writer:
+    """A YAML writer for the manifests that replace one object."""
+
+    def __init__(self, manifests: list[Json], layout: Layout, moves: Moves) -> None:
+        self.originals: dict[FieldPath, Field] = {}  # the field that each field of the result comes from
+        self.comments: dict[FieldPath, Comments] = {}
+        # The comments of the fields that are gone, by the closest collection of the result, which they open.
+        self.of_dropped_fields: dict[FieldPath, list[str]] = defaultdict(list)
+        # A copy of a string, such as a label that a task's template repeats, gets the quotes of that string.
+        self.quotes = {one.value: one.style for one in layout.fields.values() if one.style and type(one.value) is str}
+        for old_path, field in layout.fields.items():
+            path = moved_path(old_path, moves)
+            self.originals[path] = field
+            if field.comments.above or field.comments.beside or field.comments.below:
+                self._place_comments(manifests, path, old_path[-1], field)
+        # Brackets on one line have no room for a comment inside them.
+        self.commented_inside = {path[:length] for path in self.comments for length in range(len(path))}
+        self.commented_inside |= {path[:end] for path in self.of_dropped_fields for end in range(len(path) + 1)}
+
+    def _place_comments(self, manifests: list[Json], path: FieldPath, old_name: str | int, field: Field) -> None:
+        """Gives a field's comments to the field at `path`, or to the closest collection if that field is gone."""
+        given = field.comments
+        if value_at(manifests, path) is not None:
+            placed = self.comments.setdefault(path, Comments())
+            if placed.beside and given.beside:  # several fields became one, as the words of a command do in a script
+                placed.above.append(placed.beside)
+            placed.above += given.above
+            placed.beside = given.beside or placed.beside
+            placed.below += given.below
+            return
+        while path and not _has_fields(value_at(manifests, path)):
+            path = path[:-1]
+        # The old field is named, so that neither a reader nor Renovate takes the comment to be about the next line.
+        name = "-" if isinstance(old_name, int) else f"{on_one_line(old_name)}:"
+        value = field.value_text if len(field.value_text or "") <= _LONGEST_SHOWN_VALUE else None
+        was = f"# was {name} {value or '...'} {given.beside}".rstrip(" ")
+        self.of_dropped_fields[path] += [*given.above, *[was] * bool(given.above or given.beside), *given.below]
+
+    def collection_lines(self, collection: Json | list[Any], path: FieldPath) -> list[str]:
+        """Returns the lines of a mapping or a list that is not empty, without indentation."""
+        lines = list(self.of_dropped_fields.get(path, ()))
+        if isinstance(collection, list):
+            for index, item in enumerate(collection):
+                lines += self._field_lines("-", item, (*path, index))
+            return lines
+        keys = list(collection)
+        if isinstance(path[-1], int) and len(path) > 1 and all((*path, key) in self.originals for key in keys):
+            keys.sort(key=lambda key: self.originals[(*path, key)].position)  # the models reorder a list's entries
+        for key in keys:
+            original = self.originals.get((*path, key))
+            is_same_key = original and original.key_text and original.key_text.strip("'\"") == key
+            key_text = original.key_text if original and is_same_key else on_one_line(key)
+            lines += self._field_lines(f"{key_text}:", collection[key], (*path, key))
+        return lines
+
+    def _field_lines(self, start: str, value: Any, path: FieldPath) -> list[str]:
+        """Returns the lines of one field with its comments. `start` is `KEY:`, or `-` for a list's item."""
+        comments = self.comments.get(path) or Comments()
+        text, inner = self._value_lines(value, path)
+        first = " ".join(filter(None, (start, text, comments.beside)))
+        above = comments.above
+        if first == "-":  # the item's first field shares the line of the dash
+            count = next(index for index, line in enumerate(inner) if not line.startswith("#"))
+            above, first, inner = above + inner[:count], f"- {inner[count]}", inner[count + 1 :]
+        return [*above, first, *(line and INDENT + line for line in inner), *comments.below]
+
+    def _value_lines(self, value: Any, path: FieldPath) -> tuple[str, list[str]]:
+        """Returns the part of a value that shares the line of its key, and the lines that follow."""
+        original = self.originals.get(path)
+        if isinstance(value, InnerManifest):
+            value = "".join(f"{line}\n" for line in self.collection_lines(value, path))
+        elif original and original.value_text and _is_same(original.value, value) and path not in self.commented_inside:
+            return original.value_text, []
+        if _has_fields(value):
+            return "", self.collection_lines(value, path)
+        if needs_block(value):
+            return as_block(value)
+        style = original.style if original else self.quotes.get(value, "") if isinstance(value, str) else ""
+        return on_one_line(value, style), []
 
 
-class _BlockDumper(_Representer, yaml.SafeDumper):
-    """The slow dumper, in Python, which writes a script as a block whenever a block can hold it."""
-
-    def analyze_scalar(self, scalar: str) -> Any:
-        """Returns PyYAML's analysis of a string, changed to allow a block for any text that a block can hold."""
-        analysis = super().analyze_scalar(scalar)
-        analysis.allow_block = bool(scalar.strip() and _FITS_A_BLOCK.fullmatch(scalar))
-        return analysis
+def _has_fields(value: Any) -> bool:
+    """Returns whether a value is a mapping or a list that is not empty."""
+    return isinstance(value, dict | list) and bool(value)
 
 
-_Representer.add_representer(str, _Representer.represent_str)
-
-
-def as_yaml(document: dict[str, Any]) -> str:
-    """Returns a document as YAML. The slow dumper is used only if the fast one has put a script on one line."""
-
-    def dump(dumper: Any) -> str:
-        text: str = yaml.dump(document, Dumper=dumper, sort_keys=False, allow_unicode=True, width=_NO_FOLDING)
-        return text
-
-    text = dump(_FastDumper)
-    return dump(_BlockDumper) if _QUOTED_MULTILINE_TEXT.search(text) else text
+def _is_same(one: Any, other: Any) -> bool:
+    """Returns whether two values are the same in YAML, where `true` is not `1`."""
+    return type(one) is type(other) and bool(one == other)
