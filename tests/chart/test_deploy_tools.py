@@ -1,4 +1,4 @@
-"""The Kustomize component and the admission policy, with no cluster."""
+"""The Kustomize component, the admission policy, and what the deploy tools make of the manual, with no cluster."""
 
 import json
 import re
@@ -10,7 +10,7 @@ import yaml
 
 from shelljob_operator.api.task_spec import TaskSpec
 from tests.chart.test_chart import of_kind, render
-from tests.originals import converted, job
+from tests.originals import as_stream, convert_text, converted, cron_job, job
 from tests.support import ROOT, manifest, unavailable
 
 
@@ -98,13 +98,44 @@ def test_kustomize_labels_pods_and_asks_for_no_run_by_annotating(tmp_path, optio
         assert spec["pod"]["metadata"] == {"labels": {"team": "a"}, "annotations": {"commit": "1"}}
 
 
+def test_the_manuals_patch_adds_a_variable_where_a_merge_patch_replaces_them_all(tmp_path):
+    if not shutil.which("kubectl"):
+        unavailable("kubectl is not on the PATH")
+    own, added = {"name": "HOST", "value": "db"}, {"name": "LOG_LEVEL", "value": "debug"}
+    shutil.copytree(ROOT / "deploy/kustomize", tmp_path / "base/shelljob")
+    (tmp_path / "base/kustomization.yaml").write_text("resources: [backup.yaml]\ncomponents: [shelljob]")
+    original = cron_job(job("backup", container={"env": [own]}))
+    (tmp_path / "base/backup.yaml").write_text(convert_text(as_stream(original)).text)
+    (overlay := tmp_path / "overlay").mkdir()
+
+    def variables(kustomization):
+        (overlay / "kustomization.yaml").write_text(kustomization)
+        built = yaml.safe_load(subprocess.check_output(["kubectl", "kustomize", overlay]))
+        return built["spec"]["jobTemplate"]["spec"]["env"]
+
+    recipe = re.search(r"# overlay/kustomization.yaml\n(.*?)```", (ROOT / "docs/gitops.md").read_text(), re.S)[1]
+    assert variables(recipe) == [own, added]
+    merge = manifest("backup", kind="ShellCronJob", jobTemplate={"spec": {"env": [added]}})
+    assert variables(json.dumps({"resources": ["../base"], "patches": [{"patch": json.dumps(merge)}]})) == [added]
+
+
+def test_kubectl_reads_the_strings_that_convert_writes_as_they_were():
+    if not shutil.which("kubectl"):
+        unavailable("kubectl is not on the PATH")
+    words = ["y", "No", "~", "1e3", "08", "0o17", "0x_f", "1_0", "+.5", ".inf", "22:00", "2027-01-02", "<<", "=", ""]
+    words += ["a: b", "a #b", "- a", "😀", "a\x85b", "\x7f", " a\n", "a \n\n", "\ta\nb", "a\n---\nb"]
+    text = convert_text(json.dumps(job(container={"args": words}))).text
+    read = subprocess.check_output(["kubectl", "label", "--local", "-f-", "-ojson", "a=b"], input=text.encode())
+    assert json.loads(read)["spec"]["args"] == words
+
+
 def test_the_admission_policy_keeps_to_the_namespaces_that_are_served():
     (policy,) = of_kind(render("image.registry=r", "watchNamespaces={a,b}"), "ValidatingAdmissionPolicy")
     assert policy["spec"]["matchConstraints"]["namespaceSelector"]["matchExpressions"][0]["values"] == ["a", "b"]
     assert not of_kind(render("image.registry=r", "admissionPolicy.enabled=false"), "ValidatingAdmissionPolicy")
 
 
-def test_the_manuals_helm_hook_holds_its_task_and_the_rights_that_convert_gives(tmp_path):
+def test_the_manuals_helm_hook_holds_its_task_and_the_rights_and_protections_that_convert_gives(tmp_path):
     if not shutil.which("helm"):
         unavailable("helm is not on the PATH")
     recipes = dict(re.findall(r"```yaml\n# templates/(\S+)\n(.*?)```", (ROOT / "docs/gitops.md").read_text(), re.S))
@@ -112,6 +143,14 @@ def test_the_manuals_helm_hook_holds_its_task_and_the_rights_that_convert_gives(
         ROOT / "tests/cluster/app-chart", tmp_path / "app", ignore=shutil.ignore_patterns("templates")
     )
     (chart / "templates").mkdir()
+    pod = {
+        "priorityClassName": "high",
+        "nodeSelector": {"pool": "steady"},
+        "tolerations": [{"operator": "Exists"}],
+        "imagePullSecrets": [{"name": "registry"}],
+        "affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": []}, "podAffinity": {}},
+    }
+    recipes["migrate.yaml"] += f"      pod:\n        spec: {json.dumps(pod)}\n"
     (chart / "migrate.yaml").write_text(recipes["migrate.yaml"])
     for name, text in recipes.items():
         (chart / "templates" / name).write_text(text)
@@ -119,6 +158,10 @@ def test_the_manuals_helm_hook_holds_its_task_and_the_rights_that_convert_gives(
     task = rendered["ShellTask"]
     assert yaml.safe_load(rendered["ConfigMap"]["data"]["job.yaml"]) == task
     assert TaskSpec.model_validate(task["spec"]).job_template.spec.files == {"sql/001.sql": "create table one\n"}
-    hook = job(metadata={"annotations": rendered["Job"]["metadata"]["annotations"]})
-    (role,) = of_kind(converted(hook, task=True, operator_image="operator:1"), "Role")
-    assert rendered["Role"]["rules"] == role["rules"]
+    hook = job(metadata={"annotations": rendered["Job"]["metadata"]["annotations"]}, pod=pod)
+    made = {one["kind"]: one for one in converted(hook, task=True, operator_image="operator:1")}
+    assert rendered["Role"]["rules"] == made["Role"]["rules"]
+    manuals, converts = (one["Job"]["spec"]["template"] for one in (rendered, made))
+    assert manuals["metadata"] == converts["metadata"]
+    for field in (*pod, "terminationGracePeriodSeconds"):
+        assert manuals["spec"][field] == converts["spec"][field]
