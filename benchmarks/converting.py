@@ -13,7 +13,7 @@ SCRIPT = "set -e\n" + 'pg_dump -h "$HOST" -t table | gzip > "/backup/$(date +%F)
 
 
 def manifests(count):
-    """Backups of about 2 KB each, with quotes and with a comment above or beside many of their fields."""
+    """Backups of about 3 KB each, with quotes and with a comment above or beside many of their fields."""
     container = {
         "env": [{"name": f"V{n}", "valueFrom": {"secretKeyRef": {"name": "db", "key": f"k{n}"}}} for n in range(4)],
         "resources": {"requests": {"cpu": "100m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}},
@@ -35,5 +35,5 @@ def convert():
     many, few = in_turn(
         3, *(partial(timed, command, SHELLJOB, "convert", "-", stdin=manifests(count)) for count in (1000, 100))
     )
-    yield at_most("`convert` of 1,000 CronJobs", many, 5)
+    yield at_most("`convert` of 1,000 CronJobs", many, 3)
     yield within("The same", many, "100", few, 12)
