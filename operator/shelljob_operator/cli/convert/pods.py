@@ -114,7 +114,7 @@ def _refuse_references_in_commands(pod: PodSpec, container: Container, conversio
                 f"container {other.name} refers to container {container.name}, which will be named {names.CONTAINER}, "
                 f"and is ended when that one ends. If {other.name} works after {container.name}, move {container.name} "
                 f"to initContainers and remove the wait. Otherwise rename {container.name} to {names.CONTAINER} in "
-                "both containers"
+                f"both containers, and pass --container {names.CONTAINER}"
             )
 
 

@@ -43,7 +43,7 @@ def convert_job(job: originals.Job, conversion: Conversion) -> list[Json]:
     converted = _task_manifest(metadata, spec, conversion) if as_task else _manifest("ShellJob", metadata, spec)
     if is_helm_hook:
         return helm_hooks.wrap_in_hook_job(converted, conversion)
-    if any(key.startswith("argocd.argoproj.io/") for key in metadata.get("annotations", {})):
+    if any(key.startswith("argocd.argoproj.io/") for key in job.metadata.annotations):
         conversion.note("Argo CD waits for it only once it has ShellJob's health checks")
     if as_task and helm_hooks.ARGO_HOOK in job.metadata.annotations:
         conversion.note("as a hook the task is made anew, and so run, at each sync; use a sync wave in its place")
