@@ -52,7 +52,8 @@ def copy_modules() -> list[Path]:
     """Compiles or copies every module in use into the runtime, and returns the paths of the C extensions."""
     native = []
     for name, module in MODULES_IN_USE.items():
-        if name == "__main__" or module.__name__ != name or not (file := getattr(module, "__file__", None)):
+        file = getattr(module, "__file__", None)
+        if name == "__main__" or module.__name__ != name or not file:
             continue
         source = Path(file)
         folder = MODULES.joinpath(*name.split(".")[: None if source.stem == "__init__" else -1])

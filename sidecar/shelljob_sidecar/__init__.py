@@ -1,11 +1,21 @@
 """The code that runs inside a job's pod: the supervisor, and the `shelljob` command that a script can call.
 
-Start with `supervisor`, which runs the start hook, the script and the end hook. `main` sets it up, `messages` words the
-status messages, and `in_pod_command` is the `shelljob` command. Each folder imports only the folders below it:
+The supervisor is the container's first process. It works by a plan, the settings that the operator fixes when it
+creates the pod, and by a control, the operator's later instructions. It answers with a report of how the attempt went.
 
-- `stopping`: notices interrupts and ends the process tree
-- `launch`: starts scripts, and sets up their shells
-- `output`: relays the output, masks Secrets and writes the report
-- `system`: Linux's signals, processes and files
-- `protocol`: the formats and rules that the operator shares
+- `supervisor`: the order of start hook, script and end hook, and the reason that an attempt ends with. Start here.
+- `main`: the process's entry point, which builds the supervisor's parts.
+- `messages`: the wording of how a script or hook ended. The operator's `kube/pod_exit` words OOM kills and evictions.
+- `in_pod_command`: `shelljob output`, `interrupt`, `done` and a hook's callbacks. The `shelljob` that a person runs is
+  the operator's package `cli`.
+
+Each folder imports only the folders below it:
+
+- `stopping`: notices interrupts, and decides which process gets which signal and when.
+- `launch`: starts scripts, sets up their shells and traps, and finds the line that failed.
+- `output`: relays standard output and error, keeps the log tail, masks Secrets and writes the report's file.
+- `system`: Linux's signals, processes and files.
+- `protocol`: the formats and rules that the operator shares, among them the report and the `NAME=VALUE` outputs.
+
+Beside this package, `bundle.py` and `launch.c` build the Python runtime that is mounted into each pod.
 """

@@ -1,7 +1,8 @@
-"""The `shelljob` command that a script calls inside its pod, to set an output or ask about an interrupt.
+"""The `shelljob` command that a script calls inside its pod.
 
-The command talks to the supervisor through files in the state folder. A script may call it in a loop, so it imports
-next to nothing.
+The command records an output, prints the interrupt, declares the work done, or passes on a hook's request to the job's
+schedule. It talks to the supervisor through files in the state folder. A script may call the command in a loop, so this
+module imports next to nothing.
 """
 
 import os
@@ -26,7 +27,7 @@ def _append(path: str, text: str, flags: int = os.O_CREAT) -> None:
 
 
 def _print_interrupt(state_dir: str) -> int:
-    """Prints the interrupt file, and returns the exit code: 0, or 1 if the script has not been interrupted."""
+    """Prints the file that says why the script is being stopped. Returns 0, or 1 if it has not been interrupted."""
     try:
         with open(f"{state_dir}/{layout.INTERRUPT}", "rb") as file:
             os.write(1, file.read())
@@ -36,7 +37,10 @@ def _print_interrupt(state_dir: str) -> int:
 
 
 def _record_output(state_dir: str, name: str, value: str) -> None:
-    """Adds a NAME=VALUE line to the outputs file, from which the supervisor takes the job's outputs."""
+    """Adds a NAME=VALUE line to the outputs file, from which the supervisor takes the job's outputs.
+
+    Raises RefusedError for a bad name or a line break. A value that is too large is dropped with a warning.
+    """
     line = outputs.render({name: value})
     if not outputs.is_valid_name(name):
         raise RefusedError(f"{name!r} is not a name: use letters, digits, '_', '-' and '.'")

@@ -26,7 +26,7 @@ class EndMessages:
     """Builds the status messages of one pod, with Secrets masked."""
 
     def __init__(self, workspace: Workspace, reporter: Reporter) -> None:
-        self.subject = "the script" if workspace.has(layout.SCRIPT) else "the command"
+        self.subject = "the script" if workspace.has_script(layout.SCRIPT) else "the command"
         self.failing_line = ""  # describes the line at which the script failed, once `script_ended` has found it
         self._scripts = workspace.scripts
         self._plan = workspace.plan
@@ -43,15 +43,16 @@ class EndMessages:
         The number is None if the line is unknown, or is in a file that the script sourced.
         """
         summary = f"{self.subject} {_describe_exit(code)}"
-        if succeeded or not (failure := self._scripts.failure(layout.SCRIPT, self._last_errors())):
+        failure = None if succeeded else self._scripts.find_failure(layout.SCRIPT, self._last_errors())
+        if not failure:
             return summary, None
         self.failing_line = f"{self._describe_line(failure)} {_describe_exit(failure.code or code)}"
         message = self.failing_line if failure.code in (code, None) else f"{self.failing_line}; {summary}"
         return message, None if failure.file else failure.line
 
     def hook_ended(self, script_name: str, code: int | None) -> str:
-        """Returns the message for a hook that has ended: its exit code, and the line that failed if that is known."""
-        failure = self._scripts.failure(script_name, [])
+        """Returns the message for a hook that has ended: its exit code and, if known, the line that failed."""
+        failure = self._scripts.find_failure(script_name, [])
         return f"{_describe_exit(code)} at {self._describe_line(failure)}" if failure else _describe_exit(code)
 
     def stopped(self, stop: Stop, subject: str = "") -> str:
@@ -63,17 +64,17 @@ class EndMessages:
             Reason.OPERATOR_LOST: f"its operatorTimeout of {self._plan.operator_timeout or 0:g}s ran out; ",
         }
         grace = f"{stop.interrupt.grace:g}s"
-        trigger = f"SIG{self._plan.signal}" if stop.signalled and not stop.refused else "the interrupt"
+        stop_start = f"SIG{self._plan.signal}" if stop.signalled and not stop.refused else "the interrupt"
         if not stop.killed:
-            ending = f"ended {stop.interrupt.used:.1f}s after {trigger}, within its grace of {grace}"
+            ending = f"ended {stop.interrupt.used:.1f}s after {stop_start}, within its grace of {grace}"
         elif stop.interrupt.grace:
-            ending = f"killed at the end of its grace of {grace} after {trigger}"
+            ending = f"killed at the end of its grace of {grace} after {stop_start}"
         else:
             ending = "killed at once"
         return timeouts.get(stop.interrupt.cause, "") + subject + ending
 
     def _describe_line(self, failure: Failure) -> str:
-        """Returns "FILE line N: TEXT" for a failing line, masked and shortened."""
+        """Returns "FILE line N: TEXT" for a failing line, shortened, and masked unless the job itself has that line."""
         # Anyone who can read the job can look a public line up, so a mask in it would show what the secret is.
         text = failure.text if self._scripts.is_public(failure.text) else self._mask(failure.text)
         shown = text.encode()[:_QUOTED_LINE_BYTES].decode(errors="ignore")

@@ -44,7 +44,7 @@ class Supervisor:
     def run(self) -> int:
         """Does all of the pod's work, and returns the container's exit code.
 
-        The code is 0 only if the script succeeded, or if this is a finishing pod, which runs only the end hook.
+        The code is 0 only if the script succeeded, or if this is a finishing pod (a pod that runs only the end hook).
         """
         code = 0
         if self._plan.outcome:
@@ -63,7 +63,7 @@ class Supervisor:
         report = self._report
         assert report.reason
         outcome = JobOutcome(report.reason, job_exit_code(report.reason, report.own_code), report.script_code)
-        needs_end_hook = (report.started or self._plan.begun) and self._workspace.has(layout.END_HOOK)
+        needs_end_hook = (report.started or self._plan.begun) and self._workspace.has_script(layout.END_HOOK)
         # If a process could not be killed, the end hook is left to a finishing pod.
         if report.final and needs_end_hook and self._monitor.is_childless:
             self._run_end_hook(outcome)
@@ -81,7 +81,7 @@ class Supervisor:
         )
 
     def _output_fields(self) -> dict[str, Any]:
-        """Returns the report's fields about outputs: the masked values, and which outputs were lost or masked."""
+        """Returns the report's fields for the `NAME=VALUE` outputs: their values, and which were dropped or masked."""
         written, lost, lost_names = self._workspace.read_outputs()
         kept = self._reporter.mask_outputs(written)
         masked_indexes = [index for index, name in enumerate(kept) if kept[name] != written[name]]
@@ -113,14 +113,14 @@ class Supervisor:
         self._record(reason=reason, message=message, final=final, **fields)
 
     def _run_attempt(self) -> None:
-        """Runs the start hook and then the script, unless the pod is too late or is interrupted first.
+        """Runs the start hook and then the script, unless an interrupt or the deadline for starting comes first.
 
         On return, the report has the reason why the attempt ended.
         """
         if not self._monitor.cause and self._workspace.is_too_late():
             self._conclude(Reason.WITHDRAWN, "its pod was not ready in time, and started nothing")
             return
-        if not self._monitor.cause and self._workspace.has(layout.START_HOOK):
+        if not self._monitor.cause and self._workspace.has_script(layout.START_HOOK):
             self._run_start_hook()
         if self._report.reason:
             return
@@ -158,11 +158,12 @@ class Supervisor:
         """Decides from the script's exit code and its stop why the attempt ended, and records that.
 
         `signal_from_script` is the signal that the script sent to its supervisor, if it sent any. An interrupted script
-        has succeeded only if it was suspended or reclaimed, and either got no signal or ran `shelljob done`.
+        can succeed only if the cause was a suspension or a reclaim, such as an eviction. The script must then exit with
+        a success code, and must either have got no signal or have run `shelljob done`.
         """
         end_time = _now()
         self._drain_log(_SHORT_DRAIN_SECONDS)
-        lost_output = stop.output_cut or self._relay.loss is not None
+        lost_output = stop.output_cut or self._relay.write_error is not None
         succeeded = code in self._plan.success_codes and not lost_output and not stop.shell_killed
         own_code = failed_line = None
         if stop.interrupt:
@@ -173,22 +174,21 @@ class Supervisor:
             else:
                 reason, message = stop.interrupt.cause, self._messages.stopped(stop)
         elif signal_from_script:
-            reason, message = (
-                Reason.SCRIPT_FAILED,
-                f"{self._messages.subject} sent signal {signal_from_script} to its supervisor",
-            )
+            reason = Reason.SCRIPT_FAILED
+            message = f"{self._messages.subject} sent signal {signal_from_script} to its supervisor"
         else:
-            reason, own_code = Reason.COMPLETED if succeeded else Reason.SCRIPT_FAILED, None if lost_output else code
+            reason = Reason.COMPLETED if succeeded else Reason.SCRIPT_FAILED
+            own_code = None if lost_output else code
             message, failed_line = self._messages.script_ended(code, succeeded=succeeded)
         if script_message := self._reporter.script_message():
             message = f"{message}; {script_message}" if own_code is None else script_message
-        if self._relay.loss:
-            message += f"; its output could not be written: {self._relay.loss}"
+        if self._relay.write_error:
+            message += f"; its output could not be written: {self._relay.write_error}"
         fields = {"own_code": own_code, "script_code": code, "script_end": end_time, "failed_line": failed_line}
         self._conclude(reason, message, stop, **fields)
 
     def _run_start_hook(self) -> None:
-        """Runs the start hook, and ends the attempt if the hook fails or leaves a process that cannot be killed."""
+        """Runs the start hook, and ends the attempt if the hook fails, is stopped or leaves an unkillable process."""
         self._record(started=True)
         message, stop = self._run_hook(layout.START_HOOK, "start_hook", 0, {})
         assert self._report.start_hook
@@ -204,11 +204,13 @@ class Supervisor:
     def _run_end_hook(self, outcome: JobOutcome) -> None:
         """Runs the end hook with the job's outcome in its variables, and records its message and the outputs."""
         start_hook = self._report.start_hook
+        # Without a result from this pod, the start hook's result is that from an earlier attempt.
+        start_hook_result = start_hook.result if start_hook and start_hook.result else self._plan.start_hook_result
         variables = {
             "SHELLJOB_RESULT": final_phase_for(outcome.reason),
             "SHELLJOB_REASON": outcome.reason,
             "SHELLJOB_SCRIPT_EXIT_CODE": "" if outcome.script_code is None else str(outcome.script_code),
-            "SHELLJOB_START_HOOK": (start_hook and start_hook.result) or self._plan.start_hook_result,
+            "SHELLJOB_START_HOOK": start_hook_result,
             "SHELLJOB_FINISHING_POD": "true" if self._plan.outcome else "false",
         }
         message, stop = self._run_hook(layout.END_HOOK, "end_hook", outcome.exit_code, variables)
@@ -224,8 +226,8 @@ class Supervisor:
     ) -> tuple[str, Stop | None]:
         """Runs a hook until it ends or times out, stops what is left, and records the run in the report's `field`.
 
-        Returns a message on how the hook ended, and its stop, which is None if the hook could not start. An interrupt
-        stops the start hook, but not the end hook.
+        Returns a message on how the hook ended, and the record of stopping its processes, which is None if the hook
+        could not start. An interrupt stops the start hook, but not the end hook.
         """
         monitor, plan = self._monitor, self._plan
         interruptible = script_name == layout.START_HOOK

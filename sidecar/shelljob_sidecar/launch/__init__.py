@@ -1,6 +1,13 @@
 """How a script, hook or command is started: its files, its environment, its interpreter and its shell's traps.
 
-Start with `scripts`, which starts a script by name. `workspace` has the variables and the state folder, `script_text`
-repairs a script's text, and `spawn` starts the process. `shells` chooses the interpreter and what a shell runs first:
-`stop_traps` and the ERR trap of `failing_line`, as far as `script_analysis` finds them safe.
+- `scripts`: writes a script and the job's files to disk, and starts the script by its name. Start here.
+- `workspace`: a script's environment, and the files that it shares with the supervisor. Most `SHELLJOB_*` variables
+  come ready-made from the operator's `core/job/plans`.
+- `spawn`: the child process itself: its session, its standard input, and the lookup of a job's `command`.
+- `shells`: the `#!` line, the default shell and its options, and the prelude, which a shell runs before the script.
+- `stop_traps`: the shell code in the prelude that makes an EXIT trap work on a stop. `stopping/shell_signals` chooses
+  the signals that set this code off.
+- `failing_line`: the ERR trap in the prelude, and the search for the line that failed. `messages` words the result.
+- `script_analysis`: only reads a script's text, to tell which of these traps are needed and safe.
+- `script_text`: changes a script's text (byte order mark, CRLF), quotes shell words, and spots a script that runs `$0`.
 """

@@ -28,7 +28,7 @@ _ERR_TRAP = (
 
 
 class Statement(NamedTuple):
-    """One logical line of a script: a line together with its continuation lines, and their numbers."""
+    """One logical line of a script, which includes any continuation lines, with its first and last line numbers."""
 
     first_line: int
     last_line: int
@@ -39,7 +39,7 @@ class Statement(NamedTuple):
         return self.first_line <= line <= self.last_line
 
     def contains(self, command: str) -> bool:
-        """Returns whether the statement contains a command as bash reports it.
+        """Returns whether the statement contains the command, whose text is given as bash's $BASH_COMMAND has it.
 
         Bash respaces a command and rewrites its redirections, so white space is ignored and only the part before the
         first redirection is compared.
@@ -85,15 +85,14 @@ class FailureTracer:
         statements = _statements(_decode(script))
         for error in reversed(last_errors):
             if error.startswith(f"{path}: ") and (fatal := re.match(_FATAL_ERROR, error[len(path) + 2 :])):
-                found = [statement for statement in statements if statement.spans(int(fatal[1])) and statement.text]
-            elif self._analysis.echoes_itself() and (
-                found := [statement for statement in statements if statement.text == error.strip()]
-            ):
-                # The echoed line must be unique, and the end of a block does not say which command in it failed.
-                found = found if len(found) == 1 and not re.match(_ENDS_A_BLOCK, found[0].text) else []
-            else:
-                continue
-            return Failure(path, found[0].first_line, found[0].text) if found else None
+                named = [statement for statement in statements if statement.spans(int(fatal[1])) and statement.text]
+                return Failure(path, named[0].first_line, named[0].text) if named else None
+            if self._analysis.echoes_itself():
+                echoed = [statement for statement in statements if statement.text == error.strip()]
+                if echoed:
+                    # The echoed line must be unique, and the end of a block does not say which command in it failed.
+                    is_certain = len(echoed) == 1 and not re.match(_ENDS_A_BLOCK, echoed[0].text)
+                    return Failure(path, echoed[0].first_line, echoed[0].text) if is_certain else None
         return None
 
     def _from_trap_notes(self, path: str, script: bytes) -> Failure | None:
@@ -150,9 +149,9 @@ def _locate_pipeline(failure: Failure, statements: list[Statement]) -> Failure |
 
 
 def _locate_command(failure: Failure, statements: list[Statement]) -> Failure | None:
-    """Returns the failure of a command outside a pipeline with its line as written, or None if the line does not match.
+    """Returns the failure of a single command with the script's own text for it, or None if that text is not found.
 
-    No line is better than a wrong line: in a trap or an `eval`, bash counts lines from another start.
+    Naming no line is better than naming a wrong line: in a trap or an `eval`, bash counts lines from another start.
     """
     command = failure.text.partition("\n")[0]
     if "\n" in failure.text:
@@ -168,17 +167,17 @@ def _locate_command(failure: Failure, statements: list[Statement]) -> Failure | 
         return _at_statement(failure, statement, command)
     # After a function has returned, bash names the last command inside it.
     called = set(re.findall(r"[\w:-]+", statement.text)) - _function_names([statement])
-    calls_a_function = command.startswith("return") or _function_names(statements) & called
+    calls_a_function = command.startswith("return") or bool(_function_names(statements) & called)
     return (
         _at_statement(failure, statement, statement.text) if calls_a_function or statement.contains(command) else None
     )
 
 
 def _locate_exit_trap(failure: Failure, statements: list[Statement]) -> Failure | None:
-    """Returns the failure placed at the script's EXIT trap, if that is its only trap and it uses no `eval`.
+    """Returns the failure at the line that sets the EXIT trap, or None if the script has other traps or uses `eval`.
 
-    This is the explanation left when the noted line and command do not match: inside a trap, bash reports the command
-    that ran before the trap.
+    A failing EXIT trap is the only explanation left when the noted line and command do not match: inside a trap, bash
+    reports the command that ran before the trap.
     """
     traps = [statement for statement in statements if re.search(r"(?:^|[;&|({] *)trap +(?!- )", statement.text)]
     ran_before = any(statement.contains(failure.text) for statement in statements)

@@ -21,7 +21,7 @@ _ECHOES_ITSELF = rb"(?:^#!.*|\bset(?: +[-+\w]+)*) +(?:-[a-zA-Z]*v|-[a-zA-Z]*o +v
 
 
 class ScriptAnalysis:
-    """Answers questions about a script's code, together with that of the job's files that the script names.
+    """Answers questions about a script's code, which here includes each of the job's files whose name is in the script.
 
     Comments are left out if the code mentions a trap.
     """
@@ -53,10 +53,10 @@ class ScriptAnalysis:
         sets_one = self._matches(b"trap", rb"(?m)trap(?![ \t]*(?:-[pl]\b|[;|)]|$))")
         return sets_one or b"eval" in self._code or self._has_bash_env or bool(self._sourced())
 
-    def names_in_a_trap(self, number: signal.Signals) -> bool:
+    def seems_to_trap(self, number: signal.Signals) -> bool:
         """Returns whether the script seems to set a trap on this signal.
 
-        The sign is a line that ends as a `trap` command does: with the signal, or with a list of signals that has it.
+        The evidence is a line that ends as a `trap` command does, in one or more signals that include this signal.
         """
         word = rb"(?:(?:SIG)?%s|%d)" % (number.name.removeprefix("SIG").encode(), number)
         return self._matches(
@@ -66,7 +66,7 @@ class ScriptAnalysis:
     def would_notice_an_error_trap(self) -> bool:
         """Returns whether an added ERR trap could change what the script does or prints.
 
-        It could if the script has an ERR trap of its own, looks at its traps or options, or uses `set -v`.
+        The added trap could do so if the script has its own ERR trap, looks at its traps or options, or uses `set -v`.
         """
         looks = any(self._matches(hint, _LOOKS_AT_TRAPS) for hint in (b"trap", b"$-", b"SHELLOPTS"))
         return looks or self._matches(b"trap", _NAMES_ERR) or self.echoes_itself()
@@ -78,8 +78,8 @@ class ScriptAnalysis:
     def allows_tracing_functions(self) -> bool:
         """Returns whether the script has functions, and `set -E` can safely extend the ERR trap into them.
 
-        That option would also spread the ERR trap of a sourced file that cannot be seen. And it keeps a subshell from
-        replacing itself with its last command, which changes the process that `$!` and `jobs` show.
+        `set -E` would also spread the ERR trap of a sourced file that cannot be seen. The option also keeps a subshell
+        from replacing itself with its last command, which changes the process that `$!` and `jobs` show.
         """
         has_functions = b"()" in self._code or b"function" in self._code
         looks_at_background_jobs = b"$!" in self._code or self._matches(b"jobs", _RUNS_JOBS)

@@ -1,4 +1,4 @@
-"""Prepares a script's text to be run, undoing only what an editor or a template did to it, and quotes shell words."""
+"""Repairs what an editor or a template did to a script's text, and has a few other helpers for shell text."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Starts the scripts of a pod: the job's script or command, the hooks, the handler and the kill script.
+"""Starts the scripts of a pod: the job's script or command, the hooks, the interrupt handler and the kill script.
 
 Each script is written to the files folder, beside the job's files, just before it starts.
 """
@@ -39,14 +39,14 @@ class Scripts:
 
     @property
     def public_texts(self) -> list[bytes]:
-        """Returns the texts of the scripts, and of the files that are scripts, which any reader of the job can see."""
+        """Returns the texts of the pod's scripts and of the job's script files. Any reader of the job can see these."""
         return [
             *self._texts.values(),
             *(text for path, text in self._files.items() if script_text.is_script(path, text)),
         ]
 
     def is_public(self, line: str) -> bool:
-        """Returns whether the line stands in the job's own scripts or files.
+        """Returns whether the line occurs in the job's own scripts or files, where any reader of the job can see it.
 
         Spacing is ignored, because bash respaces a line and joins continued lines.
         """
@@ -55,7 +55,7 @@ class Scripts:
             wanted in script_text.without_spacing(text) for text in (*self._texts.values(), *self._files.values())
         )
 
-    def has(self, script_name: str) -> bool:
+    def has_script(self, script_name: str) -> bool:
         """Returns whether the pod was given the script with this name."""
         return script_name in self._texts
 
@@ -72,9 +72,9 @@ class Scripts:
                 self._texts[script_name], self._files, has_bash_env="BASH_ENV" in self._environment
             )
             text = self._shells.with_inline_prelude(self._texts[script_name], analysis)
-            path = (script_name == layout.SCRIPT and self._path_for_local_run(text)) or self._write_script(
-                script_name, text
-            )
+            path = self._path_for_local_run(text) if script_name == layout.SCRIPT else None
+            if not path:
+                path = self._write_script(script_name, text)
             tracer = FailureTracer(analysis)
             self._started[script_name] = path, tracer
             launch = self._shells.launch(text, analysis, path, args, tracer.trap_command)
@@ -86,7 +86,7 @@ class Scripts:
         """Returns how the process with this PID was started."""
         return self._launches[pid]
 
-    def failure(self, script_name: str, last_errors: list[str]) -> Failure | None:
+    def find_failure(self, script_name: str, last_errors: list[str]) -> Failure | None:
         """Returns the line at which the named script failed, if that is known.
 
         The failure's file is empty if the line is in the script itself, and not in a file that it sourced.
@@ -95,10 +95,12 @@ class Scripts:
             return None
         path, tracer = self._started[script_name]
         failure = tracer.find_failure(path, self._texts[script_name], last_errors)
-        return failure and failure._replace(file="" if failure.file == path else os.path.basename(failure.file))
+        if failure is None:
+            return None
+        return failure._replace(file="" if failure.file == path else os.path.basename(failure.file))
 
     def remove_local_copy(self) -> None:
-        """Deletes the hidden copy of the script that a local run may have put beside the original."""
+        """Deletes the hidden copy of the script that `run --local` may have put beside the original."""
         if self._copy_beside_original:
             safe_files.remove(self._copy_beside_original)
 
@@ -114,7 +116,7 @@ class Scripts:
     def _write_script(self, name: str, text: bytes) -> str:
         """Writes a script to the files folder, or to memory if that fails, and returns its path.
 
-        The name gets a leading `_` for as long as one of the job's own files has it.
+        If one of the job's own files has the script's name, underscores are put before the name until it is free.
         """
         while any(path.partition("/")[0] == name for path in self._files):
             name = f"_{name}"
@@ -125,10 +127,10 @@ class Scripts:
         return f"{self._folder}/{name}"
 
     def _path_for_local_run(self, text: bytes) -> str | None:
-        """Returns the path from which a local run starts the script, so that `$0` lies in the script's own folder.
+        """Returns the path from which `run --local` starts the script, and writes a copy there if that is needed.
 
-        That is the original file if it can be run as it is, and otherwise a hidden copy beside it. The result is None
-        in a pod, or if the copy cannot be written.
+        The path is in the script's own folder, so that `$0` leads there. It names the original file if that can be run
+        unchanged, and otherwise a hidden copy. The result is None in a pod, or if the copy cannot be written.
         """
         if not self._original_path:
             return None

@@ -27,7 +27,7 @@ _TRY_PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"
 
 
 class Shells:
-    """Works out the interpreter, the command line and the prelude with which each script of a pod is started."""
+    """Works out how each script of a pod is started: its interpreter, command line and prelude (set-up commands)."""
 
     def __init__(self, plan: Plan, environment: dict[str, str], bin_dir: str) -> None:
         self._plan = plan
@@ -37,7 +37,7 @@ class Shells:
         self._search = [*environment["PATH"].split(":"), "/bin"]
 
     def with_inline_prelude(self, text: bytes, analysis: ScriptAnalysis) -> bytes:
-        """Returns the script with its shell's set-up put in front, if it has no `#!` line and runs itself again.
+        """Returns the script with set-up commands put in front, if the script has no `#!` line and runs its own file.
 
         The second run would otherwise get a bare /bin/sh, without -e, pipefail or the stop traps. The set-up goes on
         the first line, so that every line keeps its number. Any other script is returned unchanged.
@@ -52,14 +52,15 @@ class Shells:
         return os.fsencode("; ".join([*to_bash, "set -e", _TRY_PIPEFAIL, *read_traps, ""])) + text
 
     def launch(self, text: bytes, analysis: ScriptAnalysis, path: str, args: list[str], err_trap: str) -> Launch:
-        """Returns how to start the script whose text is at `path`: its interpreter, with a prelude if that is a shell.
+        """Returns how to start the script at `path`: its interpreter, and for a shell the set-up commands to run first.
 
         A script without a `#!` line is run strictly, with -e and pipefail. `err_trap` is the command that sets the trap
         for the failing line, which only bash gets.
         """
         strict = not text.startswith(b"#!")
         executable, words = self._default_shell() if strict else self._named_interpreter(text)
-        name, *options = words[1:] if os.path.basename(words[0]) == "busybox" and words[1:] else words
+        through_busybox = os.path.basename(words[0]) == "busybox" and len(words) > 1
+        name, *options = words[1:] if through_busybox else words
         name = os.path.basename(name)
         is_bash = name == "bash" or (name == "sh" and os.path.basename(os.path.realpath(executable)) == "bash")
         # A bash that does not read BASH_ENV must not be given it, or the variable would stay set for its children.
@@ -81,8 +82,13 @@ class Shells:
         elif prelude and not is_bash:
             # These shells have nothing like BASH_ENV, so they source the script, which cannot tell the difference.
             words = [*(word for word in words if word not in ("-", "--")), "-c", "; ".join([*prelude, '. "$0"'])]
-        waits = strict and self._plan.whole_tree
-        traps = StopTraps(is_bash, waits, analysis.names_in_a_trap(self._signal)) if trap_commands else None
+        traps = None
+        if trap_commands:
+            traps = StopTraps(
+                is_bash=is_bash,
+                waits_for_foreground=strict and self._plan.whole_tree,
+                script_traps_signal=analysis.seems_to_trap(self._signal),
+            )
         return Launch(executable, [*words, path, *args], variables, path, traps)
 
     def _default_shell(self) -> tuple[str, list[str]]:
@@ -96,21 +102,22 @@ class Shells:
     def _named_interpreter(self, text: bytes) -> tuple[str, list[str]]:
         """Returns the executable and command line that the script's `#!` line names, or raises CannotStart.
 
-        The line is split as the kernel splits it. If it uses `env` only to find a program, the program is looked up
-        here.
+        The line is split as the kernel splits it. If the line uses `env` only to find a program, the program is looked
+        up here.
         """
         words = os.fsdecode(text[2:].partition(b"\n")[0]).strip().split(None, 1)
         if not words:
             raise CannotStart("its #! line names no interpreter")
-        through_env = os.path.basename(words[0]) == "env" and words[1:]
+        through_env = os.path.basename(words[0]) == "env" and len(words) > 1
         if through_env and (plain := re.fullmatch(r"(?:-S\s*)?([\w/][\w/.+-]*(?:\s+[\w/.+=-]+)*)", words[1])):
             words = plain[1].split()
-        if not (executable := find_executable(words[0], self._search)):
+        executable = find_executable(words[0], self._search)
+        if not executable:
             raise CannotStart(f"its #! line needs {words[0]}, which is not in this image")
         return executable, words
 
     def _trap_commands(self, analysis: ScriptAnalysis, *, is_bash: bool) -> list[str]:
-        """Returns the commands that set the stop traps.
+        """Returns the shell commands that set the supervisor's own traps, which make the shell end properly on a stop.
 
         The list is empty if the script sets no trap of its own and the stop signal ends its shell at once.
         """
@@ -118,7 +125,7 @@ class Shells:
             return []
         if is_bash:
             return stop_traps.for_bash(self._signal, analysis)
-        return stop_traps.for_sh(self._signal, waits=self._plan.whole_tree)
+        return stop_traps.for_sh(self._signal, exits_on_signal=self._plan.whole_tree)
 
     def _restore_path_command(self) -> str:
         """Returns shell code that puts the in-pod command's folder back on PATH, if a login profile has dropped it."""
@@ -127,7 +134,7 @@ class Shells:
         return f"case :$PATH: in *:{bin_dir}:*) ;; *) PATH={path} ;; esac"
 
     def _bash_prelude(self, commands: list[str], *, source_user_env: bool) -> dict[str, str]:
-        """Writes the prelude to a file in memory, and returns the BASH_ENV variable that makes bash read it.
+        """Writes the set-up commands to a file in memory, and returns the BASH_ENV variable that makes bash read them.
 
         Bash reads that file after any profile. The prelude first restores the user's own BASH_ENV, so that no child
         reads the prelude. With `source_user_env`, it ends by sourcing the user's file, as bash would have done.

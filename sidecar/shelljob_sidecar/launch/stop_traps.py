@@ -58,23 +58,24 @@ _FOR_SUBSHELLS = (
 
 
 class StopTraps(NamedTuple):
-    """The facts about a shell with stop traps by which the supervisor chooses the signals to send it."""
+    """What the supervisor must know about a shell that has its added traps, to choose the signals for that shell."""
 
     is_bash: bool
-    waits: bool  # whether the EXIT trap is to run only when the foreground command has ended
-    names_the_signal: bool  # whether the script seems to have a trap of its own on the stop signal
+    waits_for_foreground: bool  # whether the EXIT trap is to run only when the foreground command has ended
+    script_traps_signal: bool  # whether the script seems to have a trap of its own on the stop signal
 
 
 def follows_early_signal(number: int) -> bool:
     """Returns whether a shell runs its trap on this signal after its trap on EARLY_SIGNAL.
 
-    That holds for TERM, USR1 and USR2, each of which also ends a shell that has no trap on it.
+    A shell runs pending traps in the order of their numbers. So the answer is True for TERM, USR1 and USR2, each of
+    which also ends a shell that has no trap on it.
     """
     return number > EARLY_SIGNAL
 
 
 def for_bash(number: signal.Signals, analysis: ScriptAnalysis) -> list[str]:
-    """Returns the bash commands that set the stop traps, for a job whose stop signal is `number`.
+    """Returns the bash commands that add the supervisor's two traps, for a job whose stop signal is `number`.
 
     What the traps do depends on the script's own trap on the stop signal:
 
@@ -95,11 +96,11 @@ def for_bash(number: signal.Signals, analysis: ScriptAnalysis) -> list[str]:
     return [*traps, for_subshells] if analysis.allows_a_function_named_trap() else traps
 
 
-def for_sh(number: signal.Signals, *, waits: bool) -> list[str]:
-    """Returns the commands that set the stop traps in dash or BusyBox, for a job whose stop signal is `number`.
+def for_sh(number: signal.Signals, *, exits_on_signal: bool) -> list[str]:
+    """Returns the dash or BusyBox commands that add the supervisor's two traps, for the stop signal `number`.
 
-    If `waits` is set, the shell also gets a trap that exits on the stop signal. Without a trap on the signal, these
-    shells would run no EXIT trap.
+    With `exits_on_signal`, the shell also gets a trap that exits on the stop signal. Without a trap on the signal,
+    these shells would run no EXIT trap.
     """
     name = number.name.removeprefix("SIG")
     same_as_exit_case = f"{_SH_SAME_AS_EXIT.format(name=name)}) {_exit_once(number)} ;;"
@@ -110,7 +111,7 @@ def for_sh(number: signal.Signals, *, waits: bool) -> list[str]:
     traps = _trap_commands(
         _SH_READ_TRAPS.format(file=safe_files.in_memory(b"")), "_sj_all", early_cases, deferred_cases
     )
-    return [*traps, f"trap 'exit {128 + number}' {name}"] if waits else traps
+    return [*traps, f"trap 'exit {128 + number}' {name}"] if exits_on_signal else traps
 
 
 def _trap_commands(read_traps: str, variable: str, early_cases: str, deferred_cases: str) -> list[str]:

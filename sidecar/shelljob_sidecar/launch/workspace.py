@@ -16,10 +16,10 @@ _PRIVATE_PREFIXES = (layout.PACKED_PLAN_PREFIX, layout.SECRET_PREFIX)  # variabl
 
 
 class Workspace:
-    """What a pod's scripts work in: the plan, their environment, and the files in the state folder."""
+    """What a pod's scripts work in: the job's settings, their environment, and the files shared with the supervisor."""
 
     def __init__(self, inbox: str, state: str, bin_dir: str, command: list[str]) -> None:
-        """Unpacks the plan from the environment, and creates the first files of the state folder.
+        """Unpacks the job's settings and scripts from the environment, and creates the first files of the state folder.
 
         `bin_dir` holds the in-pod command. `command` is the job's command, which is empty if the job has a script.
         """
@@ -55,13 +55,13 @@ class Workspace:
             log(f"cannot write to {self._state}: {error.strerror}")
 
     def is_too_late(self) -> bool:
-        """Returns whether the control's `start_by` time has passed, after which the pod must start nothing."""
+        """Returns whether the operator's `start_by` deadline has passed, after which the pod must start nothing."""
         control = Control.loads(safe_files.read(f"{self._inbox}/{layout.CONTROL}", 4096).decode(errors="replace"))
         return control.start_by is not None and time.time() >= control.start_by
 
-    def has(self, script_name: str) -> bool:
+    def has_script(self, script_name: str) -> bool:
         """Returns whether the pod was given the script with this name."""
-        return self.scripts.has(script_name)
+        return self.scripts.has_script(script_name)
 
     def start(self, script_name: str, args: list[str], variables: dict[str, str] | None = None) -> int:
         """Starts the named script with these arguments and extra variables, and returns its PID."""
@@ -75,7 +75,7 @@ class Workspace:
         self._write(layout.INTERRUPT, outputs.render(variables))
 
     def take_done_mark(self) -> bool:
-        """Returns whether a script has run `shelljob done` since the last call, and removes the mark."""
+        """Returns whether a script has run `shelljob done` since the last call, and removes that call's file."""
         marked = os.path.exists(self._path(layout.DONE))
         safe_files.remove(self._path(layout.DONE))
         return marked
@@ -95,11 +95,12 @@ class Workspace:
         return token
 
     def revoke_token(self, token: str) -> tuple[str, ...]:
-        """Makes a hook's token invalid, and returns the callbacks that the hook asked for with it.
+        """Makes a hook's token invalid, and returns what the hook asked of its schedule: trigger, disable or enable.
 
-        Each callback is listed once, in the order of its last request.
+        Each of these callbacks is listed once, in the order of its last request.
         """
         path = self._path(layout.CALLBACKS + token)
         asked = safe_files.read(path, outputs.FILE_LIMIT_BYTES).decode(errors="replace").split()
         safe_files.remove(path)
-        return tuple(reversed([name for name in dict.fromkeys(reversed(asked)) if name in CALLBACKS]))
+        latest_first = [name for name in dict.fromkeys(reversed(asked)) if name in CALLBACKS]
+        return tuple(reversed(latest_first))

@@ -27,12 +27,13 @@ class Masker:
         self._search: SecretSearch | None = None
 
     def mask(self, lines: list[bytes], *, cut: Iterable[int] = (), unfinished: Iterable[int] = ()) -> list[bytes]:
-        """Returns the lines, which must have no terminal escapes, with every secret masked.
+        """Returns the lines with every secret masked. The caller must have removed their terminal escapes.
 
         `cut` has the indexes of the lines that lack their start, and `unfinished` of the lines that lack their end. At
         those edges, bytes that may be part of a secret are masked too.
         """
-        if not (search := self._current_search()):
+        search = self._current_search()
+        if not search:
             return lines
         text = b"\n".join(lines)
         hidden = self._flags_for(text, search.spans(text))
@@ -57,8 +58,9 @@ class Masker:
         return masked.decode(errors="replace")
 
     def mask_output(self, value: str) -> str:
-        """Returns an output's value with whole credentials masked, or unchanged if it holds none."""
-        if not (search := self._current_search()):
+        """Returns the value of a `NAME=VALUE` output with whole credentials masked. Other secrets stay."""
+        search = self._current_search()
+        if not search:
             return value
         text = without_terminal_escapes(value.encode())
         hidden = self._flags_for(text, search.spans_of_whole_credentials(text))
@@ -72,15 +74,16 @@ class Masker:
         if new := list(self._values.take_new()):
             from .secret_search import SecretSearch
 
-            self._search = self._search or SecretSearch()
+            if self._search is None:
+                self._search = SecretSearch()
             self._search.add(new)
         return self._search
 
     def _flags_for(self, text: bytes, spans: Iterable["Span"]) -> bytearray:
         """Returns a flag for each byte of the text: 1 if the byte lies in a span and is to be masked, and else 0.
 
-        A word that also stands in the job's scripts is never masked in part, as comparing the two would give the secret
-        away.
+        A word that also occurs in the job's scripts is never masked in part, as a reader could compare the masked word
+        with the script and so learn the secret.
         """
         hidden = bytearray(len(text))
         for start, end in spans:

@@ -40,7 +40,7 @@ class Stream:
     def __init__(self, descriptors: list[int], listener: Listener, stdout: "Stream | None") -> None:
         """Redirects the descriptors, which must share one file, into a new pipe, and starts the copying thread.
 
-        If this stream is standard error, `stdout` is the stream of standard output, by which its chunks are ordered.
+        If this stream is standard error, `stdout` is the other stream, among whose chunks this stream's are placed.
         """
         self._stdout = stdout
         self._chunk_count = 0  # how many chunks have been read
@@ -85,17 +85,20 @@ class Stream:
         unsaved, save_time = False, 0.0
         while True:
             data = b""
-            if await_input(1000 * max(0, save_time - time.monotonic()) if unsaved else None):
+            timeout_ms = 1000 * max(0, save_time - time.monotonic()) if unsaved else None
+            if await_input(timeout_ms):
                 self._is_copying = unsaved = True
                 self._chunk_count += 1
-                if not (data := os.read(self._source, _CHUNK_BYTES)):
+                data = os.read(self._source, _CHUNK_BYTES)
+                if not data:
                     return
                 self._listener.add_output(Source(self._chunk_position(), self._descriptors == [2]), data)
-            if (now := time.monotonic()) >= save_time:
+            now = time.monotonic()
+            if now >= save_time:
                 cpu_time_before = time.thread_time()
                 self._listener.save()
-                pause = max(_SAVE_SECONDS, (time.thread_time() - cpu_time_before) / _SAVE_SHARE)
-                unsaved, save_time = False, max(save_time, now - _BURST_SECONDS) + pause
+                save_interval = max(_SAVE_SECONDS, (time.thread_time() - cpu_time_before) / _SAVE_SHARE)
+                unsaved, save_time = False, max(save_time, now - _BURST_SECONDS) + save_interval
             self._write_to_target(data)
             self._is_copying = False
 
@@ -105,7 +108,8 @@ class Stream:
         A chunk of standard error is placed after any standard output that is waiting to be read, whichever thread is
         the quicker.
         """
-        if not (stdout := self._stdout):
+        stdout = self._stdout
+        if not stdout:
             return self._chunk_count
         has_unread_chunk = bool(not stdout._has_ended and _poller(stdout._source, select.POLLIN)(0))
         return stdout._chunk_count + has_unread_chunk
@@ -120,7 +124,7 @@ class Stream:
 
 
 class Relay:
-    """Relays this process's standard output and error, which its children inherit, through a listener."""
+    """Passes all that this process and its children print on to the container's log, and gives a listener a copy."""
 
     def __init__(self, listener: Listener | None) -> None:
         """Starts relaying, unless there is no listener.
@@ -135,10 +139,10 @@ class Relay:
                 self._streams.append(Stream(group, listener, stdout=self._streams[0] if self._streams else None))
 
     @property
-    def loss(self) -> str | None:
-        """Returns the error by which output was lost, such as a full disk, or None.
+    def write_error(self) -> str | None:
+        """Returns the text of the error that kept output from reaching the log, such as a full disk, or None.
 
-        A broken pipe is no loss, as a reader that has gone wanted no more.
+        A broken pipe does not count, as a reader that has gone wanted no more.
         """
         errors = [stream.error for stream in self._streams if not isinstance(stream.error, BrokenPipeError)]
         return next((error.strerror for error in errors if error), None)
@@ -150,7 +154,8 @@ class Relay:
         """
         began = time.monotonic()
         while behind := [stream for stream in self._streams if not stream.is_drained()]:
-            if give_up(spent := time.monotonic() - began):
+            spent = time.monotonic() - began
+            if give_up(spent):
                 return
             for stream in behind:
                 stream.enlarge_target()

@@ -43,13 +43,13 @@ class Reporter:
                 self._write(self._file.write)
 
     def record(self, **fields: Any) -> None:
-        """Sets the given fields of the report, and writes it. Messages and outputs must be masked already."""
+        """Sets the given fields and writes the report. Messages and `NAME=VALUE` outputs must be masked already."""
         with self._lock:
             self.report = self.report._replace(**fields)
             self._write(self._file.write)
 
     def end_tail(self, *, keep: bool) -> None:
-        """Makes the log tail final, or drops it if `keep` is false. The next `record` writes the change.
+        """Stops adding lines to the log tail, and empties it unless `keep` is set. The next `record` writes the change.
 
         Later lines, such as the end hook's, must not push out the script's last lines.
         """
@@ -58,7 +58,7 @@ class Reporter:
             self._tail = None
 
     def last_errors(self) -> list[str]:
-        """Returns the log tail's masked lines from standard error, or all of its lines if it has no such line.
+        """Returns the log tail's masked lines from standard error, or the whole tail if none is from standard error.
 
         When the two streams share a pipe, every line counts as standard output.
         """
@@ -72,11 +72,14 @@ class Reporter:
             return self._masker.mask_text(text)
 
     def mask_outputs(self, outputs: dict[str, str]) -> dict[str, str]:
-        """Returns the outputs with credentials masked. An output whose name holds a credential is left out."""
+        """Returns the `NAME=VALUE` outputs with credentials masked, without any output whose name contains one."""
         with self._lock:
+            if not outputs:
+                return outputs
             mask = self._masker.mask_output
             # One search of all the text is enough for the usual case, in which nothing has to be masked.
-            if not outputs or mask(whole := "\n".join([*outputs, *outputs.values()])) == whole:
+            whole = "\n".join([*outputs, *outputs.values()])
+            if mask(whole) == whole:
                 return outputs
             return {name: mask(value) for name, value in outputs.items() if mask(name) == name}
 

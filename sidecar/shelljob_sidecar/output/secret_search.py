@@ -1,17 +1,18 @@
-"""Finds where a text holds the value of a Secret, or a fragment of a credential.
+"""Finds where a text holds the value of a Secret, or a fragment of a credential (a password, token or key).
+
+`secret_encodings` supplies the encoded and escaped forms that are found too.
 
 The search indexes the text, which is small. An index of every fragment of a Secret could take hundreds of megabytes.
 """
 
-import binascii
 import heapq
 import io
 import re
 from collections.abc import Iterable, Iterator
 
-from . import credentials, unescaping
+from . import credential_parsing
+from .secret_encodings import Variant, base64_forms, unescaped_variants
 from .secret_values import SecretValue
-from .unescaping import Variant
 
 PIECE_BYTES = 64  # a long value is sought in pieces of this size, so that it is still found when it was cut
 _FRAGMENT_BYTES = 8  # a fragment of a credential of this size is masked wherever it stands
@@ -20,7 +21,7 @@ _WORD_BYTES = 4  # a shorter credential is masked only as a whole word, or it wo
 _SEARCHED_BYTES = 16 * 1024
 # The names of settings that are kept in Secrets but are useful in a log, and so are not masked.
 _PUBLIC_SETTING = re.compile(r"(host|port|user|database)$", re.IGNORECASE)
-_URL_SAFE = bytes.maketrans(b"+/", b"-_")
+
 
 Span = tuple[int, int]  # the start and end of a match in a text
 
@@ -42,10 +43,13 @@ class SecretSearch:
             self._choose_shortest(new)
 
     def _store(self, secret: SecretValue) -> Iterator[bytes]:
-        """Stores the lines of a value and of its credentials, and yields the credentials that are not too long."""
+        """Stores a value's lines and its credentials' lines, and yields the credentials that fit the size limit.
+
+        The value's own lines are left out if its name is that of a public setting, such as a host.
+        """
         if not any(map(_PUBLIC_SETTING.search, secret.names)):
             _add_lines(self._value_lines, secret.value)
-        for credential in credentials.find(*secret):
+        for credential in credential_parsing.find(*secret):
             _add_lines(self._credential_lines, credential)
             if len(credential) <= _SEARCHED_BYTES:
                 yield credential
@@ -55,11 +59,17 @@ class SecretSearch:
 
         Among credentials of equal length the newest come first, so that a renewed token takes the old token's place.
         """
-        room, known = _SEARCHED_BYTES, sorted(dict.fromkeys([*new, *self._shortest_credentials]), key=len)
-        self._shortest_credentials = [credential for credential in known if (room := room - len(credential)) >= 0]
-        self._forms = list(
-            {form for credential in self._shortest_credentials for form in (credential, *_base64_forms(credential))}
-        )
+        shortest_first = sorted(dict.fromkeys([*new, *self._shortest_credentials]), key=len)
+        chosen = []
+        room = _SEARCHED_BYTES
+        for credential in shortest_first:
+            room -= len(credential)
+            if room < 0:
+                break
+            chosen.append(credential)
+        self._shortest_credentials = chosen
+        encoded = {form for credential in chosen for form in base64_forms(credential) if len(form) > _WORD_BYTES}
+        self._forms = list(encoded.union(chosen))
 
     def spans(self, text: bytes) -> Iterator[Span]:
         """Yields the spans of the text to mask in a log tail or a message: values, and fragments of credentials."""
@@ -72,7 +82,7 @@ class SecretSearch:
         yield from index.spans(piece for piece in self._pieces() if piece[:_FRAGMENT_BYTES] in index.fragments)
 
     def spans_of_whole_credentials(self, text: bytes) -> Iterator[Span]:
-        """Yields the spans of the text to mask in an output, which are whole credentials only.
+        """Yields the spans of the text that are whole credentials, which is all that a `NAME=VALUE` output has masked.
 
         An output is data that other jobs use, so it is changed as little as possible.
         """
@@ -105,7 +115,7 @@ class _TextIndex:
     """A text that is prepared for searching: its unescaped variants, and the set of all short fragments in them."""
 
     def __init__(self, text: bytes) -> None:
-        self._variants = unescaping.variants_of(text)
+        self._variants = unescaped_variants(text)
         self.fragments = {
             variant.text[at : at + _FRAGMENT_BYTES]
             for variant in self._variants
@@ -118,7 +128,10 @@ class _TextIndex:
 
 
 def _occurrences(variant: Variant, wanted: bytes) -> Iterator[Span]:
-    """Yields the spans of the original text where the variant has `wanted`. A very short match must be a whole word."""
+    """Yields where `wanted` occurs in an unescaped variant, as spans of the original text.
+
+    A very short match counts only if it is a whole word.
+    """
     text, start = variant.text, -1
     while (start := text.find(wanted, start + 1)) >= 0:
         end = start + len(wanted)
@@ -129,23 +142,11 @@ def _occurrences(variant: Variant, wanted: bytes) -> Iterator[Span]:
 def _add_lines(lines: bytearray, value: bytes) -> None:
     """Appends the value's lines to the buffer, stripped, leaving out lines that are too short to be sought."""
     for line in io.BytesIO(value.replace(b"\r", b"\n")):
-        if len(line := line.strip()) >= _FRAGMENT_BYTES:
+        line = line.strip()
+        if len(line) >= _FRAGMENT_BYTES:
             lines += line + b"\n"
 
 
 def _lines(lines: bytearray) -> Iterator[bytes]:
     """Yields the lines of a buffer that `_add_lines` has filled."""
     return map(bytes.strip, io.BytesIO(lines))
-
-
-def _base64_forms(credential: bytes) -> Iterator[bytes]:
-    """Yields the forms that the credential can take inside a longer base64 text, standard or URL-safe.
-
-    Base64 encodes three bytes at a time, so there is a form for each of three alignments. Each has only the characters
-    that depend on the credential alone.
-    """
-    for before in range(3):
-        encoded = binascii.b2a_base64(bytes(before) + credential, newline=False)
-        form = encoded[(8 * before + 5) // 6 : 8 * (before + len(credential)) // 6]
-        if len(form) > _WORD_BYTES:
-            yield from (form, form.translate(_URL_SAFE))

@@ -54,7 +54,8 @@ class SecretValues:
             for file in self._files_in(root, name_part):
                 value = safe_files.read(file, min(room, _FILE_BYTES))
                 room -= len(value)
-                if (identity := hash((file, value))) not in self._known:
+                identity = hash((file, value))
+                if identity not in self._known:
                     self._known.add(identity)
                     yield SecretValue([os.path.basename(file)], value)
 
@@ -64,12 +65,14 @@ class SecretValues:
         If `root` is itself a file, it is returned whatever its name.
         """
         self._mtimes[root] = _mtime(root)
-        files, folders, entries = [root] if os.path.isfile(root) else [], [root], 0
+        files = [root] if os.path.isfile(root) else []
+        folders, entry_count = [root], 0
         for folder in folders:
             self._mtimes[folder] = _mtime(folder)
             with suppress(OSError), os.scandir(folder) as listing:
                 for entry in listing:
-                    if (entries := entries + 1) > _MOUNT_ENTRIES:
+                    entry_count += 1
+                    if entry_count > _MOUNT_ENTRIES:
                         return files
                     if not entry.is_dir():
                         files += [entry.path] if name_part in entry.name else []

@@ -53,8 +53,10 @@ class Tail:
         open_line = self._open_lines.pop(source.is_error, None)
         *lines, rest = data.rsplit(b"\n", 2 * TAIL_LINES)
         kept = _not_blank(lines[-TAIL_LINES:]) if len(lines) > TAIL_LINES else []
+        if len(kept) < TAIL_LINES:
+            kept = _not_blank(lines[1:])
         # The start of the chunk, and the unfinished line before it, matter only if the end has too few lines.
-        if len(kept) < TAIL_LINES and len(kept := _not_blank(lines[1:])) < TAIL_LINES:
+        if len(kept) < TAIL_LINES:
             start = open_line.data if open_line else b""
             if lines:
                 first, *others = lines[0].split(b"\n")
@@ -116,16 +118,18 @@ def fit(lines: list[Line], room: int) -> str:
     for index in reversed(range(len(lines))):
         if index not in shown:
             text = _shortened(lines[index].text, min(_LINE_BYTES, width))
-            if (room := room - len(text.encode()) - 1) < 0 or len(shown) == TAIL_LINES:
+            room -= len(text.encode()) + 1
+            if room < 0 or len(shown) == TAIL_LINES:
                 break
             shown[index] = text
     return "\n".join(filter(None, map(shown.get, sorted(shown))))
 
 
 def _width_that_fits(sizes: list[int], room: int) -> int:
-    """Returns the width to which the longer of the lines with these sizes must be cut, so that all fit in `room`."""
+    """Returns the width in bytes, at most `_LINE_BYTES`, to which lines of these sizes are cut to fit in `room`."""
     for count, size in enumerate(sorted(sizes)):
-        if size > (share := min(_LINE_BYTES, room // (len(sizes) - count))):
+        share = min(_LINE_BYTES, room // (len(sizes) - count))
+        if size > share:
             return share
         room -= size
     return _LINE_BYTES
@@ -133,9 +137,11 @@ def _width_that_fits(sizes: list[int], room: int) -> int:
 
 def _shortened(text: str, width: int) -> str:
     """Returns the text cut to `width` bytes, with an ellipsis in place of its middle."""
-    if len(data := text.encode()) <= width:
+    data = text.encode()
+    if len(data) <= width:
         return text
-    if (half := (width - len(_ELLIPSIS)) // 2) <= 0:
+    half = (width - len(_ELLIPSIS)) // 2
+    if half <= 0:
         return ""
     return data[:half].decode(errors="ignore") + _ELLIPSIS + data[-half:].decode(errors="ignore")
 

@@ -1,6 +1,11 @@
 """The formats and rules that the operator and the supervisor share.
 
-Start with `plan_and_control`, which is what goes to a pod, and `report`, which is what comes back. `verdict` decides
-whether an attempt is retried, `packed_plan` carries the plan in variables, `outputs` is the format of a job's outputs,
-and `layout` has the paths and variable names in a pod.
+- `plan_and_control`: what goes to a pod: its fixed settings (the plan) and later instructions (the control). The time
+  limits of a stop are here too. Start here. The operator's `core/job/plans` fills a plan in.
+- `packed_plan`: how the plan and the scripts are compressed into environment variables.
+- `report`: what comes back from a pod, its size limits, and the checks on reading it. `output/reporter` writes it.
+- `verdict`: the reasons why an attempt ends, whether a retry follows, and the job's exit code. The delay before a retry
+  is in the operator's `core/job/retries`.
+- `outputs`: the names and size limits of the `NAME=VALUE` pairs that a script records.
+- `layout`: the paths, file names and variable names in a pod.
 """

@@ -39,10 +39,14 @@ def parse(data: bytes) -> tuple[dict[str, str], int, list[str]]:
 
 
 def names_that_fit(names: list[str]) -> tuple[str, ...]:
-    """Returns as many names of lost outputs as a report has room for, followed by `ANY_NAME` if some are left out."""
+    """Returns as many of the names of dropped outputs as fit in a report, followed by `ANY_NAME` if not all do."""
     room = _NAMES_BYTES
-    # In JSON, each name takes two quotes and a comma.
-    fitting = [name for name in names if is_valid_name(name) and (room := room - len(name) - 3) >= 0]
+    fitting = []
+    for name in filter(is_valid_name, names):
+        room -= len(name) + 3  # in JSON, each name takes two quotes and a comma
+        if room < 0:
+            break
+        fitting.append(name)
     return (*fitting, *([ANY_NAME] if len(fitting) < len(names) else []))
 
 

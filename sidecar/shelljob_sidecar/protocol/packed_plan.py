@@ -1,4 +1,4 @@
-"""Packs a pod's plan and scripts into environment variables, and unpacks them.
+"""Packs a pod's plan (its fixed settings) and its scripts into environment variables, and unpacks them.
 
 Annotations would not do: a node lists the annotations of all its pods in one message of 16 MiB at most, and log
 shippers copy them onto each line. The data is in base64 because the kubelet rewrites `$(NAME)` in a variable, and
@@ -18,7 +18,7 @@ _MAX_VARIABLE_LENGTH = 64 * 1024  # half of what Linux allows for one variable
 
 
 def pack(plan: Plan, scripts: dict[str, str]) -> dict[str, str]:
-    """Returns the environment variables that carry the plan and the scripts: JSON, compressed, in base64, and split.
+    """Returns the environment variables that carry a pod's settings and scripts, as compressed JSON in base64.
 
     `scripts` has the text of each script, by its name in `layout`.
     """
@@ -31,7 +31,7 @@ def pack(plan: Plan, scripts: dict[str, str]) -> dict[str, str]:
 
 
 def unpack(environment: Mapping[str, str]) -> tuple[Plan, dict[str, str]]:
-    """Reads back what `pack` put in the environment: the plan, and the text of each script by its name in `layout`."""
+    """Reads back what `pack` put in the environment: the pod's settings, and each script's text by its name."""
     stream, parts = zlib.decompressobj(), list[bytes]()
     while not stream.eof:
         parts.append(stream.decompress(binascii.a2b_base64(environment[f"{layout.PACKED_PLAN_PREFIX}{len(parts)}"])))

@@ -51,7 +51,7 @@ class Plan(NamedTuple):
     scheduled: bool  # whether the job belongs to a schedule, which its hooks may then act on
     args: list[str]  # the script's arguments
     success_codes: list[int]
-    policy: RetryBudget
+    policy: RetryBudget  # the retries that are left, and the exit codes with a rule of their own
     grace: float  # the grace period
     timeout: float | None  # for the script
     hook_timeout: float
@@ -64,7 +64,7 @@ class Plan(NamedTuple):
     begun: bool  # whether an earlier attempt may have started a hook or the script
     outputs: dict[str, str]  # the outputs so far, for a finishing pod's end hook to add to
     outcome: JobOutcome | None  # set only for a finishing pod
-    programs: dict[str, str]  # by process name, its own stop signal without the "SIG", or "None" or "Last"
+    programs: dict[str, str]  # `interrupt.programs`: for each process name, a signal without "SIG", "None" or "Last"
     files: dict[str, str]  # the texts of the job's files, by path
     keep_tail: bool  # whether the report gets a log tail
     # For each mounted file or folder, the text that a file's name must contain for it to be secret.
@@ -123,7 +123,8 @@ def checked_seconds(value: Any) -> float:
 def longest_stop_seconds(grace: float, hook_timeout: float, *, end_hook: bool) -> float:
     """Returns the most seconds that can pass between an interrupt and the supervisor's exit.
 
-    That is the stop of the script and its kill script, plus the run and the stop of the end hook if there is one.
+    The time covers stopping the script and running the kill script. With `end_hook` it also covers running the end
+    hook until its timeout, and stopping that hook.
     """
     one_stop = max(grace, DRAIN_SECONDS) + KILL_SECONDS
     return one_stop + KILL_SCRIPT_SECONDS + (hook_timeout + one_stop if end_hook else 0)

@@ -49,7 +49,7 @@ class Report(NamedTuple):
 
     started: bool = False  # whether a hook or the script may have started in this pod
     reason: Reason | None = None  # why the attempt ended; None while it runs
-    final: bool = False  # whether no retry may follow; this binds the operator, as the end hook may have run
+    final: bool = False  # whether the job ends here; the operator must then not retry, as the end hook may have run
     own_code: int | None = None  # the script's exit code, if that code is what decided the attempt
     script_code: int | None = None  # the script's exit code, however it ended
     script_start: float | None = None
@@ -154,7 +154,7 @@ def as_one_line(text: str) -> str:
 
 
 def as_log_tail(text: str, room: int = TAIL_BYTES) -> str:
-    """Returns the end of the text as a log tail: printable lines, no more than a tail may have, within `room` bytes.
+    """Returns the text's last lines, made printable, and cut to the limits of a log tail and to `room` bytes.
 
     The first line may lack its start.
     """
@@ -178,7 +178,7 @@ def _checked_bool(value: Any) -> bool:
 
 
 def _checked_callbacks(names: Any) -> tuple[str, ...]:
-    """Returns the known callbacks in a JSON list, or raises ValueError if it is no list or is too long.
+    """Returns the known callbacks in a JSON list, or raises ValueError if the value is no list or is too long.
 
     Each of the two hooks may ask for each callback once, which limits the length.
     """

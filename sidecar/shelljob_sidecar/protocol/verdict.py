@@ -37,10 +37,10 @@ RECLAIM_CAUSES = (Reason.RECLAIMED, Reason.OPERATOR_LOST)  # interrupts that cou
 
 
 class RetryBudget(NamedTuple):
-    """The retries and reclaims that a job has left when an attempt starts, with its transient and fatal exit codes."""
+    """The further attempts that a job may still make, and the exit codes that are always or never retried."""
 
-    retries_left: int
-    reclaims_left: int
+    retries_left: int  # after counted failures
+    reclaims_left: int  # after stops that the operator did not ask for, such as evictions
     transient_codes: list[int]  # exit codes that are retried without being counted
     fatal_codes: list[int]  # exit codes that are never retried
 
@@ -53,7 +53,7 @@ class Verdict(Enum):
     RETRY = "a counted failure"
     TRANSIENT = "an uncounted failure"
     REQUEUE = "an uncounted reclaim"
-    PAUSE = "waits for a resume"
+    AWAIT_RESUME = "waits for a resume"
 
     @property
     def ends_the_job(self) -> bool:
@@ -71,7 +71,7 @@ def verdict_for(reason: Reason, own_code: int | None, policy: RetryBudget) -> Ve
     if reason in (*JOB_ENDING_CAUSES, Reason.INVALID) or own_code in policy.fatal_codes:
         return Verdict.FINAL
     if reason is Reason.SUSPENDED:
-        return Verdict.PAUSE
+        return Verdict.AWAIT_RESUME
     if own_code in policy.transient_codes:
         return Verdict.TRANSIENT
     if reason in RECLAIM_CAUSES and policy.reclaims_left > 0:
@@ -80,9 +80,10 @@ def verdict_for(reason: Reason, own_code: int | None, policy: RetryBudget) -> Ve
 
 
 def job_exit_code(reason: Reason, own_code: int | None) -> int:
-    """Returns the job's exit code: the script's own code, or 1 if something else ended the script.
+    """Returns the job's exit code, which is the script's own code if the script ended by itself.
 
-    A job that did not succeed never has the code 0.
+    Without such a code, the result is 0 for a job that succeeded and 1 for any other. A job that did not succeed gets 1
+    in place of 0.
     """
     return (own_code or 0) if reason is Reason.COMPLETED else (own_code or 1)
 

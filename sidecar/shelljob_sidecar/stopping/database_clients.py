@@ -35,7 +35,8 @@ def ends_on_interrupt(client: psutil.Process) -> bool:
 def _psql_ends(client: psutil.Process) -> bool:
     """Returns whether this psql will exit after a cancelled query, going by its options and its SQL file.
 
-    psql goes on to its next -c or -f, and through the rest of a file's line. With -1 it then commits.
+    After a cancel, psql goes on to its next -c or -f, and to any further statement on the same line of a file. With -1
+    psql then commits.
     """
     options = command_lines.parse(
         client.cmdline()[1:], "cdfvLoFPRThpU", {"command": "c", "file": "f", "set": "v", "variable": "v"}
@@ -50,7 +51,10 @@ def _psql_ends(client: psutil.Process) -> bool:
     if any(name == "1" or name.startswith("single-t") for name, _ in options):
         version = _PSQL_VERSION.search(client.exe())
         return errors_stop and bool(version and int(version[1]) >= 15)  # from version 15 on, psql rolls back
-    return errors_stop or ((sql := _read_sql(client, path)) is not None and not _MORE_ON_THE_LINE.search(sql))
+    if errors_stop:
+        return True
+    sql = _read_sql(client, path)
+    return sql is not None and not _MORE_ON_THE_LINE.search(sql)
 
 
 def _mysql_ends(client: psutil.Process) -> bool:
@@ -66,7 +70,7 @@ def _mysql_ends(client: psutil.Process) -> bool:
 def _read_sql(client: psutil.Process, path: str) -> str | None:
     """Returns the SQL in the file that the client reads, where "-" is its standard input.
 
-    The result is None unless that is a short, regular file, since what was read from a pipe is gone.
+    The result is None unless the file is short and regular, since what was read from a pipe is gone.
     """
     path = f"/proc/{client.pid}/fd/0" if path == "-" else os.path.join(f"/proc/{client.pid}/cwd", path)
     file_stat = os.stat(path)

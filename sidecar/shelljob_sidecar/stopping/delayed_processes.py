@@ -1,4 +1,8 @@
-"""Finds the helpers and pool workers whose stop signal is delayed, because other processes need them to end cleanly."""
+"""Finds two kinds of process whose stop signal is delayed, because other processes need them to end cleanly.
+
+These are helpers (programs marked `Last`, such as a tunnel) and the workers of process pools. `log_readers` finds the
+third kind.
+"""
 
 from contextlib import suppress
 
@@ -13,7 +17,7 @@ from .program_signals import ProgramSignals
 def helpers(graph: PipeGraph, programs: ProgramSignals, script: int | None) -> Processes:
     """Returns the processes that are marked `Last`, such as a tunnel that the clean-up needs, with their descendants.
 
-    The script's own process is left out, and so is a helper that reads the script's data.
+    The script's own process is left out, and so is a marked process that reads the script's data through a pipe.
     """
     marked = [process for process in graph.processes if process.pid != script and programs.is_helper(process)]
     groups = (graph.with_descendants([process]) for process in marked)
@@ -21,7 +25,7 @@ def helpers(graph: PipeGraph, programs: ProgramSignals, script: int | None) -> P
 
 
 def pool_workers(graph: PipeGraph, programs: ProgramSignals) -> dict[psutil.Process, psutil.Process]:
-    """Returns the workers of process pools whose signal must be delayed, each with its parent.
+    """Returns the workers of process pools whose signal must be delayed, each with its parent process.
 
     The parent handles the signal, and would wait for ever for a worker that the signal had killed. A child that merely
     runs its parent's executable is no such worker: it may be a script with further steps to take.
@@ -38,7 +42,7 @@ def pool_workers(graph: PipeGraph, programs: ProgramSignals) -> dict[psutil.Proc
 
 
 def _takes_tasks_from(graph: PipeGraph, worker: psutil.Process, parent: psutil.Process) -> bool:
-    """Returns whether the worker reads a pipe that looks like its parent's task queue.
+    """Returns whether the worker reads a pipe that looks like the work queue of its parent process.
 
     A pool keeps both ends of its queue, for the workers that it may yet start, and each worker only reads it.
     """

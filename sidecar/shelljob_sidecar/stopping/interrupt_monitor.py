@@ -1,4 +1,4 @@
-"""Watches for the reasons to stop a script: a control from the operator, a stop signal, or a missing heartbeat."""
+"""Watches for the reasons to stop a script: an instruction from the operator, a stop signal, or no heartbeat."""
 
 import math
 import os
@@ -41,7 +41,10 @@ class InterruptMonitor(Reaper):
             self.cause = cause
 
     def step(self, deadline: float) -> None:
-        """Sleeps until an event or the monotonic deadline, then handles the control, signals and ended children."""
+        """Sleeps until an event or the monotonic deadline, then records any interrupt and reaps the ended children.
+
+        An interrupt can come from the operator's control file, from a stop signal, or from a heartbeat that is overdue.
+        """
         signals = self.events.wait(min(deadline, self._operator_deadline) - time.monotonic())
         # The control comes first: when the operator deletes the pod, its cause outranks the signal that follows.
         self._read_control()
@@ -69,7 +72,10 @@ class InterruptMonitor(Reaper):
         return True
 
     def _read_control(self) -> None:
-        """Reads the control, and applies its grace period and interrupt. Any change counts as a heartbeat."""
+        """Reads the operator's instructions, and applies their grace period and interrupt.
+
+        Any change in the instructions counts as a heartbeat.
+        """
         with suppress(OSError), open(self._control_path, encoding="utf-8", errors="replace") as file:
             control = Control.loads(file.read())
             if control == self._control:

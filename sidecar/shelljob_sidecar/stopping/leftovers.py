@@ -12,7 +12,7 @@ from .pipe_graph import PipeGraph
 
 
 def working(graph: PipeGraph, *, closed_only: bool = False) -> set[psutil.Process]:
-    """Returns the leftover processes that are still reading the script's output through a pipe.
+    """Returns the processes that an ended script has left behind and that still read its output through a pipe.
 
     Their children and the processes downstream of them are included. Daemons do not count, and nor does a `cmd &`
     unless it reads a named pipe. With `closed_only`, only pipes that have no writer left count.
@@ -25,7 +25,7 @@ def working(graph: PipeGraph, *, closed_only: bool = False) -> set[psutil.Proces
 
 
 def maybe_working(graph: PipeGraph, busy: set[psutil.Process]) -> set[psutil.Process]:
-    """Returns the leftover processes that may be working on the script's output, though they look like a `cmd &`.
+    """Returns the processes left by an ended script that look like a `cmd &`, but may be working on its output.
 
     In a script that was itself started with `&`, a `>(...)` looks like that too. So a reader counts here if it is busy,
     or if its pipe has data or a writer. Its children and the processes downstream of it are included.
@@ -38,10 +38,10 @@ def maybe_working(graph: PipeGraph, busy: set[psutil.Process]) -> set[psutil.Pro
 
 
 def _fed_by_script(graph: PipeGraph, closed_only: bool) -> list[Descriptor]:
-    """Returns the reading ends of the pipes by which the script fed its leftovers, leaving out daemons.
+    """Returns the reading ends of the pipes through which an ended script fed the processes that it left behind.
 
-    A pipe counts if all its writers have gone, or started after its reader and so only inherited it, as after `exec >
-    >(gzip)`. A reader that another leftover started does not count.
+    A pipe counts if each of its writers has either gone, or started after the reader and so only inherited the pipe,
+    as after `exec > >(gzip)`. Daemons do not count, and nor does a reader that another leftover process started.
     """
     found: list[Descriptor] = []
     started_by_leftovers = {child for children in graph.children.values() for child in children}
@@ -65,7 +65,7 @@ def _start_order(process: psutil.Process) -> tuple[float, int]:
 
 
 def _is_daemon(graph: PipeGraph, process: psutil.Process) -> bool:
-    """Returns whether a leftover process seems to be a daemon.
+    """Returns whether a process that the script has left behind seems to be a daemon.
 
     A daemon leads a session of its own, or its standard error is a pipe whose reader, its launcher, has exited.
     """

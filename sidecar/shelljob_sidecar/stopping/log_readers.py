@@ -14,7 +14,7 @@ from .pipe_graph import PipeGraph
 
 
 def log_readers(graph: PipeGraph, script: int | None) -> set[psutil.Process]:
-    """Returns the processes that read a log pipe, with their children and all processes downstream of them.
+    """Returns the processes that filter the script's log, with their children and all processes downstream of them.
 
     `script` is the PID of the shell that the supervisor started, even if it has since exec'd another program.
     """
@@ -38,7 +38,7 @@ def tees(graph: PipeGraph) -> set[psutil.Process]:
 
 
 def is_saved(end: Descriptor) -> bool:
-    """Returns whether the descriptor is a shell's saved standard output or error, to be restored after its command."""
+    """Returns whether the descriptor is the copy of a stream that a shell keeps while it redirects one command."""
     return end.writes and end.number in SAVED_DESCRIPTORS and bool(end.flags & os.O_CLOEXEC)
 
 
@@ -52,7 +52,8 @@ def _is_captured(graph: PipeGraph, pipe: Pipe) -> bool:
 
 def _logs_to(graph: PipeGraph, writer: psutil.Process, pipe: Pipe, is_script: bool) -> bool:
     """Returns whether the writer is a shell, or the script itself, that uses the pipe for its log."""
-    if not ((is_shell := procfs.is_shell(writer)) or is_script):
+    is_shell = procfs.is_shell(writer)
+    if not (is_shell or is_script):
         return False
     ends = [end for end in graph.descriptors[writer] if end.pipe == pipe]
     standard = [end for end in ends if end.number in (1, 2) or (is_shell and is_saved(end))]
@@ -63,13 +64,12 @@ def _logs_to(graph: PipeGraph, writer: psutil.Process, pipe: Pipe, is_script: bo
     # A shell that ran `exec > >(...)` started the reader itself. A member of a pipeline did not, and writes data.
     if not standard or not (is_script or graph.readers(pipe) & graph.with_descendants([writer])):
         return False
-    if any(end.number >= SAVED_DESCRIPTORS.stop for end in others) or procfs.is_subshell(
-        writer
-    ):  # work > >(...), (work) > >(...)
+    # The output of one command is data, as in `work > >(...)` and `(work) > >(...)`.
+    has_process_substitution = any(end.number >= SAVED_DESCRIPTORS.stop for end in others)
+    if has_process_substitution or procfs.is_subshell(writer):
         return False
-    return not (
-        is_shell and _is_redirected_temporarily(graph, writer, pipe)
-    )  # { work; } > >(...), work >&3, work > fifo
+    # The same goes for `{ work; } > >(...)`, `work >&3` and `work > fifo`.
+    return not (is_shell and _is_redirected_temporarily(graph, writer, pipe))
 
 
 def _is_redirected_temporarily(graph: PipeGraph, shell: psutil.Process, pipe: Pipe) -> bool:

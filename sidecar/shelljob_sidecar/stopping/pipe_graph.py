@@ -40,7 +40,7 @@ class TreeSnapshot:
         return found
 
     def waiting_only_for(self, awaited: set[psutil.Process]) -> set[psutil.Process] | None:
-        """Returns all other processes if they do nothing but wait for the `awaited` processes, and else None."""
+        """Returns the processes outside `awaited` if all of them only wait for `awaited` to end, and otherwise None."""
         others = set(self.processes) - awaited
         for process in others:
             children = self.children[process]
@@ -93,7 +93,7 @@ class PipeGraph(TreeSnapshot):
         )
 
     def commands_of(self, parent: psutil.Process) -> list[psutil.Process]:
-        """Returns the children that a process runs as commands, leaving out any that read its standard output or error.
+        """Returns the children that a process runs as commands, without the readers of that process's own output.
 
         Such a reader is a `>(...)` of the shell that exec'd the process.
         """

@@ -46,14 +46,16 @@ class PipeKeeper:
         return bool(self._readers or self._inputs or self._substitutions)
 
     def hold_outputs(self, graph: PipeGraph, signals: dict[psutil.Process, int]) -> None:
-        """Opens a reading end of each pipe that a clean-up may print to, so that it gets no SIGPIPE.
+        """Opens a reading end of each pipe that a clean-up may print to, so that the clean-up gets no SIGPIPE.
 
         Those pipes are any process's standard error and a shell's standard output. Any other writer must learn that its
         pipe broke.
         """
         for pipe, readers in list(graph.reading.items()):
+            if pipe in self._outputs or len(self._outputs) >= _MAX_HELD:
+                continue
             printing = (end for end in graph.writing.get(pipe, ()) if _may_print(end, signals.get(end.process)))
-            if pipe not in self._outputs and len(self._outputs) < _MAX_HELD and (end := next(printing, None)):
+            if end := next(printing, None):
                 with suppress(*PROCESS_ERRORS):
                     self._outputs[pipe] = held_end = end.open(os.O_RDONLY)
                     self._readers[held_end] = readers
@@ -61,8 +63,8 @@ class PipeKeeper:
     def hold_inputs(self, graph: PipeGraph, signals: dict[psutil.Process, int], seconds: float) -> None:
         """Opens a writing end of each pipe whose writer is being stopped and whose reader may survive its own signal.
 
-        A reader that handles the signal then has `seconds` to act on it before its input ends. A reader that ignores
-        the signal never sees the end, unless the pipe is a standard error.
+        A reader that handles the signal then has `seconds` to act before its input ends. A reader that ignores the
+        signal never sees the end of its input, unless the pipe is some process's standard error.
         """
         cut_short = _interrupted_writers(graph, signals)
         for pipe, readers in graph.reading.items():
@@ -75,9 +77,9 @@ class PipeKeeper:
                 self._hold_input(consumers[0], math.inf if hold_for_ever else seconds)
 
     def hold_substitutions(self, graph: PipeGraph, signals: dict[psutil.Process, int]) -> None:
-        """Opens a writing end of the pipe of each `$(...)` that is being cut short, for `tend` to append a mark to.
+        """Opens a writing end of the pipe of each `$(...)` that is being cut short, so that `tend` can mark the value.
 
-        If the shell goes on to use the value, say in a path, the mark makes it name nothing.
+        The mark is the text `<interrupted>`. If the shell goes on to use the value in a path, that path names nothing.
         """
         for shell in {end.process for readers in graph.reading.values() for end in readers}:
             end = graph.substitution_pipe(shell)
@@ -90,9 +92,9 @@ class PipeKeeper:
     def hold_inputs_from(
         self, graph: PipeGraph, producer: psutil.Process, seconds: float, ignored_readers: set[psutil.Process]
     ) -> None:
-        """Holds the pipes that `producer` writes open for `seconds`, for when it is signalled before their readers are.
+        """Keeps the pipes that `producer` writes open for `seconds`, so that their readers do not see the input end.
 
-        A pipe that has only `ignored_readers` is not held.
+        This is for a producer that is signalled before its readers. A pipe that has only `ignored_readers` is not held.
         """
         for pipe, readers in graph.reading.items():
             if producer in graph.writers(pipe) and not graph.readers(pipe) <= ignored_readers:
@@ -106,8 +108,8 @@ class PipeKeeper:
     def tend(self) -> None:
         """Closes, marks or empties each held pipe whose time for that has come.
 
-        A writing end is closed when its time is up, a `$(...)` is marked when its writers have gone, and a pipe's data
-        is discarded once its readers have gone.
+        A writing end is closed when its time is up. A `$(...)` gets `<interrupted>` appended when its writers have
+        gone. A pipe's data is discarded once its readers have gone.
         """
         for held_end, until in list(self._inputs.items()):
             if time.monotonic() >= until:

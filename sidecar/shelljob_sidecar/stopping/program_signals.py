@@ -33,7 +33,7 @@ _SSH_OPTIONS_WITH_VALUE = "BbcDEeFIiJLlmOoPpQRSWw"
 
 
 class ProgramSignals:
-    """Looks up, by a process's name, which signal stops it and whether it is a wrapper or a helper."""
+    """Looks up, by a process's name, which signal stops the process, and whether it gets that late or never."""
 
     def __init__(self, default: str, overrides: dict[str, str]) -> None:
         self.default = signal.Signals[f"SIG{default}"]
@@ -53,14 +53,17 @@ class ProgramSignals:
 
     def is_helper(self, process: psutil.Process) -> bool:
         """Returns whether the process is a helper such as a tunnel, which is signalled after the clean-up."""
-        return entry == _SIGNAL_LAST if (entry := self._entry(process)) else _is_tunnel(process)
+        if entry := self._entry(process):
+            return entry == _SIGNAL_LAST
+        return _is_tunnel(process)
 
     def is_database_client(self, process: psutil.Process) -> bool:
         return procfs.name_of(process) in DATABASE_CLIENTS
 
     def signal_for(self, process: psutil.Process) -> signal.Signals:
         """Returns the signal that stops this particular program, which for most is the job's stop signal."""
-        if (entry := self._entry(process)) not in (None, _NO_SIGNAL, _SIGNAL_LAST):
+        entry = self._entry(process)
+        if entry not in (None, _NO_SIGNAL, _SIGNAL_LAST):
             return signal.Signals[f"SIG{entry}"]
         if self.is_database_client(process):
             return signal.SIGINT if ends_on_interrupt(process) else signal.SIGTERM
@@ -70,10 +73,11 @@ class ProgramSignals:
 def _is_tunnel(process: psutil.Process) -> bool:
     """Returns whether the process is `kubectl port-forward` or `ssh -N`."""
     with suppress(*PROCESS_ERRORS):
-        if (name := process.name()) == "kubectl":
+        name = process.name()
+        if name == "kubectl":
             return "port-forward" in process.cmdline()[1:] and "--" not in process.cmdline()
         if name == "ssh":
-            given = [name for name, _ in command_lines.parse(process.cmdline()[1:], _SSH_OPTIONS_WITH_VALUE, {})]
+            given = [option for option, _ in command_lines.parse(process.cmdline()[1:], _SSH_OPTIONS_WITH_VALUE, {})]
             # After the host and the first word of a command, a -N is that command's.
             return "N" in given and given[: given.index("N")].count(command_lines.OPERAND) < 2
     return False

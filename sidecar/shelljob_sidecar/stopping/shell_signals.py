@@ -17,8 +17,8 @@ def signals_for(
 ) -> list[int]:
     """Returns the signals to send to a process, in order, so that it acts properly on the stop signal `number`.
 
-    Only a shell that runs the job's script with the stop traps gets anything else than `number`. The choice depends on
-    what that shell is waiting for. `commands` are the children that it may be waiting for.
+    Any process gets just `number`, except a shell that runs the job's script with the supervisor's added traps. For
+    that shell the choice depends on what it is waiting for. `commands` are the children that it may be waiting for.
     """
     traps = launch.traps
     if not (traps and _runs_script(shell, launch)):
@@ -30,7 +30,7 @@ def signals_for(
         return [EARLY_SIGNAL, number] if follows_early_signal(number) else [DEFERRED_SIGNAL]
     if not follows_early_signal(number):
         # A deferred trap would come too late to keep bash from running a command with a cut `$(...)`.
-        if graph.substitution_pipe(shell) and not traps.names_the_signal:
+        if graph.substitution_pipe(shell) and not traps.script_traps_signal:
             return [FATAL_SIGNAL, EARLY_SIGNAL]
         return [DEFERRED_SIGNAL]
     # The stop signal is sent twice. In `wait`, bash jumps out of the early signal's handler, which can lose the first
@@ -44,8 +44,8 @@ def signals_for(
         return [DEFERRED_SIGNAL]
     # The shell is in `wait`, where it also runs traps at once.
     if all(map(procfs.is_in_background, commands)):
-        return at_once if traps.names_the_signal else [DEFERRED_SIGNAL]
-    return [DEFERRED_SIGNAL] if traps.waits and not procfs.is_subshell(shell) else at_once
+        return at_once if traps.script_traps_signal else [DEFERRED_SIGNAL]
+    return [DEFERRED_SIGNAL] if traps.waits_for_foreground and not procfs.is_subshell(shell) else at_once
 
 
 def _runs_script(process: psutil.Process, launch: Launch) -> bool:

@@ -41,7 +41,8 @@ class Signaller:
     ) -> None:
         """Prepares to signal the tree of the script or hook that was started as `launch` says.
 
-        `handler` is the handler's PID, whose session is never signalled. `note` takes remarks for the status message.
+        `handler` is the PID of the job's interrupt handler, whose session is never signalled.
+        `note` takes remarks for the status message.
         """
         self.refused: set[int] = set()  # the PIDs that we lacked the permission to signal
         self._programs = ProgramSignals(plan.signal, plan.programs)
@@ -64,7 +65,7 @@ class Signaller:
         self._working: Processes = set()
         self._wrappers: Processes = set()
         # The processes that were waiting for the helpers at the last poll, with their counts of context switches.
-        self._waiters: dict[psutil.Process, int] = {}
+        self._waiting_processes: dict[psutil.Process, int] = {}
         self._log_carriers_deadline = math.inf  # set while nothing but log carriers is left to wait for
         self._is_for_leftovers = False
 
@@ -74,11 +75,11 @@ class Signaller:
         return bool(self._log_carriers or self._working)
 
     def remaining_processes(self) -> list[psutil.Process]:
-        """Returns the processes that remain in the tree, leaving out the handler's session."""
+        """Returns the processes that remain in the tree, leaving out the interrupt handler's session."""
         return process_tree.descendants(self._handler)
 
     def signal_shell(self, pid: int) -> None:
-        """Sends the stop signal to the shell alone, as the target `Shell` asks."""
+        """Sends the stop signal to the script's shell alone, as `interrupt.target: Shell` asks."""
         shell, number = psutil.Process(pid), self._programs.default
         with process_tree.frozen_at_rest(lambda process: process == shell, pid, self._handler) as frozen:
             graph = self._inspect(frozen)
@@ -93,7 +94,7 @@ class Signaller:
                 self._note_refusal([shell])
 
     def signal_tree(self, living_shell: int | None) -> None:
-        """Sends the stop signal to the whole tree, except the processes whose signal is delayed, which it logs.
+        """Sends the stop signal to every process whose signal is not delayed, and logs the names of the others.
 
         `living_shell` is the PID of the script's shell, or None if it has ended.
         """
@@ -124,7 +125,8 @@ class Signaller:
     def signal_leftovers(self) -> None:
         """Sends the stop signal to the processes that a script left behind when it ended by itself.
 
-        Leftovers that still work on the script's output get no signal, and leftovers that may be doing so get it late.
+        A process that still works on the script's output gets no signal. A process that may be doing so, or a tunnel
+        that the work may need, gets the signal late.
         """
         self._is_for_leftovers = True
         with process_tree.frozen_at_rest(lambda _: True, None, self._handler) as frozen:
@@ -139,12 +141,13 @@ class Signaller:
             self._signal_each(graph, set(graph.processes) - self._log_carriers - self._working - self._helpers)
 
     def tend(self, start: float, deadline: float) -> float:
-        """Sends the delayed signals that are due, looks after the held pipes, and returns when to be called again.
+        """Sends the delayed signals that are due, and returns the time at which to call this again, or infinity.
 
+        This also looks after the held pipes, and resumes any wrapper such as `sudo` that has stopped itself.
         `start` and `deadline` are the bounds of the grace period. All times are monotonic.
         """
         self._pipes.tend()
-        self._wrappers = set(filter(_keep_running, self._wrappers))
+        self._wrappers = {wrapper for wrapper in self._wrappers if _resume_if_stopped(wrapper)}
         if self._workers:
             is_half_over = time.monotonic() >= (start + deadline) / 2
             due = {worker for worker, parent in self._workers.items() if is_half_over or not procfs.is_alive(parent)}
@@ -159,8 +162,8 @@ class Signaller:
         must_poll = self._log_carriers or self._helpers or self._workers or self._wrappers or self._pipes.needs_tending
         return time.monotonic() + _POLL_SECONDS if must_poll else math.inf
 
-    def still_working(self) -> str:
-        """Returns the names of the leftovers that have all of the script's output, and are still working on it."""
+    def names_still_working(self) -> str:
+        """Returns the names of the processes that are still working on the script's output from a closed pipe."""
         return process_tree.describe(
             leftovers.working(PipeGraph(self.remaining_processes(), self._own_pipes), closed_only=True)
         )
@@ -175,13 +178,14 @@ class Signaller:
         return PipeGraph(frozen.processes, self._own_pipes)
 
     def _log_carriers_in(self, snapshot: TreeSnapshot) -> Processes:
-        """Returns the snapshot's log readers and `tee` processes, including any new children of the log readers."""
+        """Returns the snapshot's filters of the script's log, with any new children, and its `tee` processes."""
         return (self._log_carriers | snapshot.with_descendants(self._log_readers)).intersection(snapshot.processes)
 
     def _tend_log_carriers(self) -> None:
-        """Signals the log readers and `tee` processes, once nothing else has needed them for a short time."""
+        """Signals the log's filters and each `tee`, once all other processes have ended or waited for them for 2 s."""
         snapshot = TreeSnapshot(self.remaining_processes())
-        if not (carriers := self._log_carriers_in(snapshot)):
+        carriers = self._log_carriers_in(snapshot)
+        if not carriers:
             self._log_carriers = set()
         elif snapshot.waiting_only_for(carriers) is None:
             self._log_carriers_deadline = math.inf
@@ -196,17 +200,18 @@ class Signaller:
         return due
 
     def _helpers_are_unused(self) -> bool:
-        """Returns whether the clean-up is over: the handler has ended, and the rest only waits for delayed processes.
+        """Returns whether the script's clean-up is over, so that nothing needs a tunnel or other `Last` program.
 
-        Between two quick commands a shell can look as if it were waiting, so it must have slept from one poll to the
-        next.
+        The clean-up is over when the interrupt handler has ended, and all other processes only wait for delayed
+        processes. Between two quick commands a shell can look as if it were waiting, so each waiting process must also
+        have slept since the previous call.
         """
         snapshot = TreeSnapshot(self.remaining_processes())
-        waiters = snapshot.waiting_only_for(self._log_carriers_in(snapshot) | snapshot.with_descendants(self._helpers))
-        before = self._waiters
-        self._waiters = {waiter: procfs.context_switches(waiter) for waiter in waiters or ()}
+        waiting = snapshot.waiting_only_for(self._log_carriers_in(snapshot) | snapshot.with_descendants(self._helpers))
+        before = self._waiting_processes
+        self._waiting_processes = {process: procfs.context_switches(process) for process in waiting or ()}
         handler_runs = self._handler is not None and psutil.pid_exists(self._handler)
-        return waiters is not None and not handler_runs and (not waiters or self._waiters == before)
+        return waiting is not None and not handler_runs and (not waiting or self._waiting_processes == before)
 
     def _signal_delayed(self, choose: Callable[[PipeGraph], Processes]) -> None:
         """Freezes the tree, and signals the delayed processes that `choose` picks from its pipe graph."""
@@ -217,8 +222,8 @@ class Signaller:
     def _signal_each(self, graph: PipeGraph, due: Processes) -> None:
         """Sends each due process its signal, children first, and holds open the pipes that their deaths would break.
 
-        The tree must be frozen, so that no process sees another die before it has its own signal. A wrapper is
-        signalled only if one of its commands could not be.
+        The tree must be frozen, so that no process sees another die before it has its own signal. A wrapper such as
+        `sudo` is signalled only if one of its commands could not be.
         """
         due = due - self._handled
         signals: dict[psutil.Process, int] = {process: self._programs.signal_for(process) for process in due}
@@ -249,9 +254,10 @@ class Signaller:
             self._note_refusal(list(refused))
 
     def _let_bash_take_its_signals(self, process: psutil.Process, graph: PipeGraph) -> None:
-        """Resumes a bash that waits for a `$(...)` ahead of the rest of the tree, until it has received its signals.
+        """Resumes a frozen bash that is reading a `$(...)`, and waits a moment until it has received its signals.
 
-        A child that died between two of those signals would set off the EXIT trap too early.
+        The rest of the tree stays frozen meanwhile. A child that died between two of those signals would set off the
+        EXIT trap too early.
         """
         traps = self._launch.traps
         if traps and traps.is_bash and graph.substitution_pipe(process) and procfs.is_pending(process, EARLY_SIGNAL):
@@ -260,7 +266,7 @@ class Signaller:
             )
 
     def _signals_for(self, process: psutil.Process, number: int, graph: PipeGraph) -> list[int]:
-        """Returns the signals to send to a process in place of `number`, which differ only for the script's shells."""
+        """Returns the signals that stop a process: just `number`, unless the process is one of the script's shells."""
         if number != self._programs.default:
             return [number]
         is_asleep = process not in self._were_busy
@@ -284,14 +290,14 @@ class Signaller:
         return True
 
     def _note_refusal(self, processes: list[psutil.Process]) -> None:
-        """Adds a note that these processes could not be signalled, and what the container needs for that."""
+        """Notes for the status message that these processes could not be signalled, and which right is missing."""
         self._note(
             f"{self._programs.default.name} was refused for {process_tree.describe(processes)}: "
             "to signal another user's process the container needs root with CAP_KILL"
         )
 
     def _note_uncancelled_queries(self, signals: dict[psutil.Process, int]) -> None:
-        """Adds a note for database clients that get another signal than INT, which leaves their queries running."""
+        """Notes for the status message each database client whose signal is not INT, and so cancels no query."""
         cut_off = [
             process
             for process, number in signals.items()
@@ -301,8 +307,8 @@ class Signaller:
             self._note(f"{names} was ended without a cancel, so its query may still be running on the server")
 
 
-def _keep_running(wrapper: psutil.Process) -> bool:
-    """Resumes a wrapper that is stopped, and returns whether it still exists.
+def _resume_if_stopped(wrapper: psutil.Process) -> bool:
+    """Resumes a wrapper such as `sudo` if it is stopped, and returns whether the wrapper still exists.
 
     `su` and `sudo` stop themselves when they see that their child is frozen.
     """

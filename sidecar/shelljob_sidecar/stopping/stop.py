@@ -18,7 +18,7 @@ class Stop:
     def __init__(self, monitor: InterruptMonitor, workspace: Workspace, shell: int, *, is_script: bool) -> None:
         """Starts the clock of the grace period. `shell` is the PID of the script or hook, which may have ended.
 
-        `is_script` is false for a hook, whose stop runs neither the handler nor the kill script.
+        `is_script` is false for a hook, whose stop runs neither the interrupt handler nor the kill script.
         """
         self.signalled = False  # whether the shell was sent the stop signal
         self.refused = False  # whether we lacked the permission to signal the shell
@@ -40,7 +40,10 @@ class Stop:
         self._tree_signalled = False
 
     def run_for_interrupt(self) -> None:
-        """Stops the tree because of an interrupt: writes the interrupt file, starts the handler, and runs the stop."""
+        """Stops the processes for an interrupt, such as a cancel, and records that in `interrupt`.
+
+        Before any signal, this writes the file that tells the script why, and starts the job's interrupt handler.
+        """
         self._write_interrupt_file()
         self._start_handler()
         self._run()
@@ -52,10 +55,10 @@ class Stop:
         )
 
     def run_without_interrupt(self) -> None:
-        """Stops any processes that are left, without an interrupt file or a handler.
+        """Stops any processes that are left, without an interrupt file or the interrupt handler.
 
-        This is for the leftovers of a script that has ended, a hook that has timed out, or a script that signalled its
-        supervisor.
+        This is needed in three cases: a script or hook has ended and left processes behind, a hook has timed out, or a
+        script has signalled its supervisor.
         """
         if not self._monitor.is_childless:
             self._run()
@@ -67,7 +70,7 @@ class Stop:
 
     @property
     def _deadline(self) -> float:
-        """Returns the monotonic time at which the grace period ends, which a control can bring forward."""
+        """Returns the monotonic time at which the grace period ends. The operator can bring that time forward."""
         return self._start_monotonic + max(self._monitor.grace, self._minimum_grace)
 
     def _run(self) -> None:
@@ -99,7 +102,7 @@ class Stop:
         log(text)
 
     def _write_interrupt_file(self) -> None:
-        """Writes the interrupt file, if the cause or the grace period has changed since it was last written."""
+        """Writes the file that tells the script why it is being stopped, unless the file is already up to date."""
         cause, grace = self._monitor.cause, self._monitor.grace
         assert cause
         variables = {
@@ -114,8 +117,11 @@ class Stop:
             self._workspace.write_interrupt_file(variables)
 
     def _start_script(self, script_name: str, args: list[str]) -> int | None:
-        """Starts the handler or the kill script, and returns its PID, or None if there is none or it cannot start."""
-        if not (self._is_script and self._workspace.has(script_name)):
+        """Starts the interrupt handler or the kill script, and returns its PID.
+
+        The result is None if the job has no such script, if that script cannot start, or if a hook is being stopped.
+        """
+        if not (self._is_script and self._workspace.has_script(script_name)):
             return None
         try:
             return self._monitor.track(self._workspace.start(script_name, args, self._interrupt_variables))
@@ -124,20 +130,20 @@ class Stop:
             return None
 
     def _start_handler(self) -> None:
-        """Starts the job's interrupt handler, if it has one and the grace period is not 0."""
+        """Starts the interrupt handler, if the job has one and the grace period is not 0."""
         if self._monitor.grace > 0:
             self._handler = self._start_script(layout.HANDLER, [])
 
     def _note_handler_failure(self) -> None:
-        """Adds a note if the handler has failed or is still running."""
+        """Notes for the status message if the interrupt handler has failed or is still running."""
         if self._handler and (code := self._monitor.exit_code(self._handler)) != 0:
             self._note(f"the handler exited with code {code}" if code else "the handler outlasted the grace")
 
     def _send_due_signals(self) -> None:
         """Sends the stop signal to the shell or the tree, if that is due and has not been done.
 
-        While the shell lives, the signal goes to the whole tree or to the shell alone, as the plan says. When the shell
-        has ended, the rest of the tree gets the signal, unless it already has.
+        While the shell lives, the signal goes to the whole tree or the shell alone, as `interrupt.target` says. When
+        the shell has ended, the rest of the tree gets the signal, unless it already has.
         """
         signaller, shell = self._signaller, self._living_shell
         if shell is None and not self._tree_signalled and not self._monitor.is_childless:
@@ -146,12 +152,17 @@ class Stop:
                 signaller.signal_tree(None)
             else:
                 self._signal_leftovers()
-        elif shell is not None and not self.signalled and self._monitor.grace > 0 and not self._may_finish():
+        elif (
+            shell is not None and not self.signalled and self._monitor.grace > 0 and not self._may_finish_unsignalled()
+        ):
             self.signalled, self._tree_signalled = True, self._plan.whole_tree
-            (signaller.signal_tree if self._plan.whole_tree else signaller.signal_shell)(shell)
+            if self._plan.whole_tree:
+                signaller.signal_tree(shell)
+            else:
+                signaller.signal_shell(shell)
             self.refused = shell in signaller.refused
 
-    def _may_finish(self) -> bool:
+    def _may_finish_unsignalled(self) -> bool:
         """Returns whether the script gets no signal, because it is suspended or reclaimed under `finishOnSuspend`."""
         return (
             bool(self._interrupt_variables) and self._plan.finish_on_suspend and self._monitor.cause not in KILL_CAUSES
@@ -165,22 +176,26 @@ class Stop:
             self._minimum_grace = DRAIN_SECONDS
 
     def _is_over(self) -> bool:
-        """Returns whether every process has ended, apart from any that a finished handler has left behind."""
+        """Returns whether every process has ended, apart from any that the interrupt handler has left behind."""
         if self._monitor.is_childless:
             return True
         handler_ended = self._handler is not None and self._monitor.exit_code(self._handler) is not None
         return handler_ended and self._living_shell is None and not self._signaller.remaining_processes()
 
     def _handle_expired_grace(self) -> None:
-        """Records that the grace period has run out, and runs the kill script, unless only the handler is left."""
+        """Records that the grace period has run out, and runs the kill script.
+
+        Neither happens if only the interrupt handler's processes are left.
+        """
         if self._handler and not self._signaller.remaining_processes():
             return
         self.killed = True
         self.shell_killed = self._living_shell is not None
-        if not self.signalled and not self.shell_killed and (draining := self._signaller.still_working()):
+        if not self.signalled and not self.shell_killed and (names := self._signaller.names_still_working()):
             self.output_cut = True
-            self._note(f"killed {draining} before it had finished with the script's output")
+            self._note(f"killed {names} before it had finished with the script's output")
         if kill_script := self._start_script(layout.KILL_SCRIPT, [str(self._living_shell or "")]):
             self._monitor.wait(lambda: self._monitor.exit_code(kill_script) is not None, KILL_SCRIPT_SECONDS)
-            if (code := self._monitor.exit_code(kill_script)) != 0:
+            code = self._monitor.exit_code(kill_script)
+            if code != 0:
                 self._note(f"the kill script exited with code {code}" if code else "the kill script timed out")

@@ -1,8 +1,12 @@
 """Wrappers around Linux's signals, processes and files.
 
-Start with `event_loop`, in which the supervisor sleeps, and `reaper`, which collects its children. `process_tree` lists
-and freezes the descendants, `procfs` inspects one process, and `command_lines` reads its arguments. `safe_files` reads
-and writes files, and `log` writes the supervisor's own lines.
+- `event_loop`: the supervisor's sleep, the signals that ask it to stop, and inotify. Start here.
+- `reaper`: the exit codes of the supervisor's children, and the final SIGKILL.
+- `process_tree`: lists, freezes and resumes all descendants together. `stopping` decides which signals they get.
+- `procfs`: inspects one process: its descriptors, its signal masks and its state.
+- `command_lines`: the names that count as shells, and the parsing of another program's options.
+- `safe_files`: reads and writes that survive a full disk.
+- `log`: the supervisor's own "shelljob:" lines. The script's lines go through `output/relay`.
 
 `process_tree` and `procfs` need psutil, which is slow to import, so nothing imports them at the supervisor's start.
 """

@@ -26,7 +26,10 @@ def parse(arguments: list[str], with_value: str, long_names: dict[str, str]) -> 
         if word.startswith("--"):
             name, equals, value = word[2:].partition("=")
             short = next((short for long, short in long_names.items() if name and long.startswith(name)), None)
-            found.append((short, value if equals else next(words, "")) if short else (name, value))
+            if short:
+                found.append((short, value if equals else next(words, "")))
+            else:
+                found.append((name, value))
         elif word.startswith("-"):
             for at, letter in enumerate(word[1:], start=2):
                 if letter in with_value:

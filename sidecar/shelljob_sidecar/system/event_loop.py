@@ -1,6 +1,6 @@
 """The event loop, which sleeps until a signal comes, a watched file changes, or a descriptor can be read.
 
-The two prctl calls that decide which signals a process gets for its parent and its orphans are here too.
+Two prctl calls are here too: one adopts orphaned descendants, and the other asks for a signal when the parent dies.
 """
 
 import ctypes
@@ -105,7 +105,7 @@ class EventLoop:
         self._poll.unregister(descriptor)
 
     def watch(self, directory: str) -> None:
-        """Makes `wait` return when a file is moved into the directory, or at short intervals if inotify cannot tell."""
+        """Makes `wait` stop sleeping when a file is moved into the directory, or every 0.25 s without inotify."""
         if not self._add_watch(directory, _IN_MOVED_TO) or _is_shared_with_host(directory):
             self._longest_sleep = _UNWATCHED_POLL_SECONDS
 

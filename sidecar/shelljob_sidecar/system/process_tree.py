@@ -46,8 +46,8 @@ def describe(processes: Iterable[psutil.Process]) -> str:
 def signal_main_thread(process: psutil.Process, number: int) -> None:
     """Sends the signal to the process's main thread if that thread can take it, and otherwise to the process.
 
-    After a freeze, any thread may take a signal that is sent to the process, but Python acts on it only if the main
-    thread does.
+    After a freeze, any thread may receive a signal that is sent to the process. But a Python program acts on the signal
+    only if its main thread receives it.
     """
     # glibc has had tgkill since 2.30.
     can_target_thread = hasattr(libc, "tgkill") and not blocks(process, number) and is_alive(process)
@@ -72,7 +72,7 @@ class FrozenTree:
     """
 
     def __init__(self, leader: int | None = None, except_session: int | None = None) -> None:
-        """Stops every process group in the tree, and repeats until no new process turns up or time is up.
+        """Sends SIGSTOP to every process group in the tree, and repeats until no new process turns up or time is up.
 
         `leader` is a child that has not been reaped. Its group is stopped first, which halts a fork bomb at once.
         """
@@ -114,8 +114,8 @@ def frozen_at_rest(
 ) -> Iterator[FrozenTree]:
     """Freezes the process tree for the block, at a moment when the processes that `must_rest` selects are asleep.
 
-    If no such moment comes soon, the tree is frozen anyway. The wait matters because a shell that has a trap and is
-    about to start a command starts it despite the signal, and that command then gets no signal.
+    If no such moment comes soon, the tree is frozen anyway. The wait matters for a shell that has a trap and is about
+    to start a command. That shell would start the command despite the signal, and the command would get no signal.
     """
     deadline = time.monotonic() + _REST_SECONDS
     while True:

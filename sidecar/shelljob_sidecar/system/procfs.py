@@ -1,4 +1,4 @@
-"""Reads facts about one process from /proc: its pipes, how it treats signals, and what it is doing.
+"""Reads the state of one process from /proc: its pipes, how it treats signals, and what it is doing.
 
 A process can exit or be hidden at any moment. The questions here then return an empty or false answer, unless they say
 otherwise.
@@ -71,7 +71,7 @@ def file_at(path: str) -> File:
 
 
 def descriptors(process: psutil.Process, ignored: frozenset[Pipe] = frozenset()) -> list[Descriptor]:
-    """Returns the process's descriptors that are pipes, or that are numbered 10 or more, where a shell saves files.
+    """Returns the process's pipes, and its descriptors from 10 up, where a shell keeps streams that it has redirected.
 
     The pipes in `ignored` are treated as ordinary files.
     """
@@ -111,7 +111,7 @@ def as_owner_of(process: psutil.Process) -> Iterator[None]:
 
 
 def _is_hidden(process: psutil.Process) -> bool:
-    """Returns whether this process lacks the permission to follow the other's links in /proc."""
+    """Returns whether the supervisor lacks the permission to follow the given process's links in /proc."""
     try:
         os.readlink(f"/proc/{process.pid}/cwd")
     except PermissionError:

@@ -34,8 +34,10 @@ class Reaper:
     def reap(self) -> None:
         """Collects every child that has ended, without blocking, and notes when no child is left."""
         try:
-            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
-                pid, status = ended
+            while True:
+                pid, status = os.waitpid(-1, os.WNOHANG)
+                if not pid:  # the remaining children are alive
+                    return
                 if pid in self._exit_codes and self._exit_codes[pid] is None:
                     code = os.waitstatus_to_exitcode(status)
                     self._exit_codes[pid] = code if code >= 0 else 128 - code

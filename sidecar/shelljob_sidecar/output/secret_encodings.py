@@ -1,5 +1,10 @@
-"""Undoes the ways in which programs escape a text, so that a secret is found even in a URL, in JSON or in quotes."""
+"""The encodings in which a secret is still recognised: base64, and the escapes of URLs, JSON, SQL and shells.
 
+For base64, the credential is encoded and the result is sought in the text. For escapes it is the other way round: the
+text is unescaped, and the secret is sought as it is.
+"""
+
+import binascii
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -12,6 +17,7 @@ _BACKSLASH = re.compile(
 )
 _DOUBLED_QUOTE = re.compile(rb"''|\"\"")  # as SQL, CSV and YAML escape a quote
 _CONTROLS = {b"n": b"\n", b"r": b"\r", b"t": b"\t"}
+_URL_SAFE = bytes.maketrans(b"+/", b"-_")
 
 
 class Variant(NamedTuple):
@@ -25,7 +31,19 @@ class Variant(NamedTuple):
         return self.offsets[start], self.offsets[start + size]
 
 
-def variants_of(text: bytes) -> list[Variant]:
+def base64_forms(credential: bytes) -> Iterator[bytes]:
+    """Yields the forms that the credential can take inside a longer base64 text, standard or URL-safe.
+
+    Base64 encodes three bytes at a time, so there is a form for each of three alignments. Each form has only the
+    characters that depend on the credential alone.
+    """
+    for before in range(3):
+        encoded = binascii.b2a_base64(bytes(before) + credential, newline=False)
+        form = encoded[(8 * before + 5) // 6 : 8 * (before + len(credential)) // 6]
+        yield from (form, form.translate(_URL_SAFE))
+
+
+def unescaped_variants(text: bytes) -> list[Variant]:
     """Returns the distinct variants of a text: the text as it is, and the text with each kind of escape undone."""
     return list({variant.text: variant for variant in _all_variants(text)}.values())
 

@@ -1,4 +1,7 @@
-"""Finds the credentials in a Secret's value: passwords, tokens and keys, of which even a fragment is masked."""
+"""Picks the credentials out of a Secret's value: passwords, tokens and keys, of which even a fragment is masked.
+
+This module reads only the Secret. `secret_search` looks for the credentials in what a script has printed.
+"""
 
 import re
 from collections.abc import Iterator
@@ -55,11 +58,11 @@ def find(names: list[str], value: bytes) -> Iterator[bytes]:
 
 
 def _without_frame(value: bytes) -> Iterator[bytes]:
-    """Yields the secret parts of a value that is a credential as a whole.
+    """Yields the parts to mask of a value whose name, such as PASSWORD, makes the whole value a credential.
 
     The parts left out are JSON's keys, PEM's BEGIN and END lines, and a URL's scheme.
     """
-    is_json = re.match(rb'\s*[\[{]\s*["{\[]', value) and value.rstrip().endswith((b"}", b"]"))
+    is_json = bool(re.match(rb'\s*[\[{]\s*["{\[]', value)) and value.rstrip().endswith((b"}", b"]"))
     for text in _json_values(value) if is_json else [value]:
         yield from _FRAME.split(text)
 
@@ -83,7 +86,7 @@ def _embedded_credentials(text: bytes, levels: int) -> Iterator[bytes]:
 
 
 def _url_credentials(url: bytes) -> Iterator[bytes]:
-    """Yields a URL's password, and the parts of it that are long enough to be tokens. `url` lacks its scheme."""
+    """Yields a URL's password, and the URL's other parts that are long enough to be tokens. `url` lacks its scheme."""
     login, _, address = url.rpartition(b"@")
     user, colon, password = login.partition(b":")
     if b"/" in user:  # the @ is in the path or the query
@@ -101,7 +104,8 @@ def _named_values(text: bytes) -> Iterator[bytes]:
     """Yields the values of the settings that are named like a credential, as in `password=...`."""
     end = 0
     for name in _NAME.finditer(text):
-        if (start := name.end()) < end:  # inside the last value
+        start = name.end()
+        if start < end:  # inside the last value
             continue
         if value := _LIST.match(text, start):
             yield from _json_values(value[0])
