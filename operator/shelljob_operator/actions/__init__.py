@@ -1,15 +1,21 @@
-"""Makes the changes that a person can ask for, to jobs, schedules, tasks and alerts.
+"""Makes the changes that a person can ask for, to jobs and to their parents: schedules, tasks and alerts.
 
 An action takes a client, a namespace and plain values, and returns what happened. It prints nothing and never exits,
 so any front end can call it. It raises ActionError if it refuses, `views.objects.InvalidName` for a malformed name,
 and ApiError if the API server refuses.
 
+An action only writes objects. Its options and printed words are in the module of the same name under `cli` (`locks`
+for `unlock`), and the operator's response to the write is decided in `core`.
+
 - `cancel`: cancels, suspends and resumes jobs. Start here.
-- `rerun`: runs a finished job again, as a new job that `copies` builds.
-- `trigger`: starts a run of a schedule or task, or an alert's test message.
+- `rerun`: which finished jobs may run again, and whether as a copy or as a backfill.
+- `copies`: what the copy of a job keeps of the original's spec, labels, annotations and inputs.
+- `trigger`: builds a schedule's manual runs and backfills, and asks for a task's run or an alert's test message.
 - `disable`: disables and enables schedules.
-- `unlock`: frees the locks of a dead job.
-- `writes`, `requests` and `variables`: how actions write objects, ask the operator for something, and set variables.
+- `unlock`: frees the locks of a dead job, and refuses if the job may be alive.
+- `requests`: sets an annotation that asks the operator for something, and waits for the answer.
+- `writes`: the plain create and patch calls, with their field manager and dry run.
+- `variables`: puts a person's values into `env` and `args`, with `$` escaped.
 
 Like the views, these modules import neither pydantic nor the client as they load.
 """

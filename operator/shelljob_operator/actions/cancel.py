@@ -32,15 +32,16 @@ async def cancel_job(client: "Client", namespace: str, name: str, *, force: bool
     """Asks the operator to stop a job for good. With `force` the script is killed without a grace period."""
     job = await _set_cancel(client, namespace, stub(namespace, JOBS, name), force=force, dry_run=dry_run)
     status = job.get("status", {})
-    has_started = status.get("begun") or status.get("startTime")
+    # `begun` is set once a hook or the script may have started.
+    has_started = bool(status.get("begun") or status.get("startTime"))
     return CancelledJob(job, task_may_try_again=bool(owner_name(job, TASKS)) and not has_started)
 
 
 async def cancel_jobs(client: "Client", namespace: str, jobs: list[Json], *, force: bool) -> None:
     """Cancels many jobs, skipping any that have been deleted, and then raises the first error, if there was one.
 
-    The jobs are cancelled in the order given, so that each waiter for a lock is cancelled before the jobs ahead of it
-    have made way.
+    The requests start in the order given, several at a time. That order is meant to cancel a job that waits for a lock
+    before the jobs ahead of it have stopped and freed the lock.
     """
     remaining = iter(jobs)
     errors: list[ApiError] = []

@@ -17,8 +17,8 @@ def copy_of(job: Json) -> Json:
     if grace := annotations.get(names.GRACE_ANNOTATION):  # from before a forced cancel set it to 0
         spec["graceTimeout"] = grace
     # Hooks are chosen by the name of the job or of its parent, and the copy has neither.
-    source = annotations.get(names.SCHEDULE_ANNOTATION) or annotations.get(names.TASK_ANNOTATION) or metadata["name"]
-    spec["hooks"] = {"source": source} | (spec.get("hooks") or {})
+    parent_name = annotations.get(names.SCHEDULE_ANNOTATION) or annotations.get(names.TASK_ANNOTATION)
+    spec["hooks"] = {"source": parent_name or metadata["name"]} | (spec.get("hooks") or {})
     return {
         "apiVersion": names.API_VERSION,
         "kind": "ShellJob",
@@ -40,7 +40,8 @@ def _inherited(entries: dict[str, str]) -> dict[str, str]:
 def mark_as_rerun(new: Json, old: Json) -> None:
     """Makes the manifest `new` a rerun of the stored job `old`, with that job's batch, scheduled time and inputs.
 
-    The rerun does not wait again for a job whose result the old job has accepted, as that job may be gone by now.
+    Each job in `after` that gave the old job the result it needed is dropped from the rerun's `after`, as that
+    dependency may have been deleted by now.
     """
     from ..api.job import ShellJob  # loads pydantic
 
@@ -57,6 +58,6 @@ def mark_as_rerun(new: Json, old: Json) -> None:
 
 
 def _is_met_job_dependency(entry: Json, results: dict[str, str]) -> bool:
-    """Returns whether an entry of `after` names a job, not a task, and `results` has the result that it asks for."""
+    """Returns whether an entry of `after` names a job, not a task, and `results` has the wanted result for it."""
     result = results.get(facts.dependency_key_of(entry))
     return "jobName" in entry and facts.is_dependency_met(entry.get("result", "Succeeded"), result)

@@ -44,7 +44,7 @@ def disable_request(start: float | None, until: float | None) -> str:
 async def disable_schedule(
     client: "Client", namespace: str, name: str, request: str, *, dry_run: bool, on_disconnect: OnDisconnect
 ) -> DisabledSchedule:
-    """Disables a schedule as a value from `disable_request` says, and waits until the operator has seen that."""
+    """Disables a schedule, and waits until the operator has seen the request, which `disable_request` has built."""
     schedule = await send_request(
         client,
         namespace,
@@ -64,7 +64,7 @@ async def disable_schedule(
 async def enable_schedule(
     client: "Client", namespace: str, name: str, *, dry_run: bool, on_disconnect: OnDisconnect
 ) -> EnabledSchedule:
-    """Lets a disabled schedule run again, and waits until the operator has seen that."""
+    """Lets a disabled schedule run again, and waits until the operator has seen the request."""
     schedule = await send_request(
         client,
         namespace,

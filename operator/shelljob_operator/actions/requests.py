@@ -1,4 +1,4 @@
-"""Asks the operator to do something to a parent, by writing an annotation and waiting for the operator's answer.
+"""Asks the operator to act on a schedule, task or alert, by writing an annotation and waiting for the answer.
 
 The request is an annotation because GitOps tools would revert a change to the spec.
 """
@@ -35,9 +35,10 @@ async def send_request(
     dry_run: bool,
     on_disconnect: OnDisconnect,
 ) -> Json:
-    """Sets a request annotation on a parent, and returns the parent once its status shows that the operator saw it.
+    """Annotates a schedule, task or alert, waits until its status repeats the annotation, and returns the object.
 
     `remove_annotation` names an opposite request, which is withdrawn in the same write. A dry run does not wait.
+    Raises ActionError if no operator answers in time.
     """
     annotations = {annotation: value} | ({remove_annotation: None} if remove_annotation else {})
     patch = {"metadata": {"annotations": annotations}}

@@ -23,14 +23,15 @@ class Rerun(NamedTuple):
     """The result of running a job again."""
 
     job: Json  # the new job
-    link_error: ApiError | None  # why the old job could not be made to name the new job, which its waiters then miss
+    # Why the old job could not be annotated. The jobs that name it in `after` then do not see the rerun.
+    link_error: ApiError | None
 
 
 async def rerun_job(client: "Client", namespace: str, job: Json, *, dry_run: bool) -> Rerun:
-    """Creates a new job that runs a stored, finished job again.
+    """Creates a new job that repeats a finished job, and names the new job in an annotation on the old job.
 
-    A schedule's job is built anew from the schedule's present template, as a backfill. A job of a task or of an alert
-    is refused, and any other job is copied.
+    A schedule's job is built anew from the schedule's present template, as a backfill (a run for a past time). A job
+    of a task or of an alert is refused, and any other job is copied.
     """
     if not facts.is_finished(job):
         raise ActionError(f"{job['metadata']['name']} has not finished; wait for it or cancel it first")
@@ -48,7 +49,10 @@ async def rerun_job(client: "Client", namespace: str, job: Json, *, dry_run: boo
 
 
 async def _new_manifest(client: "Client", namespace: str, job: Json) -> Json:
-    """Returns the manifest that repeats a job's work: a backfill for a schedule's job, and otherwise a copy."""
+    """Returns the manifest that repeats a job's work: a backfill for a schedule's job, and otherwise a copy.
+
+    Raises ActionError for the job of a task or an alert.
+    """
     metadata = job["metadata"]
     for resource in (TASKS, ALERTS):
         if name := owner_name(job, resource):
@@ -63,7 +67,7 @@ async def _new_manifest(client: "Client", namespace: str, job: Json) -> Json:
 
 
 def _backfill_for(schedule: Json, job: Json) -> Json:
-    """Returns a backfill of the schedule with the scheduled time, run type and given variables of one of its jobs."""
+    """Returns a job from the schedule's template, with the scheduled time, run type and `-e` values of `job`."""
     metadata = job["metadata"]
     annotations = metadata.get("annotations", {})
     try:

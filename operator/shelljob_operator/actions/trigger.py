@@ -31,7 +31,7 @@ class NewRun(NamedTuple):
 
     job: Json
     scheduled_time: float
-    # For a follower's backfill: the schedule that it follows, if that has successes on record but none for this time.
+    # The schedule in `runAfter`, if that schedule has successful runs on record but none for this run's time.
     upstream_without_outputs: str | None
 
 
@@ -76,7 +76,8 @@ def check_backfill_times(schedule: Json, typed_times: Mapping[float, str]) -> No
 
     `typed_times` maps each time to the text that the person wrote for it, which the message quotes.
     """
-    if (latest := max(typed_times)) > time.time():
+    latest = max(typed_times)
+    if latest > time.time():
         raise ActionError(f"--scheduled-time: {typed_times[latest]} in {time_zone_name(schedule)} is still to come")
     if len(typed_times) + len(schedule.get("status", {}).get("waiting", ())) > _MOST_WAITING_RUNS:
         raise ActionError(f"--scheduled-time: at most {_MOST_WAITING_RUNS} runs may wait; give fewer at a time")
@@ -92,10 +93,10 @@ async def build_runs(
     given_inputs: inputs.Inputs,
     ignore_blackouts: bool,
 ) -> list[NewRun]:
-    """Returns a backfill of the schedule for each of the times, oldest first, or with no times one manual run for now.
+    """Builds the jobs for a schedule's backfills, oldest first, or for one manual run if no past times are given.
 
-    A follower's run gets as its inputs the outputs of the schedule that it follows. A manual run gets the latest
-    outputs. A backfill gets the outputs of its own time, and never those of another. `given_inputs` override them.
+    If the schedule has `runAfter`, each job gets the outputs of the followed schedule as its inputs. A manual run gets
+    the latest outputs. A backfill gets only the outputs for its own time. `given_inputs` override those outputs.
     """
     is_backfill = bool(backfill_times)
     scheduled_times = sorted(backfill_times) or [time.time()]
@@ -112,7 +113,8 @@ async def build_runs(
         job["metadata"]["annotations"] |= inputs.to_annotation(handed_on | given_inputs)
         if ignore_blackouts:
             job["spec"].pop("blackouts", None)
-        runs.append(NewRun(job, scheduled_time, upstream_name if upstream_has_successes and not success else None))
+        lacks_outputs = upstream_has_successes and not success
+        runs.append(NewRun(job, scheduled_time, upstream_name if lacks_outputs else None))
     return runs
 
 

@@ -20,7 +20,8 @@ _POD_STATE_UNKNOWN = ("NodeUnreachable", "PodLost")
 async def unlock_job(client: "Client", namespace: str, name: str, *, dry_run: bool) -> Json:
     """Cancels a job and declares it dead, so that the operator frees its locks. Returns the job as stored.
 
-    This is refused if the job holds no lock or has a live pod, unless the operator has lost sight of that pod.
+    Raises ActionError if the job holds no lock or has a live pod. Neither is checked if the job's status says that its
+    node is unreachable or its pod is lost.
     """
     job = await read_object(client, namespace, JOBS, name)
     name, uid, status = job["metadata"]["name"], job["metadata"]["uid"], job.get("status", {})

@@ -13,7 +13,7 @@ _Target = TypeVar("_Target")
 
 
 class Outcome(NamedTuple):
-    """The object that an action leaves, and the words that are printed after its name, such as "cancelled"."""
+    """An object as stored after an action, and the words that are printed after its name, such as "cancelled"."""
 
     body: Json
     text: str
@@ -22,13 +22,13 @@ class Outcome(NamedTuple):
 async def act_on_each(
     session: Session,
     targets: Sequence[_Target],
-    output: str | None,
+    output_format: str | None,
     act: Callable[[_Target], Awaitable[Outcome]],
     concurrency: int = CONCURRENT_WRITES,
 ) -> int:
     """Calls `act` on each target, several at a time, prints the outcomes in order, and returns the exit code.
 
-    An error is printed in its target's place, and does not keep the other targets from being acted on.
+    An error is printed in its target's place, and makes the exit code 125. The other targets are still acted on.
     """
     slots = asyncio.Semaphore(concurrency)
 
@@ -43,9 +43,10 @@ async def act_on_each(
     exit_code, tasks = 0, [asyncio.create_task(outcome_or_error(target)) for target in targets]
     tasks.reverse()
     while tasks:  # each task is popped, so that its object's memory is freed once it has been printed
-        if isinstance(result := await tasks.pop(), CommandError):
+        result = await tasks.pop()
+        if isinstance(result, CommandError):
             result.show()
             exit_code = result.exit_code
         else:
-            session.print_outcome(result.body, output, result.text)
+            session.print_outcome(result.body, output_format, result.text)
     return exit_code

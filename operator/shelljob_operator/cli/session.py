@@ -41,12 +41,12 @@ class Session:
         return await read_object(self.client, self.namespace, resource, name)
 
     def watch(self, resource: Resource, body: Json, on_change: Callable[[Json], None] | None = None) -> ObjectWatch:
-        """Returns a watch on one object, to be entered with `async with`, which reports any lost connection."""
+        """Returns a watch on one object, to be entered with `async with`. The watch warns of any lost connection."""
         return ObjectWatch(self.client, self.namespace, resource, body, report_disconnect, on_change)
 
-    def print_outcome(self, body: Json, output: str | None, outcome: str) -> None:
+    def print_outcome(self, body: Json, output_format: str | None, outcome: str) -> None:
         """Prints an object as `-o` asks, or else its name and what was done to it, with a note if this is a dry run."""
-        print_object(body, output, f"{outcome} (dry run)" if self.dry_run else outcome)
+        print_object(body, output_format, f"{outcome} (dry run)" if self.dry_run else outcome)
 
     def explain(self, error: ApiError) -> str:
         """Returns a one-line message for an API error, with the remedy where one is known."""
@@ -85,7 +85,8 @@ def report_disconnect(error: ApiError) -> None:
 
 def _advice_on_missing_right(refusal: str, namespace: str) -> str:
     """Returns advice for a request that RBAC refused, with the kubectl command for a Role that would allow it."""
-    if not (right := re.search(r'cannot (\w+) resource "([^"]*)" in API group "([^"]*)"', refusal)):
+    right = re.search(r'cannot (\w+) resource "([^"]*)" in API group "([^"]*)"', refusal)
+    if not right:
         return f"ask for that right in namespace {namespace}"
     verb, path, group = right.groups()
     plural, _, subresource = path.partition("/")

@@ -1,14 +1,16 @@
 """Turns stored objects into the plain records that a person is shown.
 
 A view reads from the cluster and changes nothing. It prints nothing and knows no terminal, so any front end can
-format its records.
+format its records. So what is shown is chosen here, and its layout and colours are in `cli`.
 
-- `job_description` and `timeline`: one job. Start here.
-- `parents`: one schedule or task, and its present jobs.
-- `history`: past runs and missed ticks.
-- `locks`: each lock's holders and queue.
-- `jobs`: single facts about a job, such as its exit code.
-- `objects` reads an object by its name, and `watch` keeps it up to date.
+- `job_description`: all that `shelljob describe` shows of one job. Start here.
+- `timeline`: the entries of that description's timeline, and their wording.
+- `jobs`: a job's exit code, its owner, and what it is a rerun of. Whether a job has finished is in `api/facts`.
+- `parents`: the description of a schedule or task, and which jobs `schedule/NAME` and `task/NAME` refer to.
+- `history`: gathers and filters past runs and missed ticks. The stored form of an entry is in `api/history`.
+- `locks`: lists each lock's holders and queue. The rules for who gets a lock are in `core/locks`.
+- `objects`: the names and abbreviations that people type, such as `task/migrate`, and reading an object by name.
+- `watch`: keeps objects up to date for a command, and reconnects. The operator's own watches are in `daemon/runtime`.
 
 The short commands import these modules, so none of them imports pydantic as it loads. They import the client for
 type checking only, because the command line prepares the environment before aiohttp is loaded.

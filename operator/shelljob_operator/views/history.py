@@ -1,4 +1,4 @@
-"""Lists past runs, active runs and missed ticks, of schedules, of tasks, and of the jobs that have no parent."""
+"""Lists past runs, active runs and missed ticks, of schedules and tasks, and the jobs that were created directly."""
 
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -17,7 +17,7 @@ _JOBS_WITHOUT_PARENT = f"!{names.SCHEDULE_LABEL},!{names.TASK_LABEL},!{names.ALE
 
 
 class HistoryEntry(NamedTuple):
-    """A run or a missed tick, with the schedule, task or parentless job that it belongs to."""
+    """A row of `shelljob history`: a run or a missed tick of a schedule or task, or a job that was created directly."""
 
     namespace: str
     kind: str  # "schedule", "task" or "job"
@@ -38,7 +38,7 @@ class HistoryFilter(NamedTuple):
 
 
 def history_of(resource: Resource, body: Json, wanted: HistoryFilter, last: int | None = None) -> list[HistoryEntry]:
-    """Returns the matching entries of one schedule or task, oldest first, with its active runs at the end.
+    """Returns the matching history entries of one schedule or task, oldest first, with its active runs at the end.
 
     With `last`, only that many of the most recently recorded entries are returned.
     """
@@ -47,9 +47,9 @@ def history_of(resource: Resource, body: Json, wanted: HistoryFilter, last: int 
 
 
 async def read_history(client: "Client", namespace: str | None, wanted: HistoryFilter) -> list[HistoryEntry]:
-    """Returns the matching entries of all schedules, tasks and parentless jobs, oldest first and active runs last.
+    """Returns the matching history entries of all schedules and tasks, and of the jobs that were created directly.
 
-    If `namespace` is None, every namespace is read.
+    The oldest entry comes first, and active runs come last. If `namespace` is None, every namespace is read.
     """
     entries = []
     for resource, selector in ((SCHEDULES, None), (TASKS, None), (JOBS, _JOBS_WITHOUT_PARENT)):
@@ -59,7 +59,7 @@ async def read_history(client: "Client", namespace: str | None, wanted: HistoryF
 
 
 async def find_job_in_history(client: "Client", namespace: str, job_name: str) -> HistoryEntry | None:
-    """Returns the entry that some schedule or task has for a job, which is all that is left of a deleted job."""
+    """Returns a job's entry in the history of any schedule or task, or None. The entry outlasts the job's deletion."""
     for resource in (SCHEDULES, TASKS):
         for parent in await none_on_api_error(client.items(resource, namespace)) or ():
             for text in parent.get("status", {}).get("history", ()):
@@ -74,7 +74,7 @@ def _oldest_first(entries: Iterable[HistoryEntry]) -> list[HistoryEntry]:
 
 
 def _entries(resource: Resource, body: Json, wanted: HistoryFilter) -> Iterator[HistoryEntry]:
-    """Yields the matching entries of one schedule, task or job, in the order in which they are stored."""
+    """Yields the matching history entries of one schedule, task or job, in the order in which they are stored."""
     namespace, kind, name = body["metadata"]["namespace"], short_name(resource), body["metadata"]["name"]
     lines = [_line_of_job(body)] if resource is JOBS else _lines_of_parent(body, wanted.since)
     for line in filter(wanted.matches, lines):
@@ -82,7 +82,7 @@ def _entries(resource: Resource, body: Json, wanted: HistoryFilter) -> Iterator[
 
 
 def _lines_of_parent(parent: Json, since: float) -> Iterator[Line]:
-    """Yields the lines of a parent's stored history from `since` on, and then a line for each active run."""
+    """Yields a schedule's or task's stored history from `since` on, and then a line for each active run."""
     status = parent.get("status", {})
     earliest = time_text(since, "seconds")  # a line starts with its time, so older lines need no parsing
     yield from (Line.parse(text) for text in status.get("history", ()) if text >= earliest)
@@ -92,7 +92,7 @@ def _lines_of_parent(parent: Json, since: float) -> Iterator[Line]:
 
 
 def _line_of_job(job: Json) -> Line:
-    """Returns a history line for a job that has no parent to record one."""
+    """Returns a history line for a job that was created directly, and so is in no schedule's or task's history."""
     status, created = job.get("status", {}), time_of(job["metadata"]["creationTimestamp"])
     finished = facts.finish_time(job)
     return Line(

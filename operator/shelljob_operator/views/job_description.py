@@ -53,7 +53,7 @@ class JobDescription(NamedTuple):
     image: str | None
     schedule: str | None  # the name of the schedule that owns the job
     task: str | None  # the name of the task that owns the job
-    trigger: str | None  # what asked the parent for this run, such as Schedule or Manual
+    trigger: str | None  # what asked the schedule or task for this run, such as Schedule or Manual
     scheduled_time: str | None  # the annotation's text, unparsed
     phase: str
     reason: str
@@ -78,7 +78,7 @@ class JobDescription(NamedTuple):
 async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescription:
     """Returns the description of a stored job.
 
-    If the job waits for a lock, this reads the namespace's other jobs. If it is running, this reads its pod's log.
+    For a job that waits for a lock, this reads the namespace's other jobs. For a running job, it reads the pod's log.
     """
     metadata, spec, status = job["metadata"], job["spec"], job.get("status", {})
     queue_places = await read_queue_places(client, namespace, job)

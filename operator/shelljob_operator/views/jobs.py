@@ -1,4 +1,4 @@
-"""Works out single facts about a job from its plain JSON: its exit code, its parent, and what it is a rerun of."""
+"""Reads from a job's plain JSON its exit code, its owner, and which job it is a rerun of."""
 
 from typing import Literal, NamedTuple
 
@@ -6,7 +6,7 @@ from ..api import names
 from ..api.kind import Resource
 from ..api.values import Json
 
-# How good or bad a piece of news is. A front end chooses a colour by it.
+# How good or bad a result or a timeline's entry is. A front end chooses a colour by it.
 Severity = Literal["success", "warning", "error"]
 RESULT_SEVERITIES: dict[str, Severity] = {
     "Succeeded": "success",
@@ -26,7 +26,7 @@ class Lineage(NamedTuple):
 
 
 def lineage(job: Json) -> Lineage:
-    """Returns which original job this job is a rerun of, and the rerun's number. An original names itself."""
+    """Returns the UID of the job that this job is a rerun of, and the rerun's number; or else its own UID and 0."""
     original_uid, _, count = job["metadata"].get("annotations", {}).get(names.RERUN_OF_ANNOTATION, "").partition(",")
     if count.isdecimal():
         return Lineage(original_uid, int(count[:_COUNT_DIGITS]))
@@ -36,10 +36,12 @@ def lineage(job: Json) -> Lineage:
 def exit_code(job: Json) -> int:
     """Returns 0 if the job has succeeded, and otherwise its exit code, or 1 if that is unset or 0."""
     status = job.get("status", {})
-    return 0 if status.get("phase") == "Succeeded" else status.get("exitCode") or 1
+    if status.get("phase") == "Succeeded":
+        return 0
+    return status.get("exitCode") or 1
 
 
 def owner_name(job: Json, resource: Resource) -> str | None:
-    """Returns the name of the job's owner of the given kind, or None if no object of that kind owns the job."""
+    """Returns the name of the schedule, task or alert that owns the job, or None if its owner is not of this kind."""
     owners = job["metadata"].get("ownerReferences", ())
     return next((owner["name"] for owner in owners if owner["kind"] == resource.kind), None)

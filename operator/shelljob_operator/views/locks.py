@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 class LockUser(NamedTuple):
-    """A holder of a lock, or a waiter for it."""
+    """A job that holds a lock or waits for it."""
 
     job: str  # the job's name, or `pod/NAME` for a pod that still holds the lock after its job has gone
     limit: int  # how many holders this job allows the lock to have
@@ -30,7 +30,7 @@ class LockState(NamedTuple):
 
 
 class QueuePlace(NamedTuple):
-    """A waiter's place in the queue of one lock."""
+    """A waiting job's place in the queue of one lock."""
 
     lock: str
     position: int  # from 1
@@ -89,7 +89,10 @@ async def read_queue_places(client: "Client", namespace: str, job: Json) -> list
     job_name, places = job["metadata"]["name"], []
     for wanted in job["spec"].get("locks", ()):
         lock = locks.get(wanted["name"])
-        if lock and job_name in (waiters := [waiter.job for waiter in lock.queue]):
+        if lock is None:
+            continue
+        waiters = [waiter.job for waiter in lock.queue]
+        if job_name in waiters:
             holders = [holder.job for holder in lock.holders]
             places.append(QueuePlace(lock.name, waiters.index(job_name) + 1, len(waiters), holders))
     return places

@@ -32,10 +32,10 @@ def short_name(resource: Resource) -> str:
 
 
 def resource_of(name: str, *allowed: Resource) -> Resource:
-    """Returns which of the allowed kinds a name refers to, or raises InvalidName.
+    """Returns the kind, among those allowed, that a typed name such as `task/migrate` refers to, or raises InvalidName.
 
-    The name may be written `task/migrate` or, as kubectl prints it, `shelltask/migrate`. A name without a prefix
-    refers to the first allowed kind.
+    The prefix may also be written as kubectl prints it: `shelltask/migrate`. A name without a prefix refers to the
+    first allowed kind.
     """
     prefix, _, bare = name.rpartition("/")
     prefix = prefix.lower().removesuffix(f".{names.GROUP}")
@@ -53,7 +53,7 @@ def bare_name(resource: Resource, name: str) -> str:
 
 
 def stub(namespace: str, resource: Resource, name: str) -> Json:
-    """Returns a body that holds only a namespace and a checked name, which is enough to address a request."""
+    """Returns an object's JSON with only a namespace and a checked name, which is enough to address a request."""
     return {"metadata": {"namespace": namespace, "name": bare_name(resource, name)}}
 
 
@@ -70,7 +70,7 @@ async def job_with_spec(client: "Client", namespace: str, job: Json) -> Json:
 async def none_on_api_error(request: Awaitable[_Answer]) -> _Answer | None:
     """Returns the answer to a request, or None if the request fails.
 
-    This is for a request that only adds detail to a view, which should still be shown to a user who lacks that right.
+    This is for a request that only adds detail. A user who may not make the request should still be shown the rest.
     """
     with suppress(ApiError):
         return await request

@@ -24,7 +24,7 @@ class DisabledPeriod(NamedTuple):
 
 
 class UnfinishedRun(NamedTuple):
-    """A parent's run that is active or waiting."""
+    """A run of a schedule or task that is active or waiting."""
 
     job: str | None  # None until the job has been given its name
     trigger: str
@@ -52,7 +52,7 @@ class ParentDescription(NamedTuple):
 
 
 class ParentWithJobs(NamedTuple):
-    """A schedule or task, with the jobs that its name refers to at present."""
+    """A schedule or task, with its unfinished jobs or else its last job."""
 
     parent: Json
     jobs: list[Json]
@@ -71,8 +71,8 @@ def describe_parent(resource: Resource, parent: Json) -> ParentDescription:
         reason=status.get("reason", NOT_SEEN_BY_OPERATOR),
         message=status.get("message"),
         disabled_periods=[
-            DisabledPeriod(_optional_time(pause.get("from")), _optional_time(pause.get("until")))
-            for pause in status.get("pauses", ())
+            DisabledPeriod(_optional_time(period.get("from")), _optional_time(period.get("until")))
+            for period in status.get("pauses", ())
         ],
         next_run_time=_optional_time(status.get("nextRunTime")),
         active=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("active", ())],
@@ -94,15 +94,16 @@ def time_zone_name(schedule: Json) -> str:
 
 
 def unfinished_runs(parent: Json) -> list[Json]:
-    """Returns the runs in a parent's status that have no result yet: first the active runs, then the waiting runs."""
+    """Returns the runs of a schedule or task that have no result yet: first the active runs, then the waiting runs."""
     status = parent.get("status", {})
     return [*status.get("active", ()), *status.get("waiting", ())]
 
 
 async def read_present_jobs(client: "Client", namespace: str, resource: Resource, name: str) -> ParentWithJobs:
-    """Returns a schedule or task with its unfinished jobs, oldest first, or else with its last job, if that is kept.
+    """Returns a schedule or task with its unfinished jobs, oldest first.
 
-    A job counts as unfinished until its parent has recorded its result.
+    If no job is unfinished, the list holds the last job, unless that has been deleted. A job counts as unfinished until
+    the schedule or task has recorded the job's result.
     """
     # The jobs are found by label, as the parent's status does not yet list a run that has just been triggered. They
     # are read first, so that the parent's status is no older than they are.

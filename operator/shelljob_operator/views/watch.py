@@ -13,7 +13,7 @@ from ..kube.resources import Resource
 if TYPE_CHECKING:
     from ..kube.client import Client
 
-RETRY_SECONDS = 1  # the pause before a request that has failed is made again
+RETRY_SECONDS = 1  # the delay before a request that has failed is made again
 
 # Called once for each outage, with the error that began it. The watch then reconnects by itself.
 OnDisconnect = Callable[[ApiError], None]

@@ -1,5 +1,10 @@
 """The commands that look at jobs and act on them.
 
-`commands` defines their options, and each other module does the work of the command that it is named after.
-`suspend` and `resume` are in `cancel`, and `unlock` is in `locks`.
+- `commands`: the options and help texts of all these commands. Start here.
+- `describe`: the text layout of a job, schedule or task. `views` gathers the content.
+- `logs`: which job's log is printed. `cli/watching/job_log` streams it.
+- `wait`: what is waited for, the printed results and the exit code.
+- `cancel`: which jobs `cancel`, `suspend` and `resume` act on, and what they print. `actions/cancel` makes the change.
+- `rerun`: which jobs are run again, and in which order. `actions/rerun` creates the new jobs.
+- `locks`: the table of `locks`, and the command `unlock`. `views/locks` and `actions/unlock` do the work.
 """

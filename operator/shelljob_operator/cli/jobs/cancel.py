@@ -12,18 +12,20 @@ from ..output.terminal import CommandError
 from ..session import Session
 
 
-async def cancel(session: Session, given: Sequence[str], selector: str | None, output: str | None, force: bool) -> int:
+async def cancel(
+    session: Session, given: Sequence[str], selector: str | None, output_format: str | None, force: bool
+) -> int:
     """Cancels the named jobs, or the unfinished jobs that match the selector, and returns the exit code."""
 
     async def act(name: str) -> Outcome:
         result = await cancel_job(session.client, session.namespace, name, force=force, dry_run=session.dry_run)
         return _outcome(result.job, f"cancelled; {TASK_MAY_TRY_AGAIN}" if result.task_may_try_again else "cancelled")
 
-    return await act_on_each(session, await _job_names(session, given, selector), output, act)
+    return await act_on_each(session, await _job_names(session, given, selector), output_format, act)
 
 
 async def suspend_or_resume(
-    session: Session, given: Sequence[str], selector: str | None, output: str | None, suspend: bool
+    session: Session, given: Sequence[str], selector: str | None, output_format: str | None, suspend: bool
 ) -> int:
     """Suspends or resumes the named jobs, or the unfinished jobs that match the selector, and returns the exit code."""
 
@@ -31,14 +33,14 @@ async def suspend_or_resume(
         job = await set_suspended(session.client, session.namespace, name, suspend, dry_run=session.dry_run)
         return _outcome(job, "suspended" if suspend else "resumed")
 
-    return await act_on_each(session, await _job_names(session, given, selector), output, act)
+    return await act_on_each(session, await _job_names(session, given, selector), output_format, act)
 
 
 async def _job_names(session: Session, given: Sequence[str], selector: str | None) -> list[str]:
-    """Returns the given names, once checked, or if none is given the names of the unfinished jobs that match."""
+    """Returns the names of the jobs to act on: the given names, or else the unfinished jobs that match the selector."""
     if given:
         return [bare_name(JOBS, name) for name in given]
-    unfinished = f"{selector},!{names.SETTLED_LABEL}"
+    unfinished = f"{selector},!{names.SETTLED_LABEL}"  # the operator gives that label to finished jobs
     jobs = await session.client.items(JOBS, session.namespace, metadata_only=True, labelSelector=unfinished)
     if not jobs:
         raise CommandError(f"no unfinished ShellJob in namespace {session.namespace} matches {selector}")
@@ -46,5 +48,5 @@ async def _job_names(session: Session, given: Sequence[str], selector: str | Non
 
 
 def _outcome(job: Json, text: str) -> Outcome:
-    """Returns an outcome with the given text, or with a note that the job had finished before the change."""
+    """Returns the job with the text to print for it: `text`, or a note that the job had already finished."""
     return Outcome(job, f"had already finished: {job['status']['phase']}" if facts.is_finished(job) else text)

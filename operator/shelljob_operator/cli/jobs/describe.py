@@ -25,10 +25,10 @@ _GRACE_BAR_WIDTH = 20
 _FIELDS_WITH_RESULT = ("Phase", "State", "Last run")  # coloured by their first word
 
 
-async def describe(session: Session, name: str, output: str | None) -> None:
-    """Prints the description of a job, schedule or task, or with `output` the object itself.
+async def describe(session: Session, name: str, output_format: str | None) -> None:
+    """Prints the description of a job, schedule or task, or with `-o` the object itself.
 
-    A name without a kind is tried as a job, a schedule, a task, and at last as a deleted job in a parent's history.
+    A name without a kind is tried as a job, a schedule, a task, and last as a deleted job in their histories.
     """
     client, namespace = session.client, session.namespace
     resource = resource_of(name, JOBS, SCHEDULES, TASKS)
@@ -39,12 +39,17 @@ async def describe(session: Session, name: str, output: str | None) -> None:
             if body := await none_on_api_error(client.get(parent_resource, namespace, bare)):
                 resource = parent_resource
                 break
-    if not body and resource is JOBS and not output and (entry := await find_job_in_history(client, namespace, bare)):
+    if (
+        not body
+        and resource is JOBS
+        and not output_format
+        and (entry := await find_job_in_history(client, namespace, bare))
+    ):
         _print_deleted_job(bare, entry)
         return
     body = body or await session.read(resource, name)  # raises the API server's own "not found"
-    if output:
-        print_object(body, output)
+    if output_format:
+        print_object(body, output_format)
     elif resource is JOBS:
         click.echo("\n".join(_job_lines(await describe_job(client, namespace, body))))
     else:
@@ -67,9 +72,9 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
     """Yields the lines that describe a job: its fields, its outputs, its timeline, and the end of its log."""
     fields = {
         "Image": job.image,
-        "Schedule": job.schedule and f"{job.schedule} ({job.trigger})",
-        "Scheduled for": job.schedule and job.scheduled_time,
-        "Task": job.task and f"{job.task} ({job.trigger})",
+        "Schedule": f"{job.schedule} ({job.trigger})" if job.schedule else None,
+        "Scheduled for": job.scheduled_time if job.schedule else None,
+        "Task": f"{job.task} ({job.trigger})" if job.task else None,
         "Phase": f"{job.phase} ({job.reason})",
         "Message": job.message,
         "Warning": job.warning,
@@ -95,14 +100,14 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
 
 
 def _queue_place_text(place: QueuePlace) -> str:
-    """Returns a waiter's place as text, such as `2 of 5 for db (held by backup)`."""
+    """Returns a job's place in a lock's queue as text, such as `2 of 5 for db (held by backup)`."""
     more = ", ..." if len(place.holders) > _SHOWN_HOLDERS else ""
     held = f"held by {', '.join(place.holders[:_SHOWN_HOLDERS])}{more}" if place.holders else "free"
     return f"{place.position} of {place.queue_length} for {place.lock} ({held})"
 
 
 def _attempts_text(job: JobDescription) -> str:
-    """Returns the number of a job's attempts, with how many of them failed and how many were requeued."""
+    """Returns the number of a job's attempts, with how many failed and how many lost their pod and were redone."""
     counts = {"counted as failed": job.failures, "requeued uncounted": job.reclaims}
     details = ", ".join(f"{count} {meaning}" for meaning, count in counts.items() if count)
     return f"{job.attempts} ({details})" if details else str(job.attempts)
@@ -157,7 +162,7 @@ def _print_parent(parent: ParentDescription) -> None:
     """Prints the fields of a schedule or task, and a table of its recent history."""
     zone = f" ({parent.time_zone})" if parent.time_zone else ""
     fields = {
-        "Schedule": parent.timing and parent.timing + zone,
+        "Schedule": parent.timing + zone if parent.timing else None,
         "Policy": parent.policy,
         "Revision": parent.revision,
         "State": parent.reason,
@@ -166,7 +171,7 @@ def _print_parent(parent: ParentDescription) -> None:
         "Next run": _time_with_zone(parent.next_run_time),
         "Active": _runs_text(parent.active),
         "Waiting": _runs_text(parent.waiting),
-        "Last run": parent.last_job and f"{parent.last_result} ({parent.last_job})",
+        "Last run": f"{parent.last_result} ({parent.last_job})" if parent.last_job else None,
         "Last success": _time_with_zone(parent.last_success_time),
     }
     click.echo("\n".join(_field_lines(parent.name, parent.namespace, fields)))
@@ -176,6 +181,6 @@ def _print_parent(parent: ParentDescription) -> None:
 
 
 def _runs_text(runs: list[UnfinishedRun]) -> str:
-    """Returns the jobs and triggers of the first few runs, and the number of the rest."""
+    """Returns a text with the job and trigger of each of the first few runs, and the number of further runs."""
     shown = ", ".join(f"{run.job or 'a run'} ({run.trigger})" for run in runs[:_SHOWN_RUNS])
     return shown + (f" and {len(runs) - _SHOWN_RUNS} more" if len(runs) > _SHOWN_RUNS else "")

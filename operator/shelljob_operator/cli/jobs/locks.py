@@ -13,14 +13,14 @@ _COLUMNS = ["lock", "place", "job", "limit", "reason", "waited"]
 _SHOWN_WAITERS = 10  # for each lock, in the table of all locks
 
 
-async def print_locks(session: Session, only_lock: str | None, output: str | None) -> None:
-    """Prints the holders and waiters of every lock in the namespace, or of the one lock that is named."""
+async def print_locks(session: Session, only_lock: str | None, output_format: str | None) -> None:
+    """Prints the jobs that hold or wait for each lock in the namespace, or only for the named lock."""
     locks = await read_locks(session.client, session.namespace)
-    most_waiters = None if only_lock or output else _SHOWN_WAITERS
+    most_waiters = None if only_lock or output_format else _SHOWN_WAITERS
     rows = [row for lock in locks if only_lock in (None, lock.name) for row in _rows(lock, most_waiters)]
-    if not rows and not output:
+    if not rows and not output_format:
         say(f"nobody holds or awaits {only_lock or 'a lock'} in namespace {session.namespace}")
-    print_table(_COLUMNS, rows, output)
+    print_table(_COLUMNS, rows, output_format)
 
 
 def _rows(lock: LockState, most_waiters: int | None) -> Iterator[Json]:
@@ -37,7 +37,7 @@ def _rows(lock: LockState, most_waiters: int | None) -> Iterator[Json]:
         yield {"lock": lock.name, "place": "...", "job": f"{hidden} more; see `shelljob locks {lock.name}`"}
 
 
-async def unlock(session: Session, name: str, output: str | None) -> None:
+async def unlock(session: Session, name: str, output_format: str | None) -> None:
     """Frees the locks of a job that the user declares to be dead, and prints the outcome."""
     job = await unlock_job(session.client, session.namespace, name, dry_run=session.dry_run)
-    session.print_outcome(job, output, "cancelled, on your word that it is dead")
+    session.print_outcome(job, output_format, "cancelled, on your word that it is dead")

@@ -13,7 +13,7 @@ from ..watching.job_log import JobLog
 
 
 async def print_logs(session: Session, name: str, follow: bool, attempt: int | None) -> None:
-    """Prints the log of a job, or of a parent's present job: of every attempt, or of the given attempt only."""
+    """Prints the log of a job, or of a schedule's or task's current job. With `attempt`, prints only that attempt."""
     watch = session.watch(JOBS, await _find_job(session, name, follow))
     log = JobLog(session, watch, _write_to_stdout, follow=follow)
     if follow:
@@ -30,8 +30,8 @@ async def print_logs(session: Session, name: str, follow: bool, attempt: int | N
 async def _find_job(session: Session, name: str, follow: bool) -> Json:
     """Returns the named job, or for `schedule/NAME` and `task/NAME` the job whose log is to be printed.
 
-    Of a parent's present jobs this is the newest that has started. To follow a task, it waits for the job of the
-    task's current revision.
+    For a schedule or task, the choice is the newest unfinished job that has started, or else the oldest unfinished job,
+    or else the last job. With `follow` and a task, this waits for the job of the task's current revision.
     """
     resource = resource_of(name, JOBS, SCHEDULES, TASKS)
     if resource is JOBS:

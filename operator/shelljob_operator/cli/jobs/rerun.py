@@ -14,7 +14,7 @@ from ..watching.selected_jobs import SelectedJobs
 
 
 async def rerun(
-    session: Session, given: Sequence[str], selector: str | None, only_failed: bool, output: str | None
+    session: Session, given: Sequence[str], selector: str | None, only_failed: bool, output_format: str | None
 ) -> int:
     """Reruns the named jobs, or the jobs that match the selector, and returns the exit code."""
     client, namespace = session.client, session.namespace
@@ -32,7 +32,7 @@ async def rerun(
         await selected.read()
         jobs = sorted(selected.jobs(), key=_scheduled_time_and_name)
     else:
-        # A job that does not exist keeps its stub, so that its error comes in its turn and the other jobs are rerun.
+        # A job that does not exist keeps its stub, so that its error is printed in order and the others are rerun.
         stubs = [stub(namespace, JOBS, name) for name in given]
         jobs = [await client.get(JOBS, namespace, job["metadata"]["name"]) or job for job in stubs]
     jobs.sort(key=_dependencies_first)
@@ -42,8 +42,8 @@ async def rerun(
         jobs = [job for job in jobs if facts.is_finished(job) and job["status"]["phase"] != "Succeeded"]
         if not jobs:
             say("none has failed")
-    # One at a time, because jobs that must take turns start in the order of their creation.
-    return await act_on_each(session, jobs, output, act, concurrency=1)
+    # One at a time, because jobs that may not overlap start in the order of their creation.
+    return await act_on_each(session, jobs, output_format, act, concurrency=1)
 
 
 def _scheduled_time_and_name(job: Json) -> tuple[str, str]:
@@ -51,7 +51,7 @@ def _scheduled_time_and_name(job: Json) -> tuple[str, str]:
 
 
 def _dependencies_first(job: Json) -> float:
-    """Returns a sort key that puts a job which failed as DependencyNotMet after the jobs that it waited for.
+    """Returns a sort key that puts a job which ended as DependencyNotMet after the jobs that it waited for.
 
     Such a job finished after its dependency did, so the key is its finish time. Every other job has the key 0.
     """

@@ -17,14 +17,17 @@ _TIMED_OUT = 124  # the exit code of timeout(1)
 
 
 async def wait(
-    session: Session, given: Sequence[str], selector: str | None, timeout: str | None, output: str | None
+    session: Session, given: Sequence[str], selector: str | None, timeout: str | None, output_format: str | None
 ) -> int:
-    """Waits until the named or selected objects have results, and returns the exit code of the first that failed."""
+    """Waits until the named or selected objects have results, and prints those results.
+
+    Returns the exit code of the first object that did not succeed, 124 if the timeout ran out, and otherwise 0.
+    """
     try:
         seconds = None if timeout is None else seconds_of(timeout)
     except ValueError as error:
         raise CommandError(f"--timeout: {error}") from error
-    results = _ResultCollector(session, seconds, output)
+    results = _ResultCollector(session, seconds, output_format)
     try:
         if selector:
             await results.await_selected_jobs(selector)
@@ -38,29 +41,32 @@ async def wait(
 
 
 async def _objects_to_await(session: Session, name: str) -> list[Json]:
-    """Returns the job or task of that name, or a schedule's present jobs, or the schedule if none of these is kept."""
+    """Returns the objects to wait for under one name: a job, a task, or a schedule's unfinished jobs or last job.
+
+    If the schedule's last job has been deleted, the schedule itself is returned, as it still has that job's result.
+    """
     resource = resource_of(name, JOBS, SCHEDULES, TASKS)
     if resource is not SCHEDULES:
         return [await session.read(resource, name)]
     schedule, jobs = await read_present_jobs(session.client, session.namespace, SCHEDULES, name)
     if not jobs and "lastResult" not in schedule.get("status", {}):
         raise CommandError(f"{name} has not run yet; start a run with `shelljob trigger {name}`")
-    return [{"kind": JOBS.kind} | job for job in jobs] or [schedule]
+    return [{"kind": JOBS.kind} | job for job in jobs] if jobs else [schedule]
 
 
 class _ResultCollector:
     """Waits for objects under one shared deadline, prints each result, and keeps the exit code of the first failure."""
 
-    def __init__(self, session: Session, seconds: float | None, output: str | None) -> None:
+    def __init__(self, session: Session, seconds: float | None, output_format: str | None) -> None:
         self.exit_code = 0
         self.awaited_name = ""  # for the message if the time runs out
         self._session = session
         self._deadline = None if seconds is None else asyncio.get_running_loop().time() + seconds
-        self._output = output
+        self._output_format = output_format
 
     async def await_selected_jobs(self, selector: str) -> None:
         """Waits for all jobs that match a selector, and prints the results that there are, even after a timeout."""
-        selected = SelectedJobs(self._session, selector, keep_whole=self._output in ("json", "yaml"))
+        selected = SelectedJobs(self._session, selector, keep_whole=self._output_format in ("json", "yaml"))
         await selected.read()
         try:
             async with selected, asyncio.timeout_at(self._deadline):
@@ -68,7 +74,8 @@ class _ResultCollector:
         finally:
             for original_uid, job in selected.latest.items():
                 if original_uid in selected.unfinished:
-                    self.awaited_name = self.awaited_name or job["metadata"]["name"]
+                    if not self.awaited_name:
+                        self.awaited_name = job["metadata"]["name"]
                 else:
                     self._report_job(job)
 
@@ -94,13 +101,18 @@ class _ResultCollector:
         status = job["status"]
         if status["phase"] == DELETED:
             say(f"{job['metadata']['name']}: {status['message']}", "red")
-            self.exit_code = self.exit_code or CommandError.exit_code
+            self._keep_first_failure(CommandError.exit_code)
         else:
             result = f"{status['phase']} ({status.get('reason')}), exit code {status.get('exitCode')}"
-            print_object(job, self._output, result)
-            self.exit_code = self.exit_code or exit_code(job)
+            print_object(job, self._output_format, result)
+            self._keep_first_failure(exit_code(job))
 
     def _report_parent(self, parent: Json, result: str) -> None:
         """Prints a schedule's or task's result, and keeps the exit code 1 if this is the first failure."""
-        print_object(parent, self._output, ": ".join(filter(None, (result, parent["status"].get("message")))))
-        self.exit_code = self.exit_code or int(result != "Succeeded")
+        print_object(parent, self._output_format, ": ".join(filter(None, (result, parent["status"].get("message")))))
+        self._keep_first_failure(0 if result == "Succeeded" else 1)
+
+    def _keep_first_failure(self, code: int) -> None:
+        """Makes `code` the command's exit code, unless an earlier object has already failed."""
+        if not self.exit_code:
+            self.exit_code = code

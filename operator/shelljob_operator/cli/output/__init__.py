@@ -1,5 +1,7 @@
-"""Prints what the commands have to say. Start at `terminal`, which prints messages, errors, objects and tables.
+"""Prints what the commands have to say.
 
-`history_table` and `progress` format two things that several commands show. `writer_thread` keeps a command responsive
-while nobody reads its output.
+- `terminal`: messages, errors, colours, times, tables, and objects under `-o`. Start here.
+- `history_table`: the columns of `shelljob history`. `views/history` gathers the rows.
+- `progress`: which changes of a running job are printed, and their colours. `core/notices` words them.
+- `writer_thread`: keeps a command responsive while nobody reads what it prints.
 """

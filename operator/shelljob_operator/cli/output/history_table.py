@@ -1,4 +1,4 @@
-"""Prints history entries as a table or a list, for `shelljob history` and for `describe` of a parent."""
+"""Prints history entries as a table or a list, for `shelljob history` and for `describe` of a schedule or task."""
 
 from ...api.values import Json, time_text
 from ...views.history import ACTIVE, HistoryEntry
@@ -7,9 +7,9 @@ from .terminal import local_time, print_table
 COLUMNS = ["time", "name", "result", "reason", "job", "trigger", "duration", "exitCode", "message"]
 
 
-def print_history(columns: list[str], entries: list[HistoryEntry], output: str | None = None) -> None:
-    """Prints history entries as a table with the given columns, or with `output` whole, as JSON or YAML."""
-    print_table(columns, [_row(entry, for_machines=bool(output)) for entry in entries], output)
+def print_history(columns: list[str], entries: list[HistoryEntry], output_format: str | None = None) -> None:
+    """Prints history entries as a table with the given columns, or with every field as JSON or YAML."""
+    print_table(columns, [_row(entry, for_machines=bool(output_format)) for entry in entries], output_format)
 
 
 def _row(entry: HistoryEntry, *, for_machines: bool) -> Json:

@@ -69,9 +69,9 @@ def say(message: str, colour: str | None = "cyan") -> None:
     MessageWriter.submit(write)
 
 
-def _print_data(value: Any, output: str) -> None:
-    """Prints a value as JSON if `output` is "json", and otherwise as YAML."""
-    if output == "json":
+def _print_data(value: Any, output_format: str) -> None:
+    """Prints a value as JSON if `output_format` is "json", and otherwise as YAML."""
+    if output_format == "json":
         click.echo(json.dumps(value, indent=2))
     else:
         import yaml
@@ -79,32 +79,33 @@ def _print_data(value: Any, output: str) -> None:
         click.echo(yaml.safe_dump(value, sort_keys=False, explicit_start=True), nl=False)
 
 
-def print_object(body: dict[str, Any], output: str | None, outcome: str = "") -> None:
+def print_object(body: dict[str, Any], output_format: str | None, outcome: str = "") -> None:
     """Prints an object in the format that `-o` asks for, or without `-o` its name and the outcome, as kubectl does."""
-    if output in ("json", "yaml"):
-        _print_data(body, output)
+    if output_format in ("json", "yaml"):
+        _print_data(body, output_format)
     else:
         name = f"{body['kind'].lower()}/{body['metadata'].get('name') or body['metadata']['generateName']}"
-        click.echo(name if output == "name" else as_printable(f"{name} {outcome}"))
+        click.echo(name if output_format == "name" else as_printable(f"{name} {outcome}"))
+
+
+def _column_cells(column: str, rows: list[dict[str, Any]]) -> list[str]:
+    """Returns a column's heading, followed by its value in each row, with "-" for a missing value."""
+    heading = column.removesuffix("Code").upper()  # `exitCode` is headed EXIT
+    values = [row.get(column) for row in rows]
+    return [heading, *["-" if value in (None, "") else str(value) for value in values]]
 
 
 def print_table(
-    columns: list[str], rows: list[dict[str, Any]], output: str | None = None, *, err: bool = False
+    columns: list[str], rows: list[dict[str, Any]], output_format: str | None = None, *, err: bool = False
 ) -> None:
-    """Prints the named columns of some rows as an aligned table, or with `output` the whole rows as JSON or YAML.
+    """Prints the named columns of some rows as an aligned table, or the whole rows as JSON or YAML.
 
     With `err` the table goes to standard error. A table without rows is not printed.
     """
-    if output:
-        _print_data(rows, output)
+    if output_format:
+        _print_data(rows, output_format)
     elif rows:
-        cells_by_column = [
-            [
-                column.removesuffix("Code").upper(),  # `exitCode` is headed EXIT
-                *("-" if (value := row.get(column)) in (None, "") else str(value) for row in rows),
-            ]
-            for column in columns
-        ]
+        cells_by_column = [_column_cells(column, rows) for column in columns]
         layout = "".join(f"%-{max(map(len, cells))}s  " for cells in cells_by_column[:-1]) + "%s"
         lines = (layout % cells for cells in zip(*cells_by_column, strict=True))
         click.echo("\n".join(line if line.isprintable() else as_printable(line) for line in lines), err=err)

@@ -40,7 +40,7 @@ class WriterThread:
         self._thread.submit(self._run_timed, write)
 
     def _run_timed(self, write: Callable[[], None]) -> None:
-        """Makes a write, and notes for `is_blocked` when it began."""
+        """Makes a write, and notes its start time for `is_blocked`."""
         self._busy_since = time.monotonic()
         try:
             write()
@@ -48,7 +48,7 @@ class WriterThread:
             self._busy_since = float("inf")
 
     async def write(self, stream: BinaryIO, data: bytes) -> None:
-        """Writes and flushes the data, and returns when this write and all earlier writes are done."""
+        """Writes and flushes the data, and waits until this write and all earlier writes are done."""
 
         def write() -> None:
             stream.write(data)

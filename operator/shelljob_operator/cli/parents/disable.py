@@ -18,7 +18,7 @@ async def disable(
     selector: str | None,
     start_text: str | None,
     until_text: str | None,
-    output: str | None,
+    output_format: str | None,
 ) -> int:
     """Disables the named or selected schedules, for a period or until they are enabled, and returns the exit code."""
     now = time.time()
@@ -38,10 +38,10 @@ async def disable(
             say(f"{name} stays disabled outside this window too: {result.lasting_cause}", "yellow")
         return Outcome(result.schedule, f"disabled {period}" if period else "disabled")
 
-    return await act_on_each(session, await _schedule_names(session, given, selector), output, act)
+    return await act_on_each(session, await _schedule_names(session, given, selector), output_format, act)
 
 
-async def enable(session: Session, given: Sequence[str], selector: str | None, output: str | None) -> int:
+async def enable(session: Session, given: Sequence[str], selector: str | None, output_format: str | None) -> int:
     """Lets the named or selected schedules run again, and returns the exit code."""
 
     async def act(name: str) -> Outcome:
@@ -52,11 +52,11 @@ async def enable(session: Session, given: Sequence[str], selector: str | None, o
             say(f"{name} is still suspended: unset spec.suspend", "yellow")
         return Outcome(result.schedule, "enabled")
 
-    return await act_on_each(session, await _schedule_names(session, given, selector), output, act)
+    return await act_on_each(session, await _schedule_names(session, given, selector), output_format, act)
 
 
 async def _schedule_names(session: Session, given: Sequence[str], selector: str | None) -> list[str]:
-    """Returns the given names, once checked, or else the names of the schedules that match the selector, or of all."""
+    """Returns the names of the schedules to act on: the given names, or else all that match the selector, if any."""
     if given:
         return [bare_name(SCHEDULES, name) for name in given]
     schedules = await session.client.items(SCHEDULES, session.namespace, metadata_only=True, labelSelector=selector)

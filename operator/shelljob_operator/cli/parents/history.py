@@ -12,23 +12,28 @@ from ..session import Session
 
 
 async def history(
-    session: Session, name: str | None, all_namespaces: bool, only_failed: bool, since: str | None, output: str | None
+    session: Session,
+    name: str | None,
+    all_namespaces: bool,
+    only_failed: bool,
+    since: str | None,
+    output_format: str | None,
 ) -> None:
-    """Prints the history of the named schedule or task, or with no name that of every parent and parentless job."""
+    """Prints the history of the named schedule or task, or without a name of all schedules, tasks and other jobs."""
     earliest = 0 if since is None else parse_relative_time(time.time(), "--since", since, direction=-1)
     wanted = HistoryFilter(only_failed, earliest)
     if name:
         entries = await _read_history_of_parent(session, name, wanted)
     else:
         entries = await read_history(session.client, None if all_namespaces else session.namespace, wanted)
-    if not entries and not output:
+    if not entries and not output_format:
         period = f" since {local_time(earliest)}" if since else ""
         say(f"nothing {'has failed' if only_failed else 'is on record'}{period}")
-    print_history(["namespace", *COLUMNS] if all_namespaces else COLUMNS, entries, output)
+    print_history(["namespace", *COLUMNS] if all_namespaces else COLUMNS, entries, output_format)
 
 
 async def _read_history_of_parent(session: Session, name: str, wanted: HistoryFilter) -> list[HistoryEntry]:
-    """Returns the matching history entries of the named parent. A name without a kind is a schedule's, or a task's."""
+    """Returns the matching history entries of a schedule or task. A name without a kind is tried in that order."""
     if "/" in name:
         resource = resource_of(name, SCHEDULES, TASKS)
         return history_of(resource, await session.read(resource, name), wanted)

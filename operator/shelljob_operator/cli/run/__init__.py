@@ -1,6 +1,12 @@
-"""The command `shelljob run`, which runs a script or a manifest. Start at `command`.
+"""The command `shelljob run`, which runs a script or a manifest.
 
-`manifests` builds the object to run, with the files that `local_files` reads. `locally` runs it on this machine, and
-`on_cluster` on a cluster, after `config_maps` has put its ConfigMaps there. `task` takes over for a
-ShellTask. `batch` and `items` serve `--each`.
+- `command`: the options and help text, and the choice among the ways to run. Start here.
+- `manifests`: builds and checks the job or task, and applies options such as `--image` to it.
+- `local_files`: reads the files of `--with` and `--hooks`, for any run. It has nothing to do with `--local`.
+- `locally`: `--local`: its checks and messages. The package `local` runs the processes.
+- `on_cluster`: creates the job or applies the task. `cli/watching` then follows it.
+- `config_maps`: puts the manifest's ConfigMaps and the hooks on the cluster first.
+- `task`: whether an applied ShellTask is run, skipped or tried again. `cli/watching/tasks` finds its jobs.
+- `batch`: `--each` and `--parallel`: one job for each item, the progress, and the table of failures.
+- `items`: reads the file of `--each`, and has its limits.
 """

@@ -29,7 +29,7 @@ _STEM_LENGTH = 36  # leaves room in a job's name for the random suffix and the l
 
 
 class Batch:
-    """The jobs of one `run --each`, which share a label, and a lock that limits how many of them run at a time."""
+    """The jobs of one `run --each`. They share a label, and a lock that limits how many of them run at a time."""
 
     def __init__(self, template: Json, items: dict[int, str], parallel: int) -> None:
         metadata = template["metadata"]
@@ -57,13 +57,13 @@ class Batch:
             yield line, self._template | {"metadata": metadata | {"name": name}, "spec": shared_spec | {"args": args}}
 
 
-async def run_batch(session: Session, workload: Workload, batch: Batch, output: str | None, detach: bool) -> int:
-    """Creates a batch's jobs, waits for their results unless `detach` is set, and returns the exit code."""
+async def run_batch(session: Session, workload: Workload, batch: Batch, output_format: str | None, detach: bool) -> int:
+    """Creates the jobs of `run --each`, waits for their results unless `detach` is set, and returns the exit code."""
     created_items: dict[str, str] = {}  # by the UID of the item's job
     with Interrupts(session) as interrupts:
         async with (
             uploading_config_maps(session, workload) as hooks,  # first, as it may change the session's namespace
-            SelectedJobs(session, batch.selector, keep_whole=output in ("json", "yaml")) as jobs,
+            SelectedJobs(session, batch.selector, keep_whole=output_format in ("json", "yaml")) as jobs,
         ):
             if not session.dry_run:
                 say(f"creating {len(batch.items)} jobs in namespace {session.namespace}, labelled {batch.selector}")
@@ -83,7 +83,7 @@ async def run_batch(session: Session, workload: Workload, batch: Batch, output: 
                 created_items[lineage(job).original_uid] = batch.items[line]
                 jobs.add(job)
                 if detach or session.dry_run:
-                    session.print_outcome(job, output, "created")
+                    session.print_outcome(job, output_format, "created")
             await give_hooks_to_job(session, hooks)
             all_created = len(created_items) == len(batch.items)
             if session.dry_run or (detach and not interrupts.count):
@@ -91,14 +91,14 @@ async def run_batch(session: Session, workload: Workload, batch: Batch, output: 
             interrupts.cancel_on_interrupt(lambda: jobs.jobs(jobs.unfinished))
             await jobs.until(lambda: not jobs.unfinished)
             progress.cancel()
-    any_failed = _print_results(session, batch, jobs, created_items, output)
+    any_failed = _print_results(session, batch, jobs, created_items, output_format)
     if all_created:
         return int(any_failed)
     return 1 if interrupts.count else CommandError.exit_code
 
 
 async def _create_with_retries(session: Session, manifest: Json, interrupts: Interrupts) -> Json:
-    """Creates a job and returns it as stored. After a transient error it tries again, until a second Ctrl-C."""
+    """Creates a job and returns it as stored. A transient error is retried for 30 s, or until a second Ctrl-C."""
     for try_number in range(1, _CREATE_TRIES + 1):
         try:
             return await create_job(session.client, manifest, dry_run=session.dry_run)
@@ -123,25 +123,26 @@ async def _keep_printing_progress(jobs: SelectedJobs, total: int) -> None:
     printed = ""
     while True:
         await asyncio.sleep(_PROGRESS_SECONDS if printed else 1)
-        if (text := _progress_text(jobs, total)) != printed:
+        text = _progress_text(jobs, total)
+        if text != printed:
             say(text)
             printed = text
 
 
 def _print_results(
-    session: Session, batch: Batch, jobs: SelectedJobs, created_items: dict[str, str], output: str | None
+    session: Session, batch: Batch, jobs: SelectedJobs, created_items: dict[str, str], output_format: str | None
 ) -> bool:
     """Prints a batch's totals, its failed items and the command that reruns them. Returns whether any item failed."""
     failures = []
     for uid, item in created_items.items():
         job = jobs.latest[uid]
-        if output:
-            print_object(job, output)
+        if output_format:
+            print_object(job, output_format)
         if job["status"]["phase"] != "Succeeded":
             failures.append(job["status"] | {"item": item[:_ITEM_WIDTH], "job": job["metadata"]["name"]})
     say(_progress_text(jobs, len(batch.items)), "red" if failures else "green")
     if failures:
-        print_table(["item", "job", "phase", "reason", "exitCode", "message"], failures, err=bool(output))
+        print_table(["item", "job", "phase", "reason", "exitCode", "message"], failures, err=bool(output_format))
         given = click.get_current_context().meta | {"namespace": session.namespace}
         where = [f"--{name}={given[name]}" for name in ("kubeconfig", "context", "namespace") if name in given]
         say(f"to run these again: {shlex.join(['shelljob', 'rerun', '--failed', '-l', batch.selector, *where])}")

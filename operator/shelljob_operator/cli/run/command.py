@@ -98,7 +98,7 @@ def run(
 
 
 def _run_each(
-    workload: "Workload", each: BinaryIO, parallel: int, output: str | None, detach: bool, dry_run: str
+    workload: "Workload", each: BinaryIO, parallel: int, output_format: str | None, detach: bool, dry_run: str
 ) -> None:
     """Runs one job for each line of the file `each`, or in a client-side dry run only prints these jobs."""
     from ..output.terminal import print_object
@@ -111,6 +111,6 @@ def _run_each(
     batch = Batch(workload.body, read_items(each), parallel)
     if dry_run == "client":
         for _, job in batch.manifests():
-            print_object(job, output, "created (dry run)")
+            print_object(job, output_format, "created (dry run)")
     else:
-        run_in_session(run_batch, workload, batch, output, detach, dry_run=dry_run)
+        run_in_session(run_batch, workload, batch, output_format, detach, dry_run=dry_run)

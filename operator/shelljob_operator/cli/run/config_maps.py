@@ -30,7 +30,7 @@ async def apply(session: Session, resource: Resource, body: Json) -> Json:
 
 @asynccontextmanager
 async def uploading_config_maps(session: Session, workload: Workload) -> AsyncIterator[UploadedHooks]:
-    """Puts a workload's ConfigMaps on the cluster, ahead of the `async with` block in which the caller creates it.
+    """Puts a job's or task's ConfigMaps on the cluster. The caller creates the job or task in the `async with` block.
 
     The session moves to the manifest's namespace, and the workload's spec is pointed at the hooks' ConfigMap. That
     ConfigMap is deleted again if the API server refuses the first job.
@@ -58,7 +58,7 @@ async def uploading_config_maps(session: Session, workload: Workload) -> AsyncIt
 
 
 async def give_hooks_to_job(session: Session, hooks: UploadedHooks) -> None:
-    """Makes the last job the owner of the hooks' ConfigMap, so that the ConfigMap is deleted with that job."""
+    """Makes the job that was created last the owner of the hooks' ConfigMap, so that both are deleted together."""
     if hooks.config_map and hooks.last_job and not session.dry_run:
         owners = [object_reference(JOBS, hooks.last_job)]
         await session.client.patch(CONFIG_MAPS, hooks.config_map, {"metadata": {"ownerReferences": owners}})

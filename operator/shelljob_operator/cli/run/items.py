@@ -13,7 +13,8 @@ _ITEM_BYTES = 16 << 10  # an item becomes one argument of a job
 
 def read_items(file: BinaryIO) -> dict[int, str]:
     """Returns the items of a file by their line numbers, without blank lines and the blanks around each item."""
-    if len(data := file.read(_FILE_BYTES + 1)) > _FILE_BYTES:
+    data = file.read(_FILE_BYTES + 1)
+    if len(data) > _FILE_BYTES:
         raise CommandError(f"--each: {file.name} is larger than {_FILE_BYTES} bytes")
     items = {}
     for number, line in enumerate(re.split(r"\r\n?|\n", decode_text(file.name, data)), 1):

@@ -42,7 +42,8 @@ def read_hooks(folder: Path) -> dict[str, str]:
     hooks, misnamed = {}, {}
     for file in folder.iterdir():
         if _HOOK_FILE.fullmatch(file.name):
-            if (size := _regular_file_size(file)) > HOOK_BYTES:
+            size = _regular_file_size(file)
+            if size > HOOK_BYTES:
                 raise CommandError(f"--hooks: {file} is {size} bytes; the limit is {HOOK_BYTES}. {_USE_A_VOLUME}")
             hooks[file.name.lower()] = decode_text(file, file.read_bytes())
         elif _MISNAMED_HOOK_FILE.fullmatch(file.name):
@@ -68,7 +69,8 @@ def read_files(script: Path | None, paths: Sequence[str]) -> dict[str, str]:
                 f"--with {given}: there is no such file in {folder}. Put -- before the script's arguments"
             )
         for file in _files_under(root):
-            if file != script and (path := file.relative_to(folder).as_posix()) not in files:
+            path = file.relative_to(folder).as_posix()
+            if file != script and path not in files:
                 total += len(path) + _regular_file_size(file)
                 if total > TEXT_BYTES:
                     raise CommandError(f"--with: {path} takes the files past {TEXT_BYTES} bytes. {_USE_A_VOLUME}")

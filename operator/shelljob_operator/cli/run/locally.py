@@ -16,10 +16,10 @@ from .manifests import Workload
 _HOOKS_CONFIG_MAP = "local-hooks"  # the name of the imaginary ConfigMap that holds the files of --hooks
 
 
-def run_locally(workload: Workload, output: str | None) -> int:
+def run_locally(workload: Workload, output_format: str | None) -> int:
     """Runs a job on this machine to its end, and returns its exit code.
 
-    With `output` the script's standard output goes to standard error, and the finished job is printed.
+    With `-o` the script's standard output goes to standard error, and the finished job is printed.
     """
     if sys.platform != "linux":
         raise CommandError("--local needs Linux, which alone lets a supervisor keep track of every descendant")
@@ -43,16 +43,17 @@ def run_locally(workload: Workload, output: str | None) -> int:
     job = ShellJob.load(body)
     needed = {name: config_maps.get(name) for name in config_map_texts.names_for_job(job).values()}
     # On a cluster a job would wait for a missing ConfigMap, but here none can turn up.
-    if isinstance(problem := config_map_texts.pin(job, needed), StartProblem):
+    problem = config_map_texts.pin(job, needed)
+    if isinstance(problem, StartProblem):
         remedy = "; put it in the same file, or pass --hooks DIR" if problem.is_object_missing else ""
         raise CommandError(problem.message + remedy)
     if job.spec.suspend:
         raise CommandError("spec.suspend: a job that starts suspended would wait for ever here; unset it")
     if ignored := environment.ignored_fields(job.spec):
         say(f"ignored without a cluster: {', '.join(ignored)}", "yellow")
-    script_stdout = 2 if output else 1  # a file descriptor
+    script_stdout = 2 if output_format else 1  # a file descriptor
     status = driver.run(job, needed, script_stdout, print_progress, script_path=workload.script_path).status
     body["status"] = status.to_json()
-    if output:
-        print_object(body, output)
+    if output_format:
+        print_object(body, output_format)
     return exit_code(body)

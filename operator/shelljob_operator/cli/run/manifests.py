@@ -114,7 +114,7 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
         raise CommandError(f"{path} is larger than {_FILE_BYTES} bytes, and a script may have {SCRIPT_BYTES}")
     suffix = Path(path).suffix.lower()
     path_on_disk = Path(os.path.abspath(path)) if os.path.isfile(path) else None
-    is_manifest = suffix in (".yaml", ".yml", ".json") or (suffix != ".sh" and _MANIFEST_START.match(data))
+    is_manifest = suffix in (".yaml", ".yml", ".json") or (suffix != ".sh" and bool(_MANIFEST_START.match(data)))
     if is_manifest:
         body, config_maps = _read_manifest(path, data, local=local)
     else:
@@ -146,7 +146,7 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
 
 
 def _task_to_apply(task: Json) -> Json:
-    """Returns a task without the status and metadata that it has if it came from `kubectl get`."""
+    """Returns a task that is fit to be applied, without any status and server-set metadata from `kubectl get`."""
     metadata = _without_server_fields(task["metadata"])
     annotations = metadata.get("annotations") or {}
     if names.UID_ANNOTATION in annotations:  # with our annotations it would pass for a restored copy that has run
@@ -161,7 +161,7 @@ def _without_server_fields(metadata: Json) -> Json:
 
 
 def _validate(where: str, model: type[BaseModel], body: Json, root: str = "") -> None:
-    """Checks a body against a model, and raises a CommandError that starts with `where` and names the bad field."""
+    """Checks JSON against a model, and raises a CommandError that starts with `where` and names the bad field."""
     try:
         model.model_validate(body)
     except ValidationError as error:

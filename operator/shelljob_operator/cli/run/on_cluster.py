@@ -11,30 +11,30 @@ from .config_maps import apply, give_hooks_to_job, uploading_config_maps
 from .manifests import Workload
 
 
-async def run_on_cluster(session: Session, workload: Workload, output: str | None, detach: bool) -> int:
+async def run_on_cluster(session: Session, workload: Workload, output_format: str | None, detach: bool) -> int:
     """Puts a job or task on the cluster, follows it to its end unless `detach` is set, and returns the exit code."""
     if workload.body["kind"] == TASKS.kind:
-        return await _run_task(session, workload, output, detach)
+        return await _run_task(session, workload, output_format, detach)
     with Interrupts(session) as interrupts:
         async with uploading_config_maps(session, workload) as hooks:
             job = hooks.last_job = await create_job(session.client, workload.body, dry_run=session.dry_run)
             await give_hooks_to_job(session, hooks)
         if session.dry_run or (detach and not interrupts.count):
-            session.print_outcome(job, output, "created")
+            session.print_outcome(job, output_format, "created")
             return 0
         say(f"created shelljob/{job['metadata']['name']} in namespace {session.namespace}")
         interrupts.cancel_on_interrupt(lambda: [job])
-        return exit_code(await follow_job(session, job, interrupts, output))
+        return exit_code(await follow_job(session, job, interrupts, output_format))
 
 
-async def _run_task(session: Session, workload: Workload, output: str | None, detach: bool) -> int:
-    """Applies a task with its ConfigMaps, follows its current revision, and returns the exit code."""
+async def _run_task(session: Session, workload: Workload, output_format: str | None, detach: bool) -> int:
+    """Applies a task with its ConfigMaps, follows the job for the applied work, and returns the exit code."""
     from .task import run_applied_task
 
     async with uploading_config_maps(session, workload):
         task = await apply(session, TASKS, workload.body)
     if session.dry_run:
-        session.print_outcome(task, output, "applied")
+        session.print_outcome(task, output_format, "applied")
         return 0
     say(f"applied shelltask/{task['metadata']['name']} in namespace {session.namespace}")
-    return await run_applied_task(session, task, output, detach)
+    return await run_applied_task(session, task, output_format, detach)

@@ -1,4 +1,7 @@
-"""Sees a task through for `shelljob run`, once it has been applied: runs its revision unless that has succeeded."""
+"""Gets the result of a task that `shelljob run` has applied, and has the task run again if it had failed before.
+
+A task's revision is a hash of its work, and the task runs once for each revision.
+"""
 
 from ...actions.trigger import request_run
 from ...api.values import Json
@@ -10,7 +13,7 @@ from ..session import Session, report_disconnect
 from ..watching.tasks import TaskWithJob, await_current_job, await_requested_job, follow_task_job
 
 
-async def run_applied_task(session: Session, task: Json, output: str | None, detach: bool) -> int:
+async def run_applied_task(session: Session, task: Json, output_format: str | None, detach: bool) -> int:
     """Follows a task that has just been applied to the result of its current revision, and returns the exit code.
 
     A revision that has succeeded is not run again. A revision that had failed before this command is tried again.
@@ -23,19 +26,21 @@ async def run_applied_task(session: Session, task: Json, output: str | None, det
             say(f"revision {status['revision']} has succeeded already", "green")
             if status.get("message"):
                 say(status["message"], "yellow")
-            if output:
-                print_object(task, output)
+            if output_format:
+                print_object(task, output_format)
             return 0
         if job is None and "result" in status and status.get("lastJob") != earlier_job:  # its new job is gone already
             say(f"Failed: {status.get('message')}", "red")
             return 1
-        job = job or await _request_another_try(session, watch)
+        if job is None:
+            job = await _request_another_try(session, watch)
         if detach:
-            print_object(job, output, "created")
+            print_object(job, output_format, "created")
             return 0
         while True:
-            finished = await follow_task_job(session, job, output)
-            if not (code := exit_code(finished)) or finished["status"].get("reason") == "Cancelled":
+            finished = await follow_task_job(session, job, output_format)
+            code = exit_code(finished)
+            if code == 0 or finished["status"].get("reason") == "Cancelled":
                 return code
             # The failed job may have been made from the previous template, with less memory, say. The task then
             # tries again by itself.
@@ -45,7 +50,7 @@ async def run_applied_task(session: Session, task: Json, output: str | None, det
 
 
 async def _await_next_job(session: Session, task_name: str, failed_job: str) -> TaskWithJob:
-    """Waits until a task has either started another job after the failed job or has a result, and returns both."""
+    """Waits until a task has a job other than `failed_job`, or will make none. Returns the task, and any such job."""
     # The task is read afresh, because the caller's watch may not yet have reported the failed job at all.
     task = await session.read(TASKS, task_name)
     async with session.watch(TASKS, task) as watch:
@@ -53,7 +58,7 @@ async def _await_next_job(session: Session, task_name: str, failed_job: str) -> 
 
 
 async def _request_another_try(session: Session, watch: ObjectWatch) -> Json:
-    """Asks the operator to run the watched task's revision, which has not succeeded, and returns the new job."""
+    """Asks the operator to run the watched task, whose current work has not succeeded, and returns the new job."""
     if watch.body["spec"].get("suspend"):
         raise CommandError("the task is suspended, and its revision has not succeeded; unset spec.suspend")
     say(f"revision {watch.status['revision']} has not succeeded ({watch.status['reason']}); running it")

@@ -1,5 +1,9 @@
-"""Stays with jobs and tasks on a cluster while they run. Start at `following`, which follows one job to its end.
+"""Stays with jobs and tasks on a cluster while they run. The watches themselves, which reconnect, are in `views/watch`.
 
-`job_log` and `log_position` stream a job's log, and `interrupts` turns Ctrl-C into a cancel. `tasks` finds and follows
-the job of a task's current revision. `selected_jobs` watches all the jobs that match a label selector.
+- `following`: follows one job to its end, with its log, its progress and its result. Start here.
+- `job_log`: reads the logs of a job's pods in order, and retries or explains a log that cannot be read.
+- `log_position`: resumes a broken log stream without a lost or repeated line.
+- `interrupts`: turns Ctrl-C into a cancel. Under `--local`, the package `local` does that.
+- `tasks`: waits for the job or the result of a task's current revision (the hash of its work).
+- `selected_jobs`: watches all the jobs that match a label selector, and their reruns.
 """

@@ -22,13 +22,13 @@ _SLOW_START_SECONDS = 5  # after so long a person wonders why nothing is printed
 _BLOCKED_CHECK_SECONDS = 0.5  # between checks for output that nobody reads
 
 
-async def follow_job(session: Session, job: Json, interrupts: Interrupts, output: str | None) -> Json:
+async def follow_job(session: Session, job: Json, interrupts: Interrupts, output_format: str | None) -> Json:
     """Prints a job's log and progress until the job has finished, and returns the finished job.
 
-    With `output` the log goes to standard error, and the finished job is printed on standard output.
+    With `-o` the log goes to standard error, and the finished job is printed on standard output.
     """
     reported_status, name = JobStatus(), job["metadata"]["name"]
-    log_stream = (sys.stderr if output else sys.stdout).buffer
+    log_stream = (sys.stderr if output_format else sys.stdout).buffer
 
     def report_progress(body: Json) -> None:
         nonlocal reported_status
@@ -65,8 +65,8 @@ async def follow_job(session: Session, job: Json, interrupts: Interrupts, output
                     os._exit(exit_code(watch.body))  # any other way out would wait until the output is read
             explaining.cancel()
             printing.result()
-    if output:
-        print_object(watch.body, output)
+    if output_format:
+        print_object(watch.body, output_format)
     return watch.body
 
 

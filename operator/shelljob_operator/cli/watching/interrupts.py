@@ -42,12 +42,12 @@ class Interrupts:
             self._cancelling.cancel()
 
     def cancel_on_interrupt(self, get_jobs: Callable[[], list[Json]]) -> None:
-        """Has each interrupt cancel the jobs that `get_jobs` returns then, and does so now if one has already come."""
+        """Sets the function that lists the jobs to cancel on Ctrl-C, and cancels them now if Ctrl-C has come."""
         self._get_jobs = get_jobs
         self._start_cancelling()
 
     def interrupt(self) -> None:
-        """Counts an interrupt and cancels the jobs: gracefully the first time, and by force the second time.
+        """Counts a Ctrl-C and cancels the jobs: gracefully the first time, and by force the second time.
 
         After the second interrupt the signals get their default action back, so that a third ends the command.
         """
@@ -61,12 +61,12 @@ class Interrupts:
         self._start_cancelling()
 
     def _on_signal(self, number: int) -> None:
-        """Treats a signal as an interrupt, unless it only repeats the previous one by another route."""
+        """Counts a signal as a Ctrl-C, unless it is a duplicate, such as the SIGTERM that CI sends after SIGINT."""
         if self._keypresses.is_new_request(self._loop.time(), number):
             self.interrupt()
 
     def _start_cancelling(self) -> None:
-        """Starts to cancel the jobs in the background, if an interrupt has come and the jobs are known."""
+        """Starts to cancel the jobs in the background, if a Ctrl-C has come and the jobs are known."""
         if self.count and self._get_jobs:
             if self._cancelling:
                 self._cancelling.cancel()

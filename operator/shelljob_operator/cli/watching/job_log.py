@@ -18,7 +18,7 @@ _RETRIES_AFTER_END = 30  # about half a minute, which lets a kubelet restart
 
 
 class _LoggedPod(NamedTuple):
-    """A pod that has a part of a job's log: the pod of an attempt, or a finishing pod."""
+    """A pod that has a part of a job's log: the pod of an attempt, or an extra pod that ran only the end hook."""
 
     name: str
     title: str  # what messages call the pod, such as "attempt 2"
@@ -38,7 +38,7 @@ def _logged_pods(body: Json) -> list[_LoggedPod]:
         for record in status.attempts
         if record.start_time or record.log_tail
     ]
-    finishing_tries = (end_hook and end_hook.tries) or 0
+    finishing_tries = end_hook.tries if end_hook and end_hook.tries else 0
     for number in range(1, finishing_tries + 1):
         name = job.pod_name(status.attempt, number)
         has_ended = status.finished or not end_hook or end_hook.pod != name
@@ -71,7 +71,8 @@ class JobLog:
         while True:
             if self._follow:
                 await self._watch.until(lambda: unprinted_pods() or facts.is_finished(self._watch.body))
-            if not (pods := unprinted_pods()):
+            pods = unprinted_pods()
+            if not pods:
                 return len(printed)
             if printed or len(pods) > 1:
                 say(f"--- {pods[0].title}, pod {pods[0].name} ---")
@@ -79,7 +80,7 @@ class JobLog:
             printed.add(pods[0].name)
 
     def _has_ended(self, pod_name: str) -> bool:
-        """Returns whether the job's status says that the pod has ended, or the job has been deleted."""
+        """Returns True if the job has been deleted, or if its status says that this pod has ended."""
         if self._watch.is_deleted:
             return True
         return all(pod.has_ended for pod in _logged_pods(self._watch.body) if pod.name == pod_name)

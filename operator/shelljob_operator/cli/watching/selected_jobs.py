@@ -48,21 +48,21 @@ class SelectedJobs(Watch):
             self._record(created, deleted=False)
 
     def jobs(self, original_uids: Iterable[str] | None = None) -> list[Json]:
-        """Returns each job or its latest rerun: all of them, or only for the original jobs with these UIDs."""
+        """Returns the watched jobs, each replaced by its latest rerun. `original_uids` selects some of them."""
         return [self.latest[uid] for uid in (self.latest if original_uids is None else original_uids)]
 
     def count_by_phase(self) -> Counter[str]:
         return Counter(job["status"].get("phase", "Pending") for job in self.latest.values())
 
     def _record(self, body: Json, *, deleted: bool) -> None:
-        """Stores a new version of a job, unless a later rerun of that job is known or new jobs are not admitted."""
+        """Stores a new version of a job, unless a later rerun is known, or the job is new since `read`."""
         original_uid = lineage(body).original_uid
         known = self.latest.get(original_uid)
         if known and _recency(body) < _recency(known):
             return
         if not known and not self._admits_new_jobs:
             return
-        self.latest[original_uid] = {"status": {}} | body if self._keep_whole else _summary(body)
+        self.latest[original_uid] = ({"status": {}} | body) if self._keep_whole else _summary(body)
         if facts.is_finished(body):
             self.unfinished.pop(original_uid, None)
         elif deleted:
@@ -77,7 +77,7 @@ class SelectedJobs(Watch):
         self.unfinished.pop(original_uid, None)
 
     async def _list_again(self) -> str:
-        """Lists and records the jobs, marks any that vanished unfinished, and returns the version to watch from."""
+        """Lists and records the jobs, marks any that vanished unfinished, and returns the resource version."""
         # The unfinished jobs that the list has not shown so far: each job's own UID, and its key in `latest`.
         unlisted = {self.latest[original_uid]["metadata"]["uid"]: original_uid for original_uid in self.unfinished}
         async for page in self._client.pages(JOBS, self._namespace, **self._selectors):

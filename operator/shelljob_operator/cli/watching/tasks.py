@@ -1,4 +1,8 @@
-"""Waits for the job and the result of a task's current revision, and never accepts those of an earlier revision."""
+"""Waits for the job and the result of a task's current revision, and never accepts those of an earlier revision.
+
+A revision is a hash of the task's work. The task's status is current once it reflects the spec and ConfigMaps as they
+are stored now.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -22,14 +26,17 @@ _UNREMARKABLE_REASONS = ("Running", "Succeeded", "Failed", "Settling", None)  # 
 
 
 class TaskWithJob(NamedTuple):
-    """A task whose status is current, with the job of its current revision, if it has such a job."""
+    """A task whose status reflects its latest spec, with the job that runs that spec's work, if there is one."""
 
     task: Json
     job: Json | None
 
 
 async def await_task_result(session: Session, task: Json, deadline: float | None) -> Json:
-    """Returns the task once its current revision has a result, or raises TimeoutError at the event loop's deadline."""
+    """Waits until the task's current revision has a result, and returns the task.
+
+    Raises TimeoutError at `deadline`, which is a time on the event loop's clock.
+    """
 
     async def has_result(status: Json) -> bool:
         return "result" in status
@@ -41,9 +48,10 @@ async def await_task_result(session: Session, task: Json, deadline: float | None
 
 
 async def await_current_job(session: Session, watch: ObjectWatch, ignored_job: str | None = None) -> TaskWithJob:
-    """Waits until the watched task has a job for its current revision, other than `ignored_job`, and returns both.
+    """Waits until the watched task has a job for its current revision, and returns the task and that job.
 
-    The job is None if no such job will come: the task has its result already, is suspended, or is a restored copy.
+    The job named `ignored_job` does not count. The returned job is None if none will come: the task has its result
+    already, is suspended, or was restored from a backup.
     """
     job: Json | None = None
 
@@ -83,12 +91,12 @@ async def await_requested_job(session: Session, task: Json, request_id: str) -> 
     return job
 
 
-async def follow_task_job(session: Session, job: Json, output: str | None) -> Json:
+async def follow_task_job(session: Session, job: Json, output_format: str | None) -> Json:
     """Follows a task's job to its end, cancels it on Ctrl-C, and returns the finished job."""
     with Interrupts(session) as interrupts:
         say(f"following shelljob/{job['metadata']['name']}")
         interrupts.cancel_on_interrupt(lambda: [job])
-        finished = await follow_job(session, job, interrupts, output)
+        finished = await follow_job(session, job, interrupts, output_format)
     if finished["status"].get("reason") == "Cancelled" and not finished["status"].get("begun"):
         say(TASK_MAY_TRY_AGAIN, "yellow")
     return finished
@@ -97,9 +105,9 @@ async def follow_task_job(session: Session, job: Json, output: str | None) -> Js
 async def _await_current_status(
     session: Session, watch: ObjectWatch, condition: Callable[[Json], Awaitable[object]]
 ) -> Json:
-    """Returns the watched task once its status is current and `condition(status)` is true.
+    """Waits until the watched task's status reflects its latest spec and meets `condition`, and returns the task.
 
-    Meanwhile it prints each new reason for which the task is held up.
+    Meanwhile this prints each new reason for which the task is held up.
     """
     reported_reason = None
     while True:
