@@ -11,6 +11,7 @@ from datetime import tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..api import inputs, names
+from ..api.run_limits import MOST_WAITING_RUNS
 from ..api.values import Json
 from ..kube import job_builder
 from ..kube.resources import SCHEDULES, Resource
@@ -22,8 +23,6 @@ from .variables import env_with_values
 
 if TYPE_CHECKING:
     from ..kube.client import Client
-
-_MOST_WAITING_RUNS = 500  # as many as a schedule keeps in its status
 
 
 class NewRun(NamedTuple):
@@ -79,8 +78,8 @@ def check_backfill_times(schedule: Json, typed_times: Mapping[float, str]) -> No
     latest = max(typed_times)
     if latest > time.time():
         raise ActionError(f"--scheduled-time: {typed_times[latest]} in {time_zone_name(schedule)} is still to come")
-    if len(typed_times) + len(schedule.get("status", {}).get("waiting", ())) > _MOST_WAITING_RUNS:
-        raise ActionError(f"--scheduled-time: at most {_MOST_WAITING_RUNS} runs may wait; give fewer at a time")
+    if len(typed_times) + len(schedule.get("status", {}).get("waiting", ())) > MOST_WAITING_RUNS:
+        raise ActionError(f"--scheduled-time: at most {MOST_WAITING_RUNS} runs may wait; give fewer at a time")
 
 
 async def build_runs(

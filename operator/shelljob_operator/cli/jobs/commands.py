@@ -31,7 +31,7 @@ def logs(name: str, follow: bool, attempt: int | None) -> None:
 def wait(names: Names, selector: str | None, timeout: str | None, output: str | None) -> None:
     """Wait until jobs have finished. Exits with the code of the first that did not succeed.
 
-    schedule/NAME stands for its unfinished runs, or else its last, and task/NAME for its current revision.
+    schedule/NAME means the schedule's unfinished runs, or else its last run. task/NAME means the current revision.
     """
     from ..session import run_in_session
     from . import wait
@@ -99,7 +99,7 @@ def resume(names: Names, selector: str | None, output: str | None, dry_run: str)
 def rerun(names: Names, selector: str | None, failed: bool, output: str | None, dry_run: str) -> None:
     """Run finished jobs again, each under a new name.
 
-    With -l a job's latest rerun stands for it. A schedule's job is made anew from today's template, as a backfill.
+    With -l, only the latest rerun of each job counts. A schedule's job is made from today's template, as a backfill.
     """
     from ..session import run_in_session
     from . import rerun
@@ -113,7 +113,7 @@ def rerun(names: Names, selector: str | None, failed: bool, output: str | None, 
 @options.list_output
 @options.cluster
 def locks(lock: str | None, output: str | None) -> None:
-    """Show who holds each lock, and who is in line for it."""
+    """Show who holds each lock, and who waits for it."""
     from ..session import run_in_session
     from . import locks
 
@@ -126,7 +126,7 @@ def locks(lock: str | None, output: str | None) -> None:
 def unlock(name: str, output: str | None, dry_run: str) -> None:
     """Free the locks of a job that you know to be dead, such as one whose node is gone.
 
-    It is cancelled with no further pod, so an end hook that it still owes does not run.
+    The job is cancelled and gets no further pod, so an end hook that has not run yet never runs.
     """
     from ..session import run_in_session
     from . import locks

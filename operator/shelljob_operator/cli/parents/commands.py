@@ -31,7 +31,7 @@ def _require_one_selection(schedules: tuple[str, ...], selector: str | None, all
 def trigger(parent: str, follow: bool, output: str | None, dry_run: str, **run_options: Any) -> None:
     """Start a run of a schedule or a task, or have an alert send a test message.
 
-    A schedule's run waits its turn as the concurrency policy says. -e may set only what the template's env names.
+    A schedule's run obeys the concurrency policy, so it may wait. -e may set only variables in the template's env.
     """
     from ..session import run_in_session
     from . import trigger
