@@ -2741,8 +2741,8 @@ spec:
                   required: [number, event, time, reason, message]
                   type: object
                 type: array
-                description: The last ten incidents. An incident is an event for alerts that no job's own status shows, such
-                  as a dropped tick or a recovery.
+                description: The last ten events for alerts that belong to this object and not to one of its jobs, such as
+                  a dropped tick or a recovery. They are unrelated to the incidents of a paging service.
               troubled: {type: boolean, description: 'True from a failed or missed run until the next success, which is then
                   reported as a recovery.'}
               stalled: {type: string, description: 'Why no jobs can be created until a person acts, in one word. It is stored

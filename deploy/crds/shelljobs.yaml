@@ -2558,7 +2558,8 @@ spec:
                   Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet, Superseded,
                   InputMissing]
                 type: string
-                description: Why the job ends. Set as soon as that is certain, which may be before the end hook has run.
+                description: Why the job ends. Set as soon as that is certain, which may be before the end hook has run. `Suspended`
+                  and `Withdrawn` end only an attempt, and never appear here.
               exitCode: {type: integer, description: 'The job''s exit code: the script''s own, or 1 whenever an interrupt
                   or the platform ended the script.'}
               scriptExitCode: {type: integer, description: 'The script''s own exit code (128+n for a signal), for information

@@ -155,11 +155,14 @@ class Supervisor:
         self._conclude_script(monitor.exit_code(shell), stop, signal_from_script)
 
     def _conclude_script(self, code: int | None, stop: Stop, signal_from_script: int | None) -> None:
-        """Decides from the script's exit code and its stop why the attempt ended, and records that.
+        """Works out why the attempt ended, and records that in the report.
 
-        `signal_from_script` is the signal that the script sent to its supervisor, if it sent any. An interrupted script
-        can succeed only if the cause was a suspension or a reclaim, such as an eviction. The script must then exit with
-        a success code, and must either have got no signal or have run `shelljob done`.
+        `stop` is how the script's processes were ended: for an interrupt, or only as leftovers. `signal_from_script` is
+        a signal that the script sent to its supervisor. The report's `script_code` is always the exit code, while its
+        `own_code` is set only if that code is the script's own result, which the retry policy may then go by.
+
+        An interrupted script can succeed only after a suspension or a reclaim. It must exit with a success code, and
+        must either have run `shelljob done` or not have been sent the stop signal.
         """
         end_time = _now()
         self._drain_log(_SHORT_DRAIN_SECONDS)

@@ -10,6 +10,7 @@ import yaml
 
 from shelljob_operator.api.job_status import WaitReason
 from shelljob_operator.api.schedule import ScheduleReason
+from shelljob_operator.daemon.controllers.kinds import CONTROLLERS
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import ROOT, manifest
 
@@ -73,6 +74,16 @@ def test_argo_cd_health(kind, status, health):
 def test_each_reason_is_in_the_manual():
     page = (ROOT / "docs/reasons.md").read_text()
     assert [reason for reason in (*Reason, *WaitReason, *ScheduleReason) if f"`{reason}`" not in page] == []
+
+
+def test_the_architecture_page_says_where_each_field_takes_effect():
+    page = (ROOT / "docs/architecture.md").read_text()
+    table = page.partition("## Where each field takes effect")[2].partition("\n## ")[0]
+    listed = set(re.findall(r"`(\w+)`", "".join(re.findall(r"^\|[^|]*", table, re.M))))
+    assert listed == {field.alias for one in CONTROLLERS for field in one.kind.spec.model_fields.values()}
+    packages = {"": ROOT / "operator/shelljob_operator", "sidecar:": ROOT / "sidecar/shelljob_sidecar"}
+    files = re.findall(r"`(sidecar:|)([a-z][\w/]*\.py)`", table)
+    assert [file for package, file in files if not (packages[package] / file).exists()] == []
 
 
 def test_each_link_leads_somewhere():

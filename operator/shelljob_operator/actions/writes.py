@@ -1,4 +1,4 @@
-"""Creates and patches objects with the options that every write on a person's behalf carries."""
+"""Creates and patches objects for a person: with ShellJob's field manager, strict validation and any dry run."""
 
 from typing import TYPE_CHECKING
 

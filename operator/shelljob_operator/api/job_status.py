@@ -182,7 +182,8 @@ class JobStatus(StatusModel):
     )
     outcome: Reason | None = Field(
         default=None,
-        description="Why the job ends. Set as soon as that is certain, which may be before the end hook has run.",
+        description="Why the job ends. Set as soon as that is certain, which may be before the end hook has run. "
+        "`Suspended` and `Withdrawn` end only an attempt, and never appear here.",
     )
     exit_code: int | None = Field(
         default=None,

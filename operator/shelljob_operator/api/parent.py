@@ -36,8 +36,10 @@ class Run(StatusModel):
         default=None, description="The name of the run's ShellJob. The name is stored before the job is created."
     )
     created: bool | None = Field(default=None, description="True once the operator has seen that the run's job exists.")
-    callbacks: int | None = Field(
-        default=None, description="The number of the job's last callback that the operator has carried out."
+    last_callback: int | None = Field(
+        alias="callbacks",
+        default=None,
+        description="The number of the job's last callback that the operator has carried out.",
     )
     inputs: dict[str, str] | None = Field(
         default=None,
@@ -122,8 +124,8 @@ class ParentStatus(StatusModel):
     )
     incidents: list[Incident] | None = Field(
         default=None,
-        description="The last ten incidents. An incident is an event for alerts that no job's own status shows, such "
-        "as a dropped tick or a recovery.",
+        description="The last ten events for alerts that belong to this object and not to one of its jobs, such as a "
+        "dropped tick or a recovery. They are unrelated to the incidents of a paging service.",
     )
     troubled: bool | None = Field(
         default=None,

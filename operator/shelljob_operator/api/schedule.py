@@ -74,8 +74,8 @@ class ScheduleStatus(ParentStatus):
         default=0,
         description="How many ticks were dropped, for example because a run was active or the tick was too late.",
     )
-    disabled: str | None = Field(
-        default=None, description="Why the schedule is disabled. Unset while the schedule is enabled."
+    disabled_message: str | None = Field(
+        alias="disabled", default=None, description="Why the schedule is disabled. Unset while the schedule is enabled."
     )
     disabled_by: DisabledBy | None = Field(
         default=None,
@@ -118,7 +118,8 @@ class ScheduleStatus(ParentStatus):
     accepted_generation: int | None = Field(
         default=None, description="The last `metadata.generation` whose job template passed a dry run."
     )
-    startup: str | None = Field(
+    startup_term: str | None = Field(
+        alias="startup",
         default=None,
         description="Identifies the leader that last considered `runAtStartup`, so that one leader starts at most one "
         "such run.",
@@ -127,8 +128,8 @@ class ScheduleStatus(ParentStatus):
     @model_validator(mode="after")
     def _fill_in_disabled_by(self) -> Self:
         """Derives `disabled_by` from the message in `disabled`, for a status of format 1, which lacks the field."""
-        if self.disabled and not self.disabled_by:
-            self.disabled_by = "Failures" if self.disabled.endswith("in a row failed") else "Request"
+        if self.disabled_message and not self.disabled_by:
+            self.disabled_by = "Failures" if self.disabled_message.endswith("in a row failed") else "Request"
         return self
 
 

@@ -62,7 +62,13 @@ def complete_name(context: click.Context, argument: click.Parameter, prefix: str
 
 # The options that choose the cluster and the namespace. `session` reads them from click's context.
 cluster = combine(
-    click.option("-n", "--namespace", callback=_store_in_context, expose_value=False, help="Default: the context's."),
+    click.option(
+        "-n",
+        "--namespace",
+        callback=_store_in_context,
+        expose_value=False,
+        help="The namespace. Default: the context's.",
+    ),
     click.option("--context", callback=_store_in_context, expose_value=False, help="The kubeconfig context to use."),
     click.option(
         "--kubeconfig", callback=_store_in_context, expose_value=False, metavar="FILE", help="The kubeconfig to use."

@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 @click.option("--pull-secret", multiple=True, help="An image pull secret to name in every job's pod.")
 @click.option("--namespace", multiple=True, help="A namespace to serve. Default: all.")
 @click.option("--lease", default="shelljob", show_default=True, help="The Lease, in the operator's own namespace.")
-@click.option("--port", default=8080, show_default=True, help="For /metrics and /healthz.")
+@click.option("--port", default=8080, show_default=True, help="The port of /metrics and /healthz.")
 @click.option("--resync-seconds", default=60.0, show_default=True, help="How often missed events are looked for.")
 @click.option("--log-level", default="info", type=click.Choice(["debug", "info", "warning"]), show_default=True)
 def main(

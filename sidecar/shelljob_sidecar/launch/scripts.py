@@ -16,7 +16,7 @@ from .spawn import CannotStart, Launch, launch_of_command, spawn
 
 
 class Scripts:
-    """The scripts and files of one pod, with the means to start each script by its name in `layout`."""
+    """Holds the scripts and files of one pod, and starts a script by its name, such as `protocol.layout.END_HOOK`."""
 
     def __init__(
         self, plan: Plan, texts: dict[str, str], command: list[str], environment: dict[str, str], bin_dir: str

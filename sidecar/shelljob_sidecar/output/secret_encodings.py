@@ -39,7 +39,8 @@ def base64_forms(credential: bytes) -> Iterator[bytes]:
     """
     for before in range(3):
         encoded = binascii.b2a_base64(bytes(before) + credential, newline=False)
-        form = encoded[(8 * before + 5) // 6 : 8 * (before + len(credential)) // 6]
+        first_bit, end_bit = 8 * before, 8 * (before + len(credential))
+        form = encoded[(first_bit + 5) // 6 : end_bit // 6]  # the 6-bit characters that lie wholly between the two
         yield from (form, form.translate(_URL_SAFE))
 
 

@@ -217,7 +217,7 @@ def is_alive(process: psutil.Process) -> bool:
 
 
 def context_switches(process: psutil.Process) -> int:
-    """Returns the process's count of context switches, which stays the same for as long as it sleeps."""
+    """Returns the process's count of context switches, which stays the same while it sleeps, or 0 if unknown."""
     with suppress(*PROCESS_ERRORS, NotImplementedError):  # a sandbox's /proc may not count them
         return sum(process.num_ctx_switches())
     return 0

@@ -6,6 +6,6 @@
 - `metadata`, `programs`, `pods`, `references`, `retries`, `cron_lines` and `helm_hooks` each convert one part of it.
 - `conversion` holds the user's choices and collects the notes, for all of these.
 - `dependents` finds what will stop working once the originals are gone.
-- `stream` joins the output. `layout` reads an original's comments and quotes, `moved_fields` says where they belong in
-  the result, and `yaml_writer` writes the result with `yaml_scalars`.
+- `stream` joins the output. `yaml_comments` reads an original's comments and quotes, `moved_fields` says where they
+  belong in the result, and `yaml_writer` writes the result with `yaml_scalars`.
 """

@@ -5,8 +5,8 @@ import re
 from ...api.values import Json
 from ..parsing.documents import Document
 from .conversion import Conversion
-from .layout import Layout, read_layouts
 from .moved_fields import UNMOVED, find_moves
+from .yaml_comments import Layout, read_layouts
 from .yaml_writer import as_yaml
 
 _STARTS_WITH_SEPARATOR = re.compile(r"---(\s|$)")

@@ -6,8 +6,8 @@ from typing import Any
 from ...api.values import Json
 from ..parsing.documents import FieldPath
 from .helm_hooks import InnerManifest
-from .layout import Comments, Field, Layout
 from .moved_fields import UNMOVED, Moves, moved_path, value_at
+from .yaml_comments import Comments, Field, Layout
 from .yaml_scalars import INDENT, as_block, needs_block, on_one_line
 
 _LONGEST_SHOWN_VALUE = 60  # characters, for the value in the comment that stands for a dropped field

@@ -94,7 +94,7 @@ def resume(names: Names, selector: str | None, output: str | None, dry_run: str)
 
 @click.command()
 @options.job_names_or_selector
-@click.option("--failed", is_flag=True, help="Only those that have failed or were cancelled.")
+@click.option("--failed", is_flag=True, help="Only the jobs that have failed or were cancelled.")
 @options.for_writes
 def rerun(names: Names, selector: str | None, failed: bool, output: str | None, dry_run: str) -> None:
     """Run finished jobs again, each under a new name.

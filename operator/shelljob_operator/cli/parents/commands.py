@@ -22,10 +22,22 @@ def _require_one_selection(schedules: tuple[str, ...], selector: str | None, all
 @click.command(short_help="Start a run of a schedule or a task, or test an alert.")
 @click.argument("parent", metavar="NAME | task/NAME | alert/NAME", shell_complete=options.complete_name)
 @options.env
-@click.option("--run-type", type=click.IntRange(0, 999_999), help="In place of the template's; hooks get it as $3.")
-@click.option("--scheduled-time", multiple=True, metavar="TIME", help="A backfill, in the schedule's zone. Repeatable.")
-@click.option("--input", multiple=True, metavar="NAME=VALUE", help="In place of an output of the run that it follows.")
-@click.option("--ignore-blackouts", is_flag=True, help="Start even inside one.")
+@click.option(
+    "--run-type", type=click.IntRange(0, 999_999), help="The run type, in place of the template's. Hooks get it as $3."
+)
+@click.option(
+    "--scheduled-time",
+    multiple=True,
+    metavar="TIME",
+    help="Backfill this past time, in the schedule's zone. Repeatable.",
+)
+@click.option(
+    "--input",
+    multiple=True,
+    metavar="NAME=VALUE",
+    help="Give a follower this input, in place of the followed run's output.",
+)
+@click.option("--ignore-blackouts", is_flag=True, help="Start the run even during a blackout.")
 @click.option("-f", "--follow", is_flag=True, help="Show the run's output, and exit with its code.")
 @options.for_writes
 def trigger(parent: str, follow: bool, output: str | None, dry_run: str, **run_options: Any) -> None:
@@ -55,8 +67,8 @@ def enable(
 
 @click.command(short_help="Stop schedules' runs in a way that GitOps does not revert.")
 @_schedule_selection
-@click.option("--from", "start", metavar="TIME", help="Default: now.")
-@click.option("--until", "end", metavar="TIME|DURATION", help="Default: until `shelljob enable`.")
+@click.option("--from", "start", metavar="TIME", help="When the period starts. Default: now.")
+@click.option("--until", "end", metavar="TIME|DURATION", help="When the period ends. Default: at `shelljob enable`.")
 @options.for_writes
 def disable(
     schedules: tuple[str, ...],

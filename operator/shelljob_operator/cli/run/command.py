@@ -32,7 +32,11 @@ class _RunCommand(click.Command):
 @click.option("--local", is_flag=True, help="Run on this Linux machine, with no cluster.")
 @click.option("--name", help="The job's name. Default: made from the file's.")
 @click.option("--image", help="Any Linux image with a shell.")
-@click.option("--image-pull-policy", type=click.Choice(["Always", "IfNotPresent", "Never"]), help="As on a container.")
+@click.option(
+    "--image-pull-policy",
+    type=click.Choice(["Always", "IfNotPresent", "Never"]),
+    help="When to pull the image, as for a container.",
+)
 @options.env
 @click.option(
     "--with",
@@ -41,18 +45,25 @@ class _RunCommand(click.Command):
     metavar="PATH...",
     help="Files and folders to lay beside the script, relative to its folder.",
 )
-@click.option("--grace-timeout", metavar="DURATION", help="From the signal to SIGKILL. Default: 30s.")
-@click.option("--timeout", metavar="DURATION", help="For each attempt, such as 90s or 2h.")
-@click.option("--total-timeout", metavar="DURATION", help="For the whole run.")
+@click.option("--grace-timeout", metavar="DURATION", help="The time from the stop signal to SIGKILL. Default: 30s.")
+@click.option("--timeout", metavar="DURATION", help="The time limit of each attempt, such as 90s or 2h.")
+@click.option(
+    "--total-timeout", metavar="DURATION", help="The time limit of the whole job, with its waits and retries."
+)
 @click.option("--retries", type=click.IntRange(0), help="Further attempts after a failure.")
 @click.option(
     "--hooks",
     type=click.Path(exists=True, file_okay=False),
     help="A folder with startofrun.sh and endofrun.sh, each perhaps with the prefix <job>_.",
 )
-@click.option("--each", type=click.File("rb"), help="Make one job for each line of this file, its last argument.")
 @click.option(
-    "--parallel", type=click.IntRange(1, 10_000), metavar="N", help="With --each, so many at a time. Default: 1."
+    "--each", type=click.File("rb"), help="Make one job for each line of this file, with the line as its last argument."
+)
+@click.option(
+    "--parallel",
+    type=click.IntRange(1, 10_000),
+    metavar="N",
+    help="With --each, how many jobs run at once. Default: 1.",
 )
 @click.option("-d", "--detach", is_flag=True, help="Create the job and return at once.")
 @options.for_writes

@@ -73,7 +73,7 @@ def deletion_time(
     """Returns the time at which to delete a pod that was asked to stop at the time `since` and has not stopped."""
     if attempt.start_time:
         return max(since, attempt.start_time) + plans.longest_stop_of(job, status, grace) + _CONTROL_DELAY_SECONDS
-    # The time for which the pod has been unable to start counts. A new problem may be transient, or over already.
+    # A pod that has long been unable to start is deleted sooner. One with a new problem may be about to start.
     if attempt.start_problem:
         since = min(since, status.blocked_since or since)
     if not attempt.is_scheduled:

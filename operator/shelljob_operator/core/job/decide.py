@@ -67,7 +67,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: JobFac
 
 
 def _must_store_before_start(stored: JobStatus, decided: JobStatus) -> bool:
-    """Returns whether the decided status has changes that must be written before the next pod is created.
+    """Returns whether the decided status differs from the stored one. Any change is written before a pod is created.
 
     Otherwise a crash between the two could lose the last attempt's result, so that the attempt runs again, or leave
     a pod running under a lock whose grant no other job can see.
@@ -90,7 +90,8 @@ def _delete_old_pods(context: JobContext) -> None:
     """Marks the oldest kept pod for deletion when a new pod starts, and all ended pods if a full quota counts them."""
     job, status, refusal, start = context.job, context.status, context.facts.refusal, context.start
     if start:
-        oldest = start.number + start.finishing_try - KEPT_PODS
+        pod_count = start.number + start.finishing_try  # all attempts and finishing pods, with the new pod
+        oldest = pod_count - KEPT_PODS
         if oldest > 0:
             context.pods_to_delete[job.pod_name(oldest)] = None
     if refusal and refusal.quota_counts_ended_pods and not status.pod_in_progress:

@@ -2,7 +2,7 @@
 
 Start with `decide` in the kind's own file:
 
-- `schedule`: `suspend`, `runAtStartup`, `disableAfterFailures`, manual runs, and the requests that hooks make.
+- `schedule`: `suspend`, `runAtStartup`, the limit `disableAfterFailures`, manual runs, and hooks' requests.
 - `task`: whether a revision needs a run, rollbacks, and a task's outputs. `core.revision` computes the revision.
 - `alert`: when an alert starts a delivery, its rate limit, and the delay before a failed delivery is retried.
   `minInterval` and the choice of events are in `core.alerts`.
@@ -10,7 +10,7 @@ Start with `decide` in the kind's own file:
 All kinds share:
 
 - `decision`: the jobs that a decision is given, and the actions that it returns.
-- `run_tracker`: how a run is queued, named, started, counted and written to the history.
+- `run_tracker`: how a run is queued, named, started and written to the history, and which runs count as failures.
 - `conditions`: the reason, message and conditions, and what counts as stalled.
 - `history_limits`: which finished jobs are deleted.
 

@@ -66,7 +66,7 @@ def write_state(
 def _track_missing_object(tracker: RunTracker[Any], timeout: float | None) -> bool:
     """Records since when an object that the spec names has been missing, and returns whether `timeout` has passed.
 
-    `timeout` is None if nothing is missing. GitOps tools apply objects in any order, so a short absence is no stall.
+    Pass None if nothing is missing. GitOps tools apply objects in any order, so a short absence is normal.
     """
     if timeout is None:
         tracker.status.missing_since = None

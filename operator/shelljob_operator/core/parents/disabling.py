@@ -16,8 +16,8 @@ _MOST_PERIODS = 20  # keeps the status small
 def enable(tracker: ScheduleTracker, why: str) -> None:
     """Enables a disabled schedule and resets its count of failures in a row. Does nothing to an enabled schedule."""
     status = tracker.status
-    if status.disabled:
-        status.disabled, status.disabled_by, status.failures_in_a_row = None, None, 0
+    if status.disabled_message:
+        status.disabled_message, status.disabled_by, status.failures_in_a_row = None, None, 0
         tracker.add_notice("Enabled", why)
 
 
@@ -28,10 +28,10 @@ def disable(tracker: ScheduleTracker, by: DisabledBy, why: str) -> None:
     disabled period to replace it, a new spec or the period's end would enable the schedule too soon.
     """
     status = tracker.status
-    if not status.disabled:
+    if not status.disabled_message:
         tracker.add_notice("Disabled", why, warning=True)
-    if not status.disabled or by in ("Request", "Hook"):
-        status.disabled, status.disabled_by = why, by
+    if not status.disabled_message or by in ("Request", "Hook"):
+        status.disabled_message, status.disabled_by = why, by
 
 
 def apply_requests(tracker: ScheduleTracker) -> None:
@@ -80,7 +80,7 @@ def _apply_periods(tracker: ScheduleTracker, periods: list[DisabledPeriod]) -> N
     if first and tracker.now >= (first.start or 0):
         why = "it was disabled by request" + (f" until {time_text(first.until, 'seconds')}" if first.until else "")
         if is_disabled_by_period:
-            status.disabled = why  # the period may have been extended
+            status.disabled_message = why  # the period may have been extended
         disable(tracker, "Window", why)
         tracker.wake_at(first.until)
         return

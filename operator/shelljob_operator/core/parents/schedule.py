@@ -86,7 +86,7 @@ def _off_reason(status: ScheduleStatus, spec: ScheduleSpec | None, spec_error: s
     """Returns Invalid, Disabled or Suspended if the schedule starts no runs of its own, and otherwise None."""
     if spec_error or not spec:
         return ScheduleReason.INVALID
-    if status.disabled:
+    if status.disabled_message:
         return ScheduleReason.DISABLED
     return ScheduleReason.SUSPENDED if spec.suspend else None
 
@@ -102,9 +102,9 @@ def _apply_callbacks(tracker: ScheduleTracker) -> list[str]:
         if not job:
             continue
         for callback in job.status.callbacks or ():
-            if callback.number <= (run.callbacks or 0):
+            if callback.number <= (run.last_callback or 0):
                 continue
-            run.callbacks = callback.number
+            run.last_callback = callback.number
             if callback.action == "trigger":
                 triggering_jobs.append(run.name or "")
             elif callback.action == "disable":
@@ -126,7 +126,7 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
             how = "replaced it before it began" if had_not_started else "cut it off"
             tracker.report_missed(ended.run, "RunReplaced", f"a later run {how}")
         has_failed = status.failures_in_a_row > earlier_failures
-        if has_failed and 0 < disable_after_failures <= status.failures_in_a_row and not status.disabled:
+        if has_failed and 0 < disable_after_failures <= status.failures_in_a_row and not status.disabled_message:
             why = f"{status.failures_in_a_row} runs in a row failed"
             disabling.disable(tracker, "Failures", why)
             tracker.add_incident("Missed", ScheduleReason.DISABLED, f"it is disabled: {why}")
@@ -175,7 +175,7 @@ def _start_due_runs(
     try:
         due_ticks.parse_cron_line(schedule, spec)  # a suspended schedule shows a bad line too
         blackout_end = blackouts.current_end(spec.job_template.spec.blackouts, tracker.now)
-        if spec.suspend or status.disabled:
+        if spec.suspend or status.disabled_message:
             _stop_ticking(tracker, facts.term)
         else:
             _queue_startup_run(tracker, schedule, spec, facts.term)
@@ -200,22 +200,23 @@ def _stop_ticking(tracker: ScheduleTracker, term: str) -> None:
             tracker.discard(run)
     status.next_schedule_time = status.next_run_time = None
     status.was_off = True
-    if status.startup:  # a change of leader in the meantime starts no run afterwards
-        status.startup = term
+    if status.startup_term:  # a change of leader in the meantime starts no run afterwards
+        status.startup_term = term
 
 
 def _queue_startup_run(tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, term: str) -> None:
     """Queues the run that `spec.runAtStartup` asks for: once for a new schedule, or once for each new leader."""
     status, runs_each_term = tracker.status, spec.run_at_startup == "OnOperatorStart"
-    if status.startup == term:
+    if status.startup_term == term:
         return
-    is_first_time = not status.startup
+    is_first_time = not status.startup_term
     if (runs_each_term and not schedule.spec_changed) or (is_first_time and spec.run_at_startup != "Never"):
         run = Run(trigger="Startup", scheduled_time=tracker.now)
         run.not_before = blackouts.current_end(spec.job_template.spec.blackouts, tracker.now)
         concurrency.queue_or_drop_tick(tracker, spec, run)
-    if runs_each_term or is_first_time:  # only where the term matters, or each new leader would write to every schedule
-        status.startup = term
+    # Other schedules keep the old value. If they recorded each term, every new leader would write to all of them.
+    if runs_each_term or is_first_time:
+        status.startup_term = term
 
 
 def _advance_ticks(tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, caught_up_time: float) -> None:
@@ -272,9 +273,9 @@ def _state_of(status: ScheduleStatus, spec: ScheduleSpec | None, missing: str | 
     if spec and missing:
         timeout = spec.job_template.spec.start_timeout
         return ParentState(ScheduleReason.NOT_FOUND, missing, is_ready=True, missing_timeout=timeout)
-    if status.disabled:
+    if status.disabled_message:
         remedy = "`shelljob enable` or a new spec" if status.disabled_by == "Failures" else "`shelljob enable`"
-        return ParentState(ScheduleReason.DISABLED, f"{status.disabled}; {remedy} ends this", is_ready=True)
+        return ParentState(ScheduleReason.DISABLED, f"{status.disabled_message}; {remedy} ends this", is_ready=True)
     if spec and spec.suspend:
         message = "only manual runs start until spec.suspend is unset"
         return ParentState(ScheduleReason.SUSPENDED, message, is_ready=True)

@@ -182,11 +182,13 @@ def _assign_comments(text: str, comments: Iterable[re.Match[str]], fields: dict[
         index = bisect(positions, comment.start())
         previous = fields[positions[index - 1]] if index else None
         following = fields[positions[index]] if index < len(positions) else None
-        before = text[line_ends[bisect(line_ends, comment.start()) - 1] + 1 : comment.start()]
+        line_start = line_ends[bisect(line_ends, comment.start()) - 1] + 1
+        before = text[line_start : comment.start()]
         next_column, waiting = (following.column, following.comments.above) if following else (0, footer)
+        is_deeper_than_next_field = previous and min(len(before), previous.column) > next_column
         if previous and before.strip(" \t-") and not previous.comments.beside:
             previous.comments.beside = comment[0]
-        elif previous and not waiting and min(len(before), previous.column) > next_column:
+        elif previous and not waiting and is_deeper_than_next_field:
             previous.comments.below.append(comment[0])  # it ends a block, as a field that is commented out does
         else:
             waiting.append(comment[0])
