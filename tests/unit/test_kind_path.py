@@ -10,7 +10,7 @@ RECORDER = '#!/bin/sh\necho "${0##*/} $*" >> "$CALLS"\n[ "$*" != "apply -f -" ] 
 
 
 def test_kind_gets_every_image_that_a_cluster_test_runs(tmp_path):
-    for tool in ("docker", "kind", "kubectl", "helm"):
+    for tool in ("cc", "docker", "kind", "kubectl", "helm"):
         (tmp_path / tool).write_text(RECORDER)
         (tmp_path / tool).chmod(0o755)
     variables = {"PATH": f"{tmp_path}:{os.defpath}", "CALLS": tmp_path / "calls", "TMPDIR": tmp_path}
