@@ -1,4 +1,4 @@
-"""Frees the locks of a job that a person knows to be dead, such as a job whose node is gone."""
+"""Cancels a job that a person knows to be dead, such as a job whose node is gone, so that its locks are freed."""
 
 import time
 from typing import TYPE_CHECKING

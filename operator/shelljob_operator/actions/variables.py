@@ -1,4 +1,4 @@
-"""Puts values that a person gave into a job's variables and arguments, so that Kubernetes does not expand them.
+"""Puts a person's values into a job's `env` and `args`, with `$` escaped so that Kubernetes expands no `$(NAME)`.
 
 This module stands apart from `trigger` so that `run --local` and `convert` can use it without loading asyncio.
 """

@@ -19,7 +19,7 @@ Shared by the kinds:
     stored_spec        reading a stored spec that is invalid or newer than the operator
     validation/        what a spec field accepts: durations, cron lines, file paths, sizes
 
-Free of pydantic, so that short commands start quickly:
+Free of pydantic, so that commands such as `shelljob cancel` start quickly:
 
     names              the keys of labels, annotations and finalizers, and the names of pods and jobs
     metadata_values    parsing the values of those labels and annotations, such as the options of run-now

@@ -1,7 +1,7 @@
 """Answers questions about a stored object's plain JSON, such as whether a job has finished, each in one place.
 
-The operator's watch listeners and the short commands cannot afford to build the pydantic models, so nothing here
-imports pydantic. The models call the same functions.
+The operator's watch listeners, and commands such as `shelljob cancel`, cannot afford the time to build the pydantic
+models, so nothing here imports pydantic. The models call the same functions.
 
 The inputs of a decision, such as `JobFacts`, are not here: they are defined beside each decision in `core`.
 """

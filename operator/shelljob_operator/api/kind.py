@@ -1,6 +1,6 @@
 """Describes a kind of Kubernetes object: its URL paths and, for a custom resource, what its CRD is generated from.
 
-Short commands build URL paths, so nothing here imports pydantic at run time.
+Commands such as `shelljob cancel` build URL paths and must start quickly, so nothing here imports pydantic at run time.
 """
 
 from typing import TYPE_CHECKING, NamedTuple

@@ -1,6 +1,6 @@
 """Converts durations and times between text and seconds, and names the type of plain JSON.
 
-Short commands use these functions, so nothing here imports pydantic.
+Commands such as `shelljob cancel` use these functions and must start quickly, so nothing here imports pydantic.
 """
 
 import re

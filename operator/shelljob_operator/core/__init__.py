@@ -12,5 +12,5 @@ Only `job.config_map_texts` and `revision` fetch anything: ConfigMaps, through a
 - `blackouts`: when a blackout opens and ends.
 - `revision`: which fields of a task's template make a new revision.
 - `notices`: which Kubernetes Events a job gets, and their wording.
-- `repeated_signals`: when a second Ctrl-C counts as a request to kill.
+- `repeated_signals`: when a repeated Ctrl-C or SIGTERM counts as a request to kill the script.
 """

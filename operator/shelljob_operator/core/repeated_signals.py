@@ -1,4 +1,7 @@
-"""Tells a second Ctrl-C, which kills the script, from a duplicate of the first signal.
+"""Decides whether a signal to the `shelljob` command is a new request to stop, or a duplicate to be ignored.
+
+The first signal is a request, which cancels the job. After that, only a repeat of a signal that was already received is
+a request, which kills the script. So Ctrl-C twice makes two requests, but SIGINT followed by SIGTERM makes one.
 
 The command line and the local driver both need this, so it has a file of its own in a layer below them.
 """

@@ -1,4 +1,4 @@
-"""Keeps track of which URL has which alert event, across the deliveries of an alert.
+"""Keeps track of which alert events have reached which URLs, across the deliveries of an alert.
 
 The operator stores a delivery's receipts in each event's `reached`, and hands them to the next delivery. A receipt has
 one of three forms, in which URL is the hash of a URL:
@@ -17,7 +17,7 @@ from ..api.values import Json
 
 
 class Receipts:
-    """The receipts for one delivery's events, which are named by their positions. Threads may share it."""
+    """The receipts for one delivery's events, each event being named by its index. Threads may share it."""
 
     def __init__(self, events: Sequence[Json]) -> None:
         self._earlier = [frozenset(event.get("reached", ())) for event in events]

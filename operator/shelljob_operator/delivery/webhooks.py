@@ -1,4 +1,9 @@
-"""Lets a plain `https://` URL be a JSON webhook, and gives webhooks their query and the alert events as fields."""
+"""Adapts Apprise's generic webhooks for an alert's messages.
+
+A plain `http://` or `https://` URL becomes a webhook that is sent JSON. A webhook keeps the query parameters of its
+URL, which Apprise would drop. A JSON webhook also gets the alert events as fields, unless its URL chooses its own
+fields.
+"""
 
 import re
 from urllib.parse import unquote

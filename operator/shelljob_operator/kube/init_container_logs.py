@@ -1,4 +1,4 @@
-"""Lets the last lines of a failed init container's log into the job's status, unless they could hold a secret.
+"""Decides whether a job's status may show the last log lines of a failed init container, which could hold a secret.
 
 No supervisor masks an init container's output. The operator cannot mask it either, as the operator reads no Secret.
 """

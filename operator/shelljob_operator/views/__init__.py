@@ -12,6 +12,6 @@ format its records. So what is shown is chosen here, and its layout and colours 
 - `objects`: the names and abbreviations that people type, such as `task/migrate`, and reading an object by name.
 - `watch`: keeps objects up to date for a command, and reconnects. The operator's own watches are in `daemon/runtime`.
 
-The short commands import these modules, so none of them imports pydantic as it loads. They import the client for
-type checking only, because the command line prepares the environment before aiohttp is loaded.
+Commands such as `shelljob describe` must start quickly, so none of these modules imports pydantic as it loads. They
+import the client for type checking only, because the command line prepares the environment before aiohttp is loaded.
 """

@@ -6,7 +6,7 @@
 - `spawn`: the child process itself: its session, its standard input, and the lookup of a job's `command`.
 - `shells`: the `#!` line, the default shell and its options, and the prelude, which a shell runs before the script.
 - `stop_traps`: the shell code in the prelude that makes an EXIT trap work on a stop. `stopping/shell_signals` chooses
-  the signals that set this code off.
+  the signals that make the shell run this code.
 - `failing_line`: the ERR trap in the prelude, and the search for the line that failed. `messages` words the result.
 - `script_analysis`: only reads a script's text, to tell which of these traps are needed and safe.
 - `script_text`: changes a script's text (byte order mark, CRLF), quotes shell words, and spots a script that runs `$0`.

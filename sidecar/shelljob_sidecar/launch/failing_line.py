@@ -63,7 +63,7 @@ class FailureTracer:
     def __init__(self, analysis: ScriptAnalysis) -> None:
         self._analysis = analysis
         self._notes = safe_files.in_memory(b"")
-        # The bash command that sets the ERR trap. It is empty if the script would notice the trap.
+        # The bash command that sets the ERR trap. It is empty if the trap could change what the script does.
         self.trap_command = ""
         if not analysis.would_notice_an_error_trap():
             self.trap_command = f"trap '{_ERR_TRAP.replace('NOTES', self._notes)}' ERR"

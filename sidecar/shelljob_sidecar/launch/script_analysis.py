@@ -1,4 +1,4 @@
-"""Reads a script's text before it runs, to tell which traps it needs and which traps it would notice.
+"""Reads a script's text to tell which traps the supervisor must add, and which would change what the script does.
 
 The answers come from regular expressions and not from a parser. Each errs on the side of leaving the script's behaviour
 unchanged.

@@ -1,4 +1,8 @@
-"""Repairs what an editor or a template did to a script's text, and has a few other helpers for shell text."""
+"""Repairs a script's text: removes a byte order mark, CR line ends, and blank lines before the `#!` line.
+
+The module also tells a script from a data file, quotes a shell word, strips a line's spacing for a comparison, and
+detects a script that starts its own file again through `$0`.
+"""
 
 import re
 

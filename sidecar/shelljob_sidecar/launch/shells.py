@@ -2,7 +2,11 @@
 
 The prelude makes a shell stop at the stop signal and run its EXIT trap, find the in-pod command after a login profile
 has reset PATH, and, if it is bash, note the line that failed. Bash reads the prelude through BASH_ENV, and other shells
-get it by `-c`. So the script's file stays as it was written, unless the script runs itself.
+get it by `-c`, so the prelude is not written into the script's file.
+
+There is one exception: a script that has no `#!` line and starts its own file again, as in `exec flock lock "$0"`. The
+shell that is started in that way would get no prelude, so set-up commands are put at the start of the first line of
+such a script.
 """
 
 import os
@@ -39,8 +43,9 @@ class Shells:
     def with_inline_prelude(self, text: bytes, analysis: ScriptAnalysis) -> bytes:
         """Returns the script with set-up commands put in front, if the script has no `#!` line and runs its own file.
 
-        The second run would otherwise get a bare /bin/sh, without -e, pipefail or the stop traps. The set-up goes on
-        the first line, so that every line keeps its number. Any other script is returned unchanged.
+        An example is `exec flock lock "$0"`. The file would then be run by a bare /bin/sh, without -e, pipefail or the
+        stop traps. The set-up goes on the first line, so that every line keeps its number. Any other script is returned
+        unchanged.
         """
         if text.startswith(b"#!") or not script_text.runs_itself(text):
             return text

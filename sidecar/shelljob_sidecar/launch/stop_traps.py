@@ -1,4 +1,4 @@
-"""Builds the traps that make a script's shell end properly on a stop, and names the signals that set them off.
+"""Builds the traps that make a script's shell end properly on a stop, and names the signals for those traps.
 
 Left to itself, bash runs its EXIT trap with `$?` = 0 when a signal ends it, and any shell goes on with the script after
 `trap cleanup EXIT TERM`. Only the shell knows which traps the script has set by the time of a stop. So it is given
@@ -10,7 +10,8 @@ two traps on otherwise unused signals, which look at the script's traps and then
 
 `stopping/shell_signals` chooses which to send. The traps' shell variables begin with `_sj_`.
 
-Bash gets no trap on the stop signal itself: with such a trap, it would run a command whose `$(...)` was cut short.
+The supervisor gives bash no trap on the stop signal itself, as bash would then finish its current command first. If the
+signal killed `oldest` in `rm -r "data/$(oldest)"`, bash would take the empty output as the value and run `rm -r data/`.
 """
 
 import signal

@@ -16,7 +16,7 @@ _PRIVATE_PREFIXES = (layout.PACKED_PLAN_PREFIX, layout.SECRET_PREFIX)  # variabl
 
 
 class Workspace:
-    """What a pod's scripts work in: the job's settings, their environment, and the files shared with the supervisor."""
+    """The job's settings, the environment variables of its scripts, and the files they share with the supervisor."""
 
     def __init__(self, inbox: str, state: str, bin_dir: str, command: list[str]) -> None:
         """Unpacks the job's settings and scripts from the environment, and creates the first files of the state folder.

@@ -57,6 +57,7 @@ class Stream:
 
     def is_drained(self) -> bool:
         """Returns whether all output so far has been passed on, or the copying has ended."""
+        # A poll with a timeout of 0 ms says, without waiting, whether the pipe has unread output.
         return self._has_ended or not (_poller(self._source, select.POLLIN)(0) or self._is_copying)
 
     def enlarge_target(self) -> None:
@@ -111,6 +112,7 @@ class Stream:
         stdout = self._stdout
         if not stdout:
             return self._chunk_count
+        # The poll has a timeout of 0 ms, so it does not wait.
         has_unread_chunk = bool(not stdout._has_ended and _poller(stdout._source, select.POLLIN)(0))
         return stdout._chunk_count + has_unread_chunk
 
@@ -120,7 +122,7 @@ class Stream:
             try:
                 data = data[os.write(self._target, data) :]
             except BlockingIOError:  # whoever gave us the file made it non-blocking
-                _poller(self._target, select.POLLOUT)(None)
+                _poller(self._target, select.POLLOUT)(None)  # waits, with no timeout, until the target has room
 
 
 class Relay:

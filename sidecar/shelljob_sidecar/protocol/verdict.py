@@ -1,4 +1,4 @@
-"""The reasons why an attempt ends, and the rules for what follows: success, a retry or failure.
+"""The reasons why an attempt ends, and the rules for what follows: success, a retry, failure or a wait to be resumed.
 
 The supervisor and the operator both use these rules, so they cannot disagree.
 """

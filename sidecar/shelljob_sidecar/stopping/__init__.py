@@ -1,7 +1,8 @@
 """How a script is stopped: noticing an interrupt, signalling each process at the right time, and killing the rest.
 
-An interrupt is a reason to stop a script early, such as a cancel or a timeout. A stop is the work of ending the
-script's processes, which is also needed when a script has ended by itself and left some running.
+An interrupt is a request to stop a script early, with its cause, such as a cancel or a timeout. A stop is the work of
+ending the processes of a script or hook. A stop is also needed with no interrupt, as when a script has ended by itself
+and left processes running, or a hook has timed out.
 
 - `stop`: the steps of one stop: interrupt file, interrupt handler, grace period, kill script, SIGKILL. Start here.
 - `interrupt_monitor`: notices an interrupt, in the operator's control, a signal or a missing heartbeat.
@@ -22,7 +23,7 @@ Which processes get their signal later:
 Pipes:
 
 - `pipe_graph`: only observes which processes are joined by pipes.
-- `pipe_keeper`: holds pipes open, against SIGPIPE, a false end of input, and a half-written `$(...)`.
+- `pipe_keeper`: holds pipes open, so that no writer dies of SIGPIPE and no reader takes partial data for the whole.
 
 Only `stop` and `interrupt_monitor` are imported at the supervisor's start, because the rest needs psutil.
 """

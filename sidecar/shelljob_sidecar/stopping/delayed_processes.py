@@ -1,7 +1,7 @@
 """Finds two kinds of process whose stop signal is delayed, because other processes need them to end cleanly.
 
-These are helpers (programs marked `Last`, such as a tunnel) and the workers of process pools. `log_readers` finds the
-third kind.
+These are helpers (programs marked `Last`, such as a tunnel) and the workers of process pools. The signal is also
+delayed for the readers of the script's log, which `log_readers` finds.
 """
 
 from contextlib import suppress

@@ -1,4 +1,7 @@
-"""Watches for the reasons to stop a script: an instruction from the operator, a stop signal, or no heartbeat."""
+"""Watches for requests to stop a script: an instruction from the operator, or a signal to the supervisor.
+
+If the job sets `interrupt.operatorTimeout`, going that long without the operator's heartbeat counts as a request too.
+"""
 
 import math
 import os

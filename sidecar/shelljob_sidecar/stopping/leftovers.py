@@ -1,4 +1,7 @@
-"""Finds which of the processes that a script has left behind, its leftovers, are still working on its output."""
+"""Finds the processes that an ended script has left running and that are still working on its output.
+
+An example is the gzip of `exec > >(gzip > log.gz)`, which needs time to finish after the script has exited.
+"""
 
 import os
 import select

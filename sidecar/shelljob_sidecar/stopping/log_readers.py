@@ -1,7 +1,8 @@
-"""Finds the processes that carry the script's log, and so must outlive its clean-up.
+"""Finds the processes that pass the script's log on, and so must keep running while the script cleans up.
 
-A pipe is a log if it is a shell's standard error, or if a shell has redirected its standard output to it for good. Any
-other pipe may carry data, and a reader that was left running would take the writer's death for the end of the data.
+A pipe counts as a log if it is a shell's standard error, or if a shell has redirected its own standard output to it, as
+in `exec > >(ts)`. Any other pipe may carry data, as in `pg_dump | gzip`. If that reader were left running, it would
+take the writer's death for the end of the data.
 """
 
 import os

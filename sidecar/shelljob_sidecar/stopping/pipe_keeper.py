@@ -1,7 +1,9 @@
 """Holds ends of the script's pipes open during a stop, so that one process's death does not mislead another.
 
-A reading end keeps a clean-up from dying of SIGPIPE when it prints. A writing end keeps a reader from taking the death
-of the writer for the end of the data, or a shell from taking half of a `$(...)` for the whole.
+A held reading end keeps a clean-up from dying of SIGPIPE when it prints. A held writing end keeps a reader from taking
+the death of the writer for the end of the data: in `pg_dump | gzip`, gzip would turn half a dump into a valid file. A
+writing end also lets the supervisor append `<interrupted>` to the value of a `$(...)` whose command was stopped, so
+that the shell does not use a partial value as if it were whole.
 """
 
 import math
@@ -21,7 +23,7 @@ from .pipe_graph import PipeGraph
 # The most pipes held of each kind, so that the supervisor keeps descriptors for its own work.
 _MAX_HELD = os.sysconf("SC_OPEN_MAX") // 4
 _PIPE_BYTES = 65536
-_CUT_MARK = b"<interrupted>"  # appended to the value of a `$(...)` that the stop has cut short
+_CUT_MARK = b"<interrupted>"  # appended to the value of a `$(...)` whose command the stop has interrupted
 
 
 class PipeKeeper:
@@ -77,7 +79,7 @@ class PipeKeeper:
                 self._hold_input(consumers[0], math.inf if hold_for_ever else seconds)
 
     def hold_substitutions(self, graph: PipeGraph, signals: dict[psutil.Process, int]) -> None:
-        """Opens a writing end of the pipe of each `$(...)` that is being cut short, so that `tend` can mark the value.
+        """Opens a writing end of the pipe of each `$(...)` that the stop interrupts, so `tend` can mark the value.
 
         The mark is the text `<interrupted>`. If the shell goes on to use the value in a path, that path names nothing.
         """

@@ -29,7 +29,7 @@ def signals_for(
     if not traps.is_bash:
         return [EARLY_SIGNAL, number] if follows_early_signal(number) else [DEFERRED_SIGNAL]
     if not follows_early_signal(number):
-        # A deferred trap would come too late to keep bash from running a command with a cut `$(...)`.
+        # If the stop kills `oldest` in `rm -r "data/$(oldest)"`, a deferred trap would run only after `rm -r data/`.
         if graph.substitution_pipe(shell) and not traps.script_traps_signal:
             return [FATAL_SIGNAL, EARLY_SIGNAL]
         return [DEFERRED_SIGNAL]

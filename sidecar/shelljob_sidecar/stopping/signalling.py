@@ -1,6 +1,6 @@
 """Decides which processes get the stop signal and when, and sends it.
 
-Most processes get it at once. Three kinds get it later, because the others need them in order to end cleanly:
+Most processes get the signal at once. Three kinds get it later, because other processes need them to end cleanly:
 
 - log carriers (the readers of the script's log, and each `tee`), shortly after all else has ended;
 - helpers (programs marked `Last`, such as a tunnel), when the clean-up is over;

@@ -1,4 +1,9 @@
-"""Runs one stop of a script or hook: the stop signal for each process, the grace period, and then SIGKILL."""
+"""Runs one stop of a script or hook: the stop signal for each process, the grace period, and then SIGKILL.
+
+A stop for an interrupt, such as a cancel, first writes the interrupt file (`$SHELLJOB_INTERRUPT_FILE`), from which the
+script can read why it is being stopped. Other stops, such as that of the processes that a script has left behind, write
+no such file.
+"""
 
 import time
 
@@ -55,10 +60,11 @@ class Stop:
         )
 
     def run_without_interrupt(self) -> None:
-        """Stops any processes that are left, without an interrupt file or the interrupt handler.
+        """Stops any processes that are still running, when the reason is not a request such as a cancel.
 
         This is needed in three cases: a script or hook has ended and left processes behind, a hook has timed out, or a
-        script has signalled its supervisor.
+        script has signalled its supervisor. The file that tells a script why it is being stopped is not written, and
+        the job's interrupt handler is not started.
         """
         if not self._monitor.is_childless:
             self._run()
@@ -74,7 +80,7 @@ class Stop:
         return self._start_monotonic + max(self._monitor.grace, self._minimum_grace)
 
     def _run(self) -> None:
-        """Signals the processes as they fall due, until all have ended or the grace period is over; kills the rest."""
+        """Signals each process at its time, waits until all have ended or the grace period is over; kills the rest."""
         # Imported late because psutil takes a third of the start-up time, and a short script never needs it.
         from .signalling import Signaller
 

@@ -235,7 +235,7 @@ def waits_for_children(process: psutil.Process) -> bool:
 
     Where the kernel does not say which function a process sleeps in, any sleeping shell is taken to be waiting.
     """
-    kernel_function = "0"
+    kernel_function = "0"  # what wchan holds if the process is running, or if the kernel hides the function's name
     with suppress(OSError), open(f"/proc/{process.pid}/wchan", encoding="utf-8") as file:
         kernel_function = file.read()
     if kernel_function == "0":

@@ -1,4 +1,7 @@
-"""Converts all the given documents, and prints either every result or every problem that stands in the way."""
+"""Converts the Jobs and CronJobs among the given documents, and prints the results with the other documents.
+
+If any Job or CronJob cannot be converted, only the problems are printed, and no result.
+"""
 
 import json
 from collections import defaultdict

@@ -15,7 +15,7 @@ _ENTRYPOINT_OPTION = re.compile(r"(?:((?:[-a-z0-9]+/)?[a-z0-9][-a-z0-9.]*)=)?(.*
 
 
 class CannotConvert(Exception):
-    """A refusal after which the rest of a Job or CronJob cannot be checked. The message says what to do."""
+    """The error for a Job or CronJob that can be neither converted nor checked further. It says what to do."""
 
 
 @dataclass(frozen=True)

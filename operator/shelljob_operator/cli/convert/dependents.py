@@ -1,4 +1,7 @@
-"""Finds what depends on a Job or CronJob that a conversion replaces: waiters, Roles, patches and Prometheus rules."""
+"""Finds what will stop working once a conversion has replaced a Job or CronJob.
+
+These are commands that name it, such as `kubectl wait job/migrate`, and Roles, patches and Prometheus rules.
+"""
 
 import re
 from collections.abc import Iterator

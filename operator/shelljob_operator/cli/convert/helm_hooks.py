@@ -1,4 +1,4 @@
-"""Wraps a converted Helm hook in a Job that runs `shelljob run`.
+"""Wraps a converted Helm hook in a Kubernetes Job, called the runner, whose pod runs `shelljob run`.
 
 Helm waits for a hook that is a Job, but not for a custom resource, so the hook has to stay a Job.
 """
@@ -45,11 +45,11 @@ _RULES_BY_KIND = {
 
 
 class InnerManifest(dict[str, Any]):
-    """The manifest that the runner applies. It is written as YAML text, inside the hook's ConfigMap."""
+    """The manifest that a Helm hook's Job passes to `shelljob run`. It is written as YAML text in a ConfigMap."""
 
 
 def refuse_without_image(conversion: Conversion) -> None:
-    """Refuses a Helm hook if the user has not given the image for its runner."""
+    """Refuses a Helm hook if the user has not given the image for the Job that is to run `shelljob run`."""
     if not conversion.choices.operator_image:
         conversion.refuse(
             "it is a Helm hook, which becomes a Job that runs `shelljob run`. Pass --operator-image with the image of "

@@ -1,4 +1,4 @@
-"""Converts the metadata of a Job or CronJob, without the marks that controllers and deploy tools have put on it."""
+"""Converts a Job's or CronJob's metadata, without the entries that controllers and deploy tools have added."""
 
 import re
 

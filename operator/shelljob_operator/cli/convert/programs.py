@@ -1,4 +1,7 @@
-"""Converts what a container runs into a ShellJob's `script` where that means the same, or else its `command`."""
+"""Converts a container's command into a ShellJob's `script` or `command`.
+
+A command such as `sh -c TEXT` becomes a `script` if TEXT would behave the same in a file. Any other stays a `command`.
+"""
 
 import re
 import shlex

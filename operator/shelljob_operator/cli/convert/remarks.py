@@ -1,4 +1,4 @@
-"""Collects the notes or the refusals for many objects, and words them as one line for each text."""
+"""Collects the notes or the refusals of `convert`, and gives each distinct text one line that names its objects."""
 
 from collections import defaultdict
 

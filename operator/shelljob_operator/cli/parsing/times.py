@@ -31,6 +31,8 @@ def parse_relative_time(start: float, option: str, text: str, direction: int = 1
     if clock := re.fullmatch(r"([01]?\d|2[0-3]):([0-5]\d)", text.strip()):
         local_start = datetime.fromtimestamp(start, UTC).astimezone().replace(tzinfo=None)
         time = local_start.replace(hour=int(clock[1]), minute=int(clock[2]), second=0, microsecond=0)
+        # That time on the day of `start` will do if it lies on the wanted side of `start`: after it when counting
+        # forwards, and not after it when counting backwards. Otherwise the next or the previous day is meant.
         is_on_same_day = (time > local_start) == (direction > 0)
         return (time if is_on_same_day else time + timedelta(days=direction)).timestamp()
     with suppress(CommandError):

@@ -1,6 +1,7 @@
-"""Gets the result of a task that `shelljob run` has applied, and has the task run again if it had failed before.
+"""Follows a task that `shelljob run` has applied, until the task's current revision has a result.
 
-A task's revision is a hash of its work, and the task runs once for each revision.
+A revision is a hash of the task's work. A revision that has already succeeded is not run again, and a revision that had
+failed before this command is tried again.
 """
 
 from ...actions.trigger import request_run

@@ -1,4 +1,9 @@
-"""Handles Ctrl-C and SIGTERM in a command that follows jobs: the first cancels the jobs, and the second kills them."""
+"""Turns Ctrl-C (SIGINT) and SIGTERM into a cancel of the jobs that a command is following.
+
+The first signal of either kind cancels the jobs with their grace period. A repeat of a signal that was already received
+kills the jobs at once. So Ctrl-C twice kills, but SIGINT followed by SIGTERM, which CI runners send for a single
+cancel, does not. A repeat that comes within milliseconds is ignored (see `core.repeated_signals`).
+"""
 
 import asyncio
 import signal
@@ -23,7 +28,7 @@ class Interrupts:
     """
 
     def __init__(self, session: Session) -> None:
-        self.count = 0  # the interrupts so far
+        self.count = 0  # the signals so far that counted as separate requests to stop
         self._session = session
         self._keypresses = StopSignalFilter()
         self._loop = asyncio.get_running_loop()
@@ -47,9 +52,9 @@ class Interrupts:
         self._start_cancelling()
 
     def interrupt(self) -> None:
-        """Counts a Ctrl-C and cancels the jobs: gracefully the first time, and by force the second time.
+        """Counts a request to stop, and cancels the jobs: gracefully for the first request, by force for the second.
 
-        After the second interrupt the signals get their default action back, so that a third ends the command.
+        After the second request the signals get their default action back, so that one more signal ends the command.
         """
         self.count += 1
         if self.count == 1:

@@ -1,4 +1,8 @@
-"""Keeps an alert's messages few and short: holds back repeats for `minInterval`, and only counts surplus events."""
+"""Keeps an alert's messages few and short.
+
+A repeat of an event is held back until `minInterval` has passed. Events past the first `MOST_EVENTS` are not kept in
+full, but are replaced by a count for each type of event.
+"""
 
 from collections import Counter
 from collections.abc import Iterable

@@ -1,6 +1,7 @@
-"""A job's deadlines: the times at which its pod is stopped, sent a heartbeat or deleted, and the job is late.
+"""Computes when a job's pod is to be stopped, sent a heartbeat or deleted, and when the job counts as late.
 
-These functions only compute times and controls, and change no status.
+`control_for` also builds the control: the annotation that carries a stop request or a heartbeat to the pod. Nothing
+here changes a status.
 """
 
 from shelljob_sidecar.protocol.plan_and_control import Control

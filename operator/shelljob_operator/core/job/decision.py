@@ -18,7 +18,7 @@ class JobFacts:
 
     # The ConfigMaps that the job names. They are read only until their texts have been copied into the status.
     config_maps: ConfigMaps = field(default_factory=dict)
-    # Why the API server has just refused the job's pod, or the pod of a job that is ahead of it in a quota's queue.
+    # Why the API server has just refused the job's pod, or why a quota last refused a pod with the same resources.
     refusal: StartProblem | None = None
     # The state of each pending dependency, by its key.
     dependencies: Mapping[str, DependencyState] = field(default_factory=dict)

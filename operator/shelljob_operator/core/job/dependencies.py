@@ -1,4 +1,8 @@
-"""The rules of `spec.after`: recording the results of the jobs and tasks that a job depends on, and judging them."""
+"""The rules of `spec.after`: recording the results of the jobs and tasks that a job depends on, and judging them.
+
+The general search for objects that wait for each other in a circle, `cycle_through`, is here too. The controllers use
+it for jobs, tasks and schedules alike.
+"""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple

@@ -1,4 +1,7 @@
-"""Sets a job's final result, and runs the end hook in a finishing pod if the last attempt's pod did not run it."""
+"""Sets a job's final result, and has its end hook run in an extra pod if the last attempt's pod did not run it.
+
+That extra pod is called a finishing pod.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple

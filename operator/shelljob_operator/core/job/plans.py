@@ -27,6 +27,7 @@ def start_hook_result(job: ShellJob, status: JobStatus) -> HookResult:
         return HookResult.ABSENT
     # A task's manual run counts as the run of its revision, so it must do all of the work, the start hook included.
     is_extra_run = job.trigger == "Manual" and names.TASK_LABEL not in job.metadata.labels
+    # Run type 1, the default, means "process". Any other type, such as 2 for "clone", skips the start hook.
     applies = job.spec.run_type == 1 and (not is_extra_run or job.spec.hooks.start_on_manual)
     return HookResult.NOT_RUN if applies else HookResult.SKIPPED
 

@@ -197,6 +197,7 @@ def _step_given_up(context: JobContext) -> DisplayStatus:
 def _step_running(context: JobContext) -> DisplayStatus | None:
     """Handles a running job: sends heartbeats, and gives the pod up if its supervisor fails to enforce `timeout`."""
     context.sync_with_pod()
+    # A pod that was given up as unable to start may have started after all. Its end must not be blamed on that problem.
     context.record.given_up = None
     deadline = deadlines.supervisor_deadline(context.job, context.status, context.pod)
     if context.has_passed(deadline) and not context.is_node_silent(context.pod):

@@ -1,4 +1,8 @@
-"""Implements `spec.runAfter`: a follower makes one run for each finished job of the schedule that it follows."""
+"""Implements `spec.runAfter`, by which one schedule (the follower) runs after the jobs of another schedule.
+
+The follower makes one run for each job that finishes with the result that `runAfter.result` asks for, unless the
+follower is suspended, disabled or invalid, or has too many runs waiting.
+"""
 
 from collections.abc import Mapping
 

@@ -1,4 +1,4 @@
-"""Queues a reconcile of alerts that have new events, and keeps a finished job until its events are stored.
+"""Queues a reconcile of alerts that have new events, and keeps a finished job until the alerts have stored its events.
 
 The listeners here only note what has changed. Work that grows with a namespace's alerts or jobs is done from the work
 queue, so that a busy namespace does not delay the others.

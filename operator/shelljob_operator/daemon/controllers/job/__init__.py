@@ -8,7 +8,7 @@ Start with `controller` and `reconcile`.
 - `pods`: finds and creates a job's pods, reads their Events, and removes their finalizer.
 - `dependencies`: looks up the jobs and tasks in `spec.after`. `core.job.dependencies` judges their results.
 - `locks`: keeps the table of each lock's holders and waiters current. Who acquires a lock next is in `core.locks`.
-- `quotas`: queues the jobs whose pods do not fit a ResourceQuota.
+- `quotas`: makes the jobs whose pods do not fit a ResourceQuota wait in order of age.
 - `lock_takeover`: makes it safe to grant locks after a change of leader.
 - `settled`: the label by which a finished job leaves the operator's memory.
 """

@@ -1,7 +1,8 @@
-"""Queues the jobs whose pods do not fit a ResourceQuota.
+"""Makes the jobs whose pods do not fit a ResourceQuota wait in order of age.
 
-Jobs that ask for the same resources share a queue, and only the oldest tries to create its pod, so that a full quota
-costs few requests however many jobs wait.
+A namespace has one queue for each demand, which is the resources and the priority class that a pod asks for. These
+queues are not tied to any one ResourceQuota, and are not the work queue. Only the oldest job of each queue tries to
+create its pod, so that a full quota costs few requests however many jobs wait.
 """
 
 import json
@@ -18,7 +19,7 @@ _RETRY_SECONDS = 1  # multiplied by the number of queues in the namespace, which
 
 
 class _Place(NamedTuple):
-    """A job's place in a quota's queue, which sorts the oldest job first."""
+    """A job's place among the waiting jobs that ask for the same resources. The oldest job sorts first."""
 
     creation_time: float
     job_name: str
@@ -49,7 +50,10 @@ def _place_of(job: ShellJob) -> _Place:
 
 
 class JobQuotas:
-    """The tracker of the jobs that wait for room in a ResourceQuota, which lets only each queue's first job try."""
+    """The tracker of the jobs that wait for room in a ResourceQuota.
+
+    Among the jobs of a namespace that ask for the same resources, only the oldest may try to create its pod.
+    """
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -69,14 +73,21 @@ class JobQuotas:
         return queue.refusal
 
     def record_refusal(self, job: ShellJob, refusal: StartProblem) -> None:
-        """Records that a quota has refused the job's pod, puts the job in its queue, and delays that queue's retry."""
+        """Records that a quota has refused the job's pod, and makes the job wait.
+
+        The job joins the queue of the jobs that ask for the same resources, and that queue's next try is delayed.
+        """
         queues = self._queues.setdefault(job.metadata.namespace, {})
         queue = queues.setdefault(_demand_of(job), _QuotaQueue(refusal))
         queue.refusal, queue.retry_time = refusal, self._context.clock() + _RETRY_SECONDS * len(queues)
         self.join_queue(job)
 
     def join_queue(self, job: ShellJob) -> float | None:
-        """Puts the job in its quota's queue, and returns the time of its next try, or None if another job is ahead."""
+        """Adds the job to the queue of the jobs that ask for the same resources and wait for room in a quota.
+
+        Returns the time at which the job may try to create its pod, or None if an older job is ahead. If there is no
+        such queue, the job joins none and may try now.
+        """
         name, place = (job.metadata.namespace, job.metadata.name), _place_of(job)
         if not (queue := self._queue_of(job)):
             return self._context.clock()
@@ -86,7 +97,10 @@ class JobQuotas:
         return queue.retry_time if queue.places[0] == place else None
 
     def leave(self, name: NamespacedName) -> None:
-        """Takes the job out of any quota's queue, and has the next job reconciled if this job was first."""
+        """Ends the job's wait for room in a quota, if the job is waiting.
+
+        If it was the oldest of the waiting jobs that ask for the same resources, the next oldest is reconciled.
+        """
         if name not in self._waiting:
             return
         namespace, _ = name

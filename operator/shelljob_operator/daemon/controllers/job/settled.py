@@ -1,4 +1,4 @@
-"""The settled label, by which a finished job leaves the operator's cache and so costs no memory.
+"""The settled label, which the operator puts on a finished job to drop the job from its cache and so save memory.
 
 The label's value holds all that the operator still needs to know, and only the metadata of such jobs is watched.
 """
