@@ -103,7 +103,7 @@ def install_afresh(commit):
     with tempfile.TemporaryDirectory() as folder:
         command("bash", "-c", 'set -o pipefail; git archive "$0" | tar -x -C "$1"', commit, folder)
         if not KIND:  # the cluster that runs is this checkout's
-            for tool in ("cluster", "images"):
+            for tool in ("cluster", "images", "pause.c", "second-node"):
                 shutil.copy(ROOT / "hack" / tool, Path(folder, "hack"))
         command(Path(folder, "hack/deploy"), timeout=900)
 
