@@ -22,15 +22,19 @@ MOST_EVENTS = 20  # how many alert events one message describes; any more are on
 
 
 def receipt_word(receipt: str, positions: Collection[int], event_count: int) -> str:
-    """Returns the word that asks the operator to add `receipt` to `reached` in the events at these positions.
+    """Returns the word by which a delivery job's output tells the operator which alert events have reached a URL.
 
-    A receipt, such as the hash of a URL, stands alone if it is for all events. Otherwise a colon and a hexadecimal bit
-    mask follow, since a job's outputs have little room.
+    The operator adds `receipt`, such as the hash of the URL, to `reached` in the events at these positions. The word is
+    the receipt alone if it is for all events. Otherwise a colon and a hexadecimal bit mask follow, since a job's
+    outputs have little room.
     """
     return receipt if len(positions) == event_count else f"{receipt}:{sum(1 << position for position in positions):x}"
 
 
 def receipts_for(position: int, output: str) -> set[str]:
-    """Returns the receipts that a delivery's `REACHED_OUTPUT` holds for the event at this position in its file."""
+    """Reads a delivery job's `REACHED_OUTPUT`, and returns what it records of one event, such as the URLs reached.
+
+    `position` is the event's index in the delivery's file of events.
+    """
     words = re.findall(r"([^\s:]+)(?::([0-9a-f]+))?", output)
     return {receipt for receipt, mask in words if not mask or int(mask, 16) >> position & 1}

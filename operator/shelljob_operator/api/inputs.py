@@ -19,7 +19,7 @@ _LONGEST_ANNOTATION = 64 * 1024
 
 
 def from_outputs(kept: Mapping[str, str] | None, lost: Iterable[str] | None) -> Inputs:
-    """Returns the inputs that a job hands on: the outputs that it `kept`, and None for each name that it `lost`."""
+    """Returns a job's outputs as inputs for a later job: the values in `kept`, and None for each name in `lost`."""
     return {**dict.fromkeys(lost or ()), **(kept or {})}
 
 

@@ -148,7 +148,8 @@ class ShellJob:
     def is_abandoned(self) -> bool:
         """Returns whether the job is being deleted without the operator's finalizer, so that it will get no result.
 
-        That happens to a job that was orphaned from its pod, or that never started.
+        That happens to a job that was deleted with `--cascade=orphan`, which leaves its pod running, or that never
+        started.
         """
         return self.metadata.is_deleting and names.JOB_FINALIZER not in self.metadata.finalizers
 

@@ -58,6 +58,7 @@ SUCCEEDED_ANNOTATION = f"{GROUP}/succeeded"  # a task's succeeded revision, for 
 JOB_FINALIZER = f"{GROUP}/stop"  # keeps a deleted job until its script has stopped and its end hook has run
 POD_FINALIZER = f"{GROUP}/result"  # keeps a pod until its result is in the job's status
 
+# A valid name of a Kubernetes object, such as `nightly-backup.v2`.
 OBJECT_NAME = re.compile(r"^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$")
 _LABEL_LENGTH = 63  # Kubernetes' limit for a label value and a host name
 

@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 # The pattern is kept short because its length counts against CEL's cost budget, once for each duration field.
 _AMOUNT = r"\d{1,8}(\.\d+)?"
+# A duration: a bare number of seconds, or numbers with units, such as `1h30m`.
 DURATION_PATTERN = rf"^({_AMOUNT}|({_AMOUNT}(ms|[smhd]))+)$"
 DURATION_HINT = "such as 90s, 1h30m, 500ms or 7d, or a whole number of seconds"
 LONGEST_DURATION_TEXT = 80  # in characters

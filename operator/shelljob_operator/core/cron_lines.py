@@ -22,9 +22,13 @@ from ..api.validation.cron import (
     CronField,
 )
 
+# One item of a cron field: a star, a value or a range, with an optional step, such as `MON-FRI` or `*/15`.
 _ITEM = re.compile(r"(\*|(?P<start>\w+)(-(?P<end>\w+))?)(/0*(?P<step>[1-9]\d*))?", re.ASCII)
+# An item that selects every value: `*` or `*/1`.
 _STAR = re.compile(r"\*(/0*1)?")
+# The last day of the month, `L`, or its last workday, `LW`. A step may follow.
 _LAST_DAY = re.compile(r"(LW?)(/0*[1-9][0-9]*)?")
+# The last or the nth such weekday of a month, such as `5L` or `FRI#2`.
 _NTH_WEEKDAY = re.compile(r"(\w+?)(L|#0*([1-5]))", re.ASCII)
 _LAST = -1  # in place of n, for the last such weekday of a month
 _FRIDAY = 4  # as `date.weekday` counts

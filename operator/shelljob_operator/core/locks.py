@@ -13,7 +13,7 @@ _PLACE_STEP_SECONDS = 0.001  # a place is a stored time, and stored times have m
 
 
 class Claimant(NamedTuple):
-    """A job that holds locks or waits in their queues. While its grant is being stored, it does both."""
+    """A job that holds locks or waits for them. It counts as both while the write that grants them is under way."""
 
     job: str  # the job's name, or `pod/NAME` for a pod that holds the locks in place of its job
     limits: dict[str, int]  # by the lock's name: the most holders that this job allows the lock
@@ -22,7 +22,7 @@ class Claimant(NamedTuple):
 
     @classmethod
     def of(cls, body: Json) -> Self | None:
-        """Returns the claimant that a job's body describes, or None if the job neither holds nor awaits a lock."""
+        """Returns the locks that a job holds or waits for, read from its JSON, or None if it does neither."""
         status = body.get("status", {})
         held, since = status.get("locks"), status.get("inLineSince")
         if not (held or since):

@@ -27,9 +27,10 @@ _FALLBACK_SECONDS = 7 * 24 * 3600
 
 @dataclass
 class PodMaker:
-    """The creator of jobs' pods, which remembers where image volumes have failed and uses an init container there.
+    """Creates jobs' pods, and chooses whether an image volume or an init container brings in the supervisor.
 
-    A failure counts only for its own namespace, so that no tenant's pod changes how another tenant's pods are built.
+    Where an image volume has failed, an init container is used. A failure counts only for its own namespace, so that no
+    tenant's pod changes how another tenant's pods are built.
     """
 
     client: Client

@@ -17,7 +17,7 @@ logging.getLogger("apprise").setLevel(logging.DEBUG)
 
 
 def from_log(log: Sequence[NotifyLogEntry]) -> Failure:
-    """Returns why the message whose sending left this log was not sent."""
+    """Reads Apprise's log of a failed send, and returns the cause as a phrase, such as "could not be reached"."""
     # The other entries quote the message and the service's answer, which could contain any of the words below.
     warnings = " ".join(entry.message for entry in log if entry.level in ("WARNING", "ERROR"))
     exceptions = " ".join(entry.message for entry in log if entry.message.startswith("Socket Exception"))
@@ -26,9 +26,9 @@ def from_log(log: Sequence[NotifyLogEntry]) -> Failure:
         return "has a TLS certificate that is from an unknown CA, has expired or is for another host"
     if "Read timed out" in exceptions or (has_begun_a_mail and "timed out" in exceptions):
         return NO_ANSWER
-    if status := re.search(r"error=([1-5][0-9][0-9])\b", warnings):
+    if status := re.search(r"error=([1-5][0-9][0-9])\b", warnings):  # such as `error=404`
         return f"answered with HTTP status {status[1]}"
-    if has_begun_a_mail and (status := re.search(r"\(([45][0-9][0-9]), b", exceptions)):
+    if has_begun_a_mail and (status := re.search(r"\(([45][0-9][0-9]), b", exceptions)):  # such as `(550, b'...')`
         return f"refused a mail with SMTP status {status[1]}"
     if "submitting email" in warnings:
         return "could not be reached, or refused the login or the mail"

@@ -46,9 +46,9 @@ def main() -> None:
 def send_to_all(receivers: list[Receiver], alert: Alert, seconds: float) -> list[str]:
     """Sends the alert's events to all receivers in parallel, and returns an error message for each that failed.
 
-    A receiver that has not finished after `seconds` is left behind, since the alert's next delivery waits for this one.
-    The receipts are written to the job's outputs as each receiver finishes. So if the job is stopped, those receivers
-    do not get the message a second time.
+    This does not wait longer than `seconds` for any receiver, since the alert's next delivery cannot start until this
+    delivery ends. As each receiver finishes, the job's outputs record which events it got. So if the job is stopped,
+    the finished receivers do not get the message a second time.
     """
     receipts = Receipts(alert.events)
     errors: dict[Receiver, str | None] = {}

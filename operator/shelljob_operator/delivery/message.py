@@ -31,9 +31,10 @@ def fenced(text: str) -> str:
 def compose(
     namespace: str, events: Sequence[Json], max_length: int, quote: Quote = indented, length: Callable[[str], int] = len
 ) -> Message:
-    """Returns the message that reports these alert events, with a `length` of at most `max_length` if that is possible.
+    """Returns the message that reports these alert events, shortened to `max_length` if that is possible.
 
-    To make it fit, log lines are dropped first, and then the later events are only counted.
+    `length` measures a text, and `quote` formats a job's log lines. To make the message fit, log lines are dropped
+    first, and then the later events are only counted.
     """
     title = _title(namespace, events)
     detailed = [event for event in events if "reason" in event]

@@ -37,7 +37,7 @@ _CLOSING_EVENTS = ("Recovered", "Succeeded")
 
 
 class Page(NamedTuple):
-    """One message to a paging service, which opens an incident or adds to it, or else closes it."""
+    """One message to a paging service such as PagerDuty. It opens an incident, adds to it, or closes it."""
 
     incident: str  # a hash
     positions: list[int]  # of the message's events among the delivery's events
@@ -45,15 +45,18 @@ class Page(NamedTuple):
 
 
 def is_pager(service: NotifyBase) -> bool:
-    """Returns whether the service keeps incidents that a later message can close."""
+    """Returns whether this is a paging service such as PagerDuty, whose incidents a later message can close."""
     return str(service.service_name) in _INCIDENT_SETTINGS
 
 
 def plan(alert_uid: str, events: Mapping[int, Json]) -> tuple[list[Page], list[int]]:
-    """Returns the pages for these events in the order of sending, and the positions of the events that need no page.
+    """Groups alert events into messages that open or close incidents at a paging service.
 
-    Each schedule or task has one incident, which is closed only if its latest event is good news. No recovery follows
-    the other events, so they share a new incident, and test messages share another.
+    Returns those messages in the order of sending, and the indexes of the events that need no message.
+
+    Each schedule or task has one incident. Its "Failed" and "Missed" events open the incident, and a later "Recovered"
+    or "Succeeded" event closes it. Test messages share a new incident. Any other success needs no message, and all
+    remaining events share another new incident, which no event closes.
     """
     by_parent: dict[str, list[int]] = {}
     tests, others, needless = [], [], []
@@ -78,14 +81,15 @@ def plan(alert_uid: str, events: Mapping[int, Json]) -> tuple[list[Page], list[i
 
 
 def _hash(*parts: str) -> str:
-    """Returns a hash of the parts that every paging service accepts as the key of an incident."""
+    """Returns a hash of the texts, in a form that every paging service accepts as the key of an incident."""
     return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:16]
 
 
 def addressed(service: NotifyBase, page: Page) -> AbstractContextManager[None]:
-    """Returns a context in which the service's messages open or close the page's incident.
+    """Returns a context manager that makes a paging service's messages open or close the incident of `page`.
 
-    A key that the URL sets becomes a prefix, or else one schedule's recovery would close the incident of all.
+    If the URL sets an incident key, that key is used only as a prefix. Otherwise all schedules would share one
+    incident, and the recovery of any schedule would close it.
     """
     setting = _INCIDENT_SETTINGS[str(service.service_name)]
     key = f"{getattr(service, setting) or 'shelljob'}-{page.incident}"

@@ -17,7 +17,11 @@ from ..api.values import Json
 
 
 class Receipts:
-    """The receipts for one delivery's events, each event being named by its index. Threads may share it."""
+    """Records which of a delivery's alert events have reached which URLs, so that a retry does not send them again.
+
+    Each such record is a short text, called a receipt. An event is identified by its position in the delivery's list of
+    events. Threads may share this object.
+    """
 
     def __init__(self, events: Sequence[Json]) -> None:
         self._earlier = [frozenset(event.get("reached", ())) for event in events]
@@ -25,25 +29,25 @@ class Receipts:
         self._lock = threading.Lock()
 
     def add(self, receipt: str, positions: Iterable[int]) -> None:
-        """Records a receipt for the events at these positions."""
+        """Adds a receipt, such as the ID of a URL that was reached, to the alert events at these positions."""
         with self._lock:
             for position in positions:
                 self._current[position] |= {receipt}
 
     def unsent(self, url_id: str) -> list[int]:
-        """Returns the positions of the events that the URL does not have."""
+        """Returns the positions of the alert events that have not yet reached this URL."""
         return [position for position, receipts in enumerate(self._current) if url_id not in receipts]
 
     def add_target(self, url_id: str, target: object, positions: Iterable[int]) -> None:
-        """Records that one of the URL's targets has the events at these positions."""
+        """Records that the events at these positions have reached one target of a URL, such as a mail address."""
         self.add(_target_receipt(url_id, target), positions)
 
     def has_target(self, url_id: str, target: object, positions: Iterable[int]) -> bool:
-        """Returns whether an earlier delivery brought all of these events to one of the URL's targets."""
+        """Returns whether an earlier delivery sent all of these events to this target, such as a mail address."""
         return all(_target_receipt(url_id, target) in self._earlier[position] for position in positions)
 
     def targets_with(self, url_id: str, positions: Sequence[int]) -> frozenset[str]:
-        """Returns the receipts of those of the URL's targets that have all of these events."""
+        """Returns an ID for each target of the URL, such as a mail address, that has received all of these events."""
         shared = frozenset.intersection(*(self._current[position] for position in positions)) if positions else ()
         return frozenset(receipt for receipt in shared if receipt.startswith(f"{url_id}-"))
 
@@ -52,14 +56,18 @@ class Receipts:
         return sum(receipt.startswith(f"{url_id}#") for receipt in self._earlier[position])
 
     def add_unanswered_try(self, url_id: str, most: int) -> None:
-        """Counts an unanswered try for each event that the URL does not have, up to `most` tries for an event."""
+        """Records that a send to the URL got no answer, for each event that has not yet reached the URL.
+
+        An event's count of unanswered tries stops at `most`.
+        """
         for position in self.unsent(url_id):
             self.add(f"{url_id}#{min(self.unanswered_tries(url_id, position) + 1, most)}", [position])
 
     def as_output(self, max_length: int) -> str:
-        """Returns the receipts that are news to the operator, as the text of a job's output.
+        """Returns the text of the job output that tells the operator what this delivery has sent, and to which URLs.
 
-        If they do not all fit, the receipts of whole URLs come first. The rest are earned again by the next delivery.
+        The text lists only the new receipts. If they do not all fit in `max_length`, receipts for whole URLs come
+        first. A send whose receipt is left out is repeated by the next delivery.
         """
         positions: dict[str, list[int]] = {}
         news = set()
@@ -76,5 +84,8 @@ class Receipts:
 
 
 def _target_receipt(url_id: str, target: object) -> str:
-    """Returns the receipt for one of a URL's targets, without revealing the target."""
+    """Returns the ID that is recorded when events reach one target of a URL, such as a mail address.
+
+    The ID holds only a hash of the target, so that it does not reveal the target.
+    """
     return f"{url_id}-{hashlib.sha256(f'{url_id}{target!r}'.encode()).hexdigest()[:6]}"

@@ -16,6 +16,7 @@ from .services import Alert
 
 # A service that does not answer may have taken the message all the same, so each further try may be another copy.
 _MOST_UNANSWERED_TRIES = 5
+# The password in a URL, such as "secret" in `mailto://me:secret@host` or in `?pass=secret`.
 _PASSWORD = re.compile(r"(?<=:)[^/@]*(?=@)|(?<=pass=)[^&]*|(?<=password=)[^&]*")
 
 
@@ -24,6 +25,7 @@ def urls_in(text: str) -> list[str]:
 
     Two URLs on one line are split, or else the credentials of the second would be sent to the first.
     """
+    # A `#` starts a comment if it has a blank on each side or two blanks before it, as in `URL # the on-call team`.
     lines = [
         re.split(r"\s#(?!\S)|\s\s#", line.strip())[0].strip()
         for line in text.removeprefix("\N{BYTE ORDER MARK}").splitlines()
@@ -34,7 +36,8 @@ def urls_in(text: str) -> list[str]:
 class Receiver:
     """One URL that an alert's messages are sent to.
 
-    Its `id` is a hash by which later deliveries know that it was reached, and its `name` is for error messages.
+    `id` is a hash of the URL, under which deliveries record the events that have reached it. `name` identifies the URL
+    in error messages.
     """
 
     def __init__(self, number: int, url: str, earlier: Sequence[str] = ()) -> None:
@@ -47,7 +50,10 @@ class Receiver:
         self.answer_seconds = self._service.socket_read_timeout if self._service else 0
 
     def send(self, alert: Alert, receipts: Receipts) -> str | None:
-        """Sends the events that this receiver has not had yet, and adds to `receipts`. Returns an error, or None."""
+        """Sends the alert events that have not yet reached this URL, and returns an error message or None.
+
+        The events that arrive are recorded in `receipts`.
+        """
         if self._service is None:
             return f"{self.name} {webhooks.objection_to(self._url) or 'is not a valid Apprise URL'}"
         tries = min((receipts.unanswered_tries(self.id, one) for one in receipts.unsent(self.id)), default=0)
@@ -65,19 +71,23 @@ class Receiver:
         return self._error(failures[0], receipts) if failures else None
 
     def record_no_answer(self, receipts: Receipts) -> str:
-        """Counts an unanswered try for the events that this receiver has not confirmed, and returns the error."""
+        """Records that this URL did not answer, for each event that has not reached it. Returns the error message."""
         receipts.add_unanswered_try(self.id, _MOST_UNANSWERED_TRIES)
         return self._error(NO_ANSWER, receipts)
 
     def _error(self, failure: Failure, receipts: Receipts) -> str:
-        """Returns the error message for a failure, which also says if only some of the URL's targets are affected."""
+        """Returns the error message for a failed send to this URL.
+
+        If some of the URL's targets, such as mail addresses, did get the alert's message, the error says so.
+        """
         is_partial = receipts.targets_with(self.id, receipts.unsent(self.id))
         return f"{self.name} {failure}" + (", but some of its targets got the message" if is_partial else "")
 
     def _send_to_targets(self, service: NotifyBase, alert: Alert, receipts: Receipts) -> list[Failure]:
-        """Sends the unsent events, and returns the failures.
+        """Sends the alert events that have not yet reached this URL, and returns why any message failed.
 
-        They make one message, unless some of the URL's targets already have some of the events.
+        The events go in one message, unless some of the URL's targets, such as mail addresses, already have some of
+        them.
         """
         batches: dict[frozenset[str], list[int]] = {}
         for position in receipts.unsent(self.id):
@@ -85,13 +95,16 @@ class Receiver:
         return [failure for batch in batches.values() if (failure := self._notify(service, alert, receipts, batch))]
 
     def _send_to_pager(self, service: NotifyBase, alert: Alert, receipts: Receipts) -> list[Failure]:
-        """Opens and closes the incidents that the unsent events call for, and returns the failures."""
+        """Sends the unsent alert events to a paging service, and returns why any message failed.
+
+        Each message opens or closes an incident there.
+        """
         unsent = {position: alert.events[position] for position in receipts.unsent(self.id)}
         pages, needless = pagers.plan(alert.uid, unsent)
         receipts.add(self.id, needless)
         failures: dict[str, Failure] = {}
         for page in pages:
-            if page.incident in failures:  # closed now and opened by the retry, the incident would stay open
+            if page.incident in failures:  # if it were closed now, the retry would open it again for good
                 continue
             with pagers.addressed(service, page):
                 if failure := self._notify(service, alert, receipts, page.positions, page.closes):
@@ -103,7 +116,10 @@ class Receiver:
     def _notify(
         self, service: NotifyBase, alert: Alert, receipts: Receipts, positions: list[int], closes: bool | None = None
     ) -> Failure | None:
-        """Sends one message, with the events at these positions, to the URL's targets that do not have them."""
+        """Sends one message with the events at these positions, and returns why that failed, or None.
+
+        A target of the URL, such as a mail address, is skipped if it already has these events.
+        """
         with services.tracking_targets(
             service,
             has_message=lambda target: receipts.has_target(self.id, target, positions),
@@ -117,9 +133,10 @@ class Receiver:
 
 
 def _url_hash(url: str, earlier: Sequence[str]) -> str:
-    """Returns a short hash that identifies a URL, without its password, which could be guessed from a hash.
+    """Returns a short hash that identifies a URL.
 
-    URLs that differ only in their password get different hashes by their order: `earlier` is the URLs before this one.
+    The password is left out, because it could be guessed from a hash. `earlier` has the URLs that come before this URL
+    in the alert's list, so that URLs which differ only in their password still get different hashes.
     """
     without_password = _PASSWORD.sub("", url)
     lookalikes = sum(_PASSWORD.sub("", other) == without_password for other in earlier)

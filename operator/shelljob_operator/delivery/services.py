@@ -43,7 +43,7 @@ _ANSWER_SECONDS = 15
 
 
 class Alert(NamedTuple):
-    """The alert that a message comes from, and the events to report."""
+    """The identity of the ShellAlert that a message comes from, and the alert events to report."""
 
     name: str
     namespace: str
@@ -93,9 +93,11 @@ def _mail_copies_separately(service: "NotifyEmail") -> None:
 def tracking_targets(
     service: NotifyBase, has_message: Callable[[object], bool], on_arrival: Callable[[object], None]
 ) -> Iterator[None]:
-    """Makes a service with several targets, such as addresses or channels, skip and report those that have the message.
+    """Makes an Apprise service skip the targets (addresses or channels) that an earlier delivery has reached.
 
-    Each Apprise service does that through the two methods replaced here, but remembers the targets only for one call.
+    Inside the `with` block, the service asks `has_message` before it sends to a target, and calls `on_arrival` for each
+    target that it reaches. Apprise's own record of such targets lasts only for one call. A service with a single target
+    is left as it is.
     """
     is_delivered, mark_delivered = service.is_delivered, service.mark_delivered
 
@@ -159,7 +161,7 @@ def _message_for(service: NotifyBase, alert: Alert, reads_markdown: bool) -> Mes
 
 
 def _length(service: NotifyBase, text: str) -> int:
-    """Returns the length of a text as the service counts it: in characters, or as ntfy does in the bytes it is sent."""
+    """Returns the length of a text as the service counts it: in characters, or for a service like ntfy in bytes."""
     if not service.maxlen_in_bytes:
         return len(text)
     convert: Callable[..., str] = convert_between
@@ -167,7 +169,7 @@ def _length(service: NotifyBase, text: str) -> int:
 
 
 def _with_slack_preview(service: NotifyBase, title: str) -> dict[str, object]:
-    """Returns the attributes with which a Slack service shows `title` in notifications, and none for other services.
+    """Returns the attributes to set on a Slack service so that its notifications show `title`, or {} for any other.
 
     Slack takes that text from an attachment's `fallback`. Apprise's only option for it is a template of blocks, which
     would cut a message to 3,000 characters, so the field is added to the finished payload.

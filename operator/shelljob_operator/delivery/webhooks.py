@@ -15,9 +15,11 @@ from apprise.plugins.custom_xml import NotifyXML
 
 from ..api.values import Json
 
+# An ordinary web URL, such as `https://example.com/hook?key=1`.
 _PLAIN_URL = re.compile(r"http(?P<secure>s?)://(?P<authority>[^\s/?#]+)(?P<rest>[^\s#]*)(#\S*)?", re.IGNORECASE)
 # Apprise knows the `https://` URLs of these services. If it does not recognise a URL with one of their hosts or paths,
-# the URL is mistyped or cut short, and the service would not understand a generic webhook's JSON.
+# the URL is mistyped or cut short, and the service would not understand a generic webhook's JSON. An example of such a
+# host is `hooks.slack.com`.
 _SERVICE_HOSTS = re.compile(
     r"""(^|\.)(
         slack(-gov)?\.com | discord(app)?\.com | guilded\.gg | chat\.googleapis\.com | ntfy\.sh
@@ -29,12 +31,16 @@ _SERVICE_HOSTS = re.compile(
     )$""",
     re.VERBOSE,
 )
+# The path of a Slack, Discord or incident.io webhook on any host, such as `/services/T012/B345/token`.
 _SERVICE_PATHS = re.compile(r"/services/T\w+/B\w+/|/api/webhooks/\d{17,}/|/v2/alert_events/http/")
 _LOGIN_OPTIONS = ("user", "pass", "password", "port")  # Apprise reads these too, but lists them for no service
 
 
 def objection_to(url: str) -> str | None:
-    """Returns why an `https://` URL that Apprise does not know cannot be a webhook, as a phrase, or else None."""
+    """Returns an error phrase if an `http(s)://` URL looks like a mistyped URL of Slack or the like, or else None.
+
+    Call this only for a URL that Apprise has not recognised. Such a URL is otherwise used as a generic webhook.
+    """
     if not (parts := _PLAIN_URL.fullmatch(url)):
         return None
     host = parts["authority"].rpartition("@")[2].partition(":")[0].lower()
@@ -75,9 +81,10 @@ def keep_query(service: NotifyBase, url: str) -> None:
 
 
 def with_fields(service: NotifyBase, fields: Json) -> dict[str, object]:
-    """Returns the attributes with which a JSON webhook also posts these fields, and none for other services.
+    """Returns the attributes to set on a JSON webhook so that it also posts these fields, or {} for other services.
 
-    A URL that adds, renames or removes fields is written for a receiver that expects exactly those, so it gets no more.
+    The result is also {} if the webhook's URL adds, renames or removes fields, because its receiver expects exactly the
+    fields that the URL chooses.
     """
     if not isinstance(service, NotifyJSON) or service.payload_extras:
         return {}

@@ -14,7 +14,8 @@ Sending requests (start with `client`):
 Building objects (start with `pod_builder`):
 
 - `pod_builder`: a pod's labels, annotations, containers and security defaults.
-- `pod_supervisor`: the command, variables and volumes that start the supervisor in that pod.
+- `pod_supervisor`: the command, variables and volumes that start the supervisor in that pod. A `SHELLJOB_*` variable
+  whose value only the pod knows (the downward API) belongs here. Most others are in `core/job/plans`.
 - `pod_secrets`: which variables and mounted files the supervisor is told are secret. The sidecar does the masking.
 - `supervisor_volume`: the image volume or init container that brings the supervisor into a user's image, as the chart's
   `runtime.delivery` says.

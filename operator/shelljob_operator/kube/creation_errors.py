@@ -14,7 +14,9 @@ from ..core.job.attempt import StartProblem
 from .errors import ApiError
 from .resources import JOBS
 
+# The start of the API server's refusal of a pod, such as `pods "backup-1" is forbidden: `.
 _POD_ERROR_PREFIX = re.compile(r'^[Pp]ods? "[^"]*" is (forbidden|invalid): ')
+# The start of a pod's field path in an error message, such as `spec.containers[0].`.
 _START_OF_POD_FIELD_PATH = re.compile(r"(?<![\w.])(spec\.containers\[(?P<index>\d+)\]\.|spec\.|metadata\.)")
 
 

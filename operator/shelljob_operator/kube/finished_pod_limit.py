@@ -16,6 +16,7 @@ from ..api.values import Json
 from .pod_fields import has_node
 
 KIB_PER_NODE = 8192  # half of the 16 MiB; the other half is left for running pods and for pods that are not ours
+# A hash of the node's name, and the pod's size in KiB, such as `3fa9c01b2e.12`.
 _ROOM_LABEL_VALUE = re.compile(r"(?P<node>[0-9a-f]+)\.(?P<kib>[1-9][0-9]{0,3})")
 
 

@@ -14,6 +14,7 @@ import aiohttp
 from ..api.values import Json
 
 _BATCH_BYTES = 2 << 20  # above etcd's limit for an object, so that few items have to be parsed twice
+# Where the objects begin in the JSON of a list: `"items": [`.
 _START_OF_ITEMS = re.compile(r'"items":\s*\[')
 _BETWEEN_ITEMS = re.compile(r"[\s,]*")
 

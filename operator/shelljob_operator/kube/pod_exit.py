@@ -28,6 +28,7 @@ from .pod_fields import (
 
 _START_ERROR_REASONS = ("StartError", "ContainerCannotRun")
 _CONTAINER_NOT_FOUND_REASON = "ContainerStatusUnknown"
+# A container's start that was cut short, such as `StartError: failed to create task: context canceled`.
 _START_ABORTED_PATTERN = r"StartError: .*context (canceled|deadline exceeded)"
 _START_ABORTED_MESSAGE = "the kubelet broke off the start of its container"
 _NODE_RESTARTED_MESSAGE = "its container was lost when node {node} restarted"

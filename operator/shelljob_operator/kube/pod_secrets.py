@@ -13,7 +13,8 @@ from ..api.values import Json
 _ANY_NAME = ""  # as a value of `Plan.secret_paths`: every file under the path is secret
 # The service account's token, and the tokens that cloud providers' webhooks add to a pod after we have built it.
 _TOKEN_PATHS = {"/var/run/secrets": "token"}
-# CSI drivers that mount ordinary files. An inline volume of any other driver is taken to hold keys or certificates.
+# CSI drivers that mount ordinary files, such as `nfs.csi.k8s.io`. An inline volume of any other driver is taken to hold
+# keys or certificates.
 _FILE_STORE_DRIVER = re.compile(r"fuse|file|blob|smb|nfs|s3|image|lvm")
 
 

@@ -20,11 +20,13 @@ from .pod_supervisor import CONTROL_ANNOTATION, INBOX_VOLUME, STATE_VOLUME
 _OUR_VOLUMES = (supervisor_volume.VOLUME, INBOX_VOLUME, STATE_VOLUME)
 _NORMAL_WAIT_REASONS = ("ContainerCreating", "PodInitializing")
 # Only these kinds count as missing. A CSI driver is "not found" for a moment on a new node, and an image is "not found"
-# only by its registry.
+# only by its registry. An example of a match is `secret "db" not found`.
 _MISSING_OBJECT = re.compile(
     r'\b(secret|configmap|persistentvolumeclaim|serviceaccount)s? "[^"]*" not found', re.IGNORECASE
 )
+# The end of a pod's name: `-2` for the second attempt, or `-end-1` for the first finishing pod.
 _POD_NAME_SUFFIX = re.compile(r"-(?P<finishing>end-)?(?P<count>[0-9]{1,9})$")  # as `names.pod_name` makes it
+# A lock's name and limit in a pod's annotation, such as `database=1`.
 _LOCK_AND_LIMIT = re.compile(r"([-.a-z0-9]+)=([1-9][0-9]{0,6})")
 _LONGEST_LOCKS_ANNOTATION = 10_000  # anyone who may edit the pod can make the annotation longer
 # The reasons of the Events that keep a pod from starting. Other warnings, such as DNSConfigForming or

@@ -26,7 +26,8 @@ class SupervisorParts(NamedTuple):
 def build_parts(job: ShellJob, start: StartRequest) -> SupervisorParts:
     """Returns what the pod needs to run the supervisor as the command of the job's container.
 
-    The plan and the scripts travel in environment variables, and the control in an annotation.
+    The plan and the scripts travel in environment variables, and the control in an annotation. A `SHELLJOB_*` variable
+    whose value only the pod knows, such as one from the downward API, belongs in the `env` that is built here.
     """
     spec = job.spec
     plan = start.plan._replace(secret_paths=pod_secrets.secret_paths(spec))

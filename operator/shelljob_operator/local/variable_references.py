@@ -6,7 +6,7 @@ use the pattern without importing the supervisor's code for starting processes.
 
 import re
 
-# What the kubelet rewrites: `$$`, and `$(` up to the first `)`. Group 1 is the variable's name.
+# What the kubelet rewrites: `$$`, and a reference such as `$(HOME)`. Group 1 is the variable's name.
 ESCAPE_OR_REFERENCE = re.compile(r"\$\$|\$\(([^)]*)\)")
 
 

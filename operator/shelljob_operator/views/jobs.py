@@ -26,7 +26,7 @@ class Lineage(NamedTuple):
 
 
 def lineage(job: Json) -> Lineage:
-    """Returns the UID of the job that this job is a rerun of, and the rerun's number; or else its own UID and 0."""
+    """Returns the UID of the original job and this rerun's number. A job that is no rerun gets its own UID and 0."""
     original_uid, _, count = job["metadata"].get("annotations", {}).get(names.RERUN_OF_ANNOTATION, "").partition(",")
     if count.isdecimal():
         return Lineage(original_uid, int(count[:_COUNT_DIGITS]))

@@ -13,10 +13,12 @@ from .script_analysis import ScriptAnalysis
 
 _MAX_READ_BYTES = 1 << 20  # the most that is read of the notes, or of a sourced file
 _COMPARED_LENGTH = 100  # how much of a command's start is looked for in the script
-# What bash and dash say, after the file and the line, of an error that ends the script whatever its options.
+# What bash and dash say, after the file and the line, of an error that ends the script whatever its options. An example
+# is `line 7: DB: unbound variable`.
 _FATAL_ERROR = (
     r"(?:line )?(\d+): .*(?:unbound variable|parameter (?:null or )?not set|(?i:syntax error|bad substitution))"
 )
+# The word or bracket that ends a compound command, such as `done` or `}`.
 _ENDS_A_BLOCK = r"(?:done|fi|esac)\b|[})]"
 # The ERR trap's command. In the main shell, and only while -e is on, it appends five fields to the file NOTES, each
 # ended by a NUL: the exit code, the line, the pipeline's exit codes, the file and the command. Standard error is closed

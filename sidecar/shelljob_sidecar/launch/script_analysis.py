@@ -8,15 +8,16 @@ import re
 import signal
 
 _COMMENT = rb"""(?m)^[ \t]*#(?!!).*|(?<=\n)([^'"\n#]*[ \t])#.*"""  # a whole line, or the end of one with no quotes
-# A look at the shell's traps or options.
+# Code that reads the shell's traps or options, such as `trap -p` or `echo $-`.
 _LOOKS_AT_TRAPS = rb"trap -p|\$\(trap\)|\$(?<!\$\$)-|SHELLOPTS"
-# ERR as a word of its own, on any line, as a trap's command may be long and a function may set the trap.
+# ERR as a word of its own, as in `trap cleanup ERR`. It counts on any line, as a trap's command may be long and a
+# function may set the trap.
 _NAMES_ERR = rb"""[\s(=](["']?)ERR\1(?![^\s;&|)"'])|\btrap\b.*\berr\b"""
-# The `jobs` builtin, where a command can stand.
+# The `jobs` builtin in the position of a command, as in `kill $(jobs -p)`.
 _RUNS_JOBS = rb"(?m)(?:^|[;&|(){`!]|\b(?:if|then|else|elif|do|while|until|builtin|command))[ \t]*jobs\b"
-# A `.` or `source` command, capturing the rest of its line.
+# A `.` or `source` command, such as `. ./lib.sh`. Group 1 is the rest of its line.
 _SOURCES = rb"(?m)(?:^|[;&|{()]|then|do|else|if|!)[ \t]*(?:\.|source)[ \t]+(.*)"
-# The option -v or `-o verbose`, after `set` or in the `#!` line.
+# The option -v or `-o verbose`, after `set` or in the `#!` line, as in `set -ev`.
 _ECHOES_ITSELF = rb"(?:^#!.*|\bset(?: +[-+\w]+)*) +(?:-[a-zA-Z]*v|-[a-zA-Z]*o +verbose)"
 
 

@@ -24,7 +24,7 @@ from .stop_traps import StopTraps
 _PLAIN_SHELLS = ("sh", "dash", "ash")  # the shells besides bash that get a prelude
 # The stop signals that a shell may survive. Any other ends a shell at once, and only bash then runs its EXIT trap.
 _SURVIVABLE_SIGNALS = ("INT", "QUIT")
-# The options with which bash does not read BASH_ENV: POSIX mode and privileged mode.
+# The options with which bash does not read BASH_ENV: POSIX mode and privileged mode, such as `--posix` or `-ep`.
 _SKIPS_BASH_ENV = re.compile(r"(^| )(--posix|-[a-zA-Z]*p|-[a-zA-Z]*o +(posix|privileged))")
 # Tried in a subshell first, because an unknown option would end an older sh.
 _TRY_PIPEFAIL = "(set -o pipefail) 2>/dev/null && set -o pipefail"

@@ -59,7 +59,7 @@ _FOR_SUBSHELLS = (
 
 
 class StopTraps(NamedTuple):
-    """What the supervisor must know about a shell that has its added traps, to choose the signals for that shell."""
+    """The facts by which the supervisor chooses the signals for a shell to which it has added its own traps."""
 
     is_bash: bool
     waits_for_foreground: bool  # whether the EXIT trap is to run only when the foreground command has ended

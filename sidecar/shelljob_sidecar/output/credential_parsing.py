@@ -16,21 +16,33 @@ _MAX_NESTING = 3  # how deep to look into nested strings, such as a URL in an en
 
 # These patterns match an opening quote or bracket whether or not it is closed, so that no text is scanned twice.
 _QUOTED = rb'"(?:[^"\\\n]++|\\.)*+"?'
+# A JSON list or object that starts with a string, such as `["a", "b"]`.
 _LIST = re.compile(rb'[\[{]\s*+(?=["\]}])(?:%s|[^\]}"]++)*+' % _QUOTED)
-# A credential's name in JSON, YAML, an env or ini file, a connection string or a query.
+# A credential's name in JSON, YAML, an env or ini file, a connection string or a query. It is matched from the word
+# such as "pass" to the start of the value, as in `password: ` or `token_id=`.
 _NAME = re.compile(rb"(?:%s)[\w.-]{0,64}+[\"']?[ \t]*+[:=](?!//|=)[ \t]*+" % _CREDENTIAL_WORD.encode(), re.IGNORECASE)
+# The text from the start of a line into a setting's name, such as `export DB_`.
 _LINE_START = re.compile(rb"(?:^|\n)[ \t-]*(?:export[ \t]+)?[\w.-]*$")
 _QUOTE_IN_QUOTES = rb"""'\\''|'"'"'|''"""  # as shells and YAML write it
+# A value in double or single quotes, such as `'it''s secret'`.
 _VALUE_IN_QUOTES = re.compile(rb"%s|'(?:[^'\n]|%s)*+'" % (_QUOTED, _QUOTE_IN_QUOTES))
 _VALUE_TO_LINE_END = re.compile(rb"[^\r\n]*")
+# A value that ends at a blank or a separator, such as "secret" in `secret;user=me`.
 _VALUE_AMONG_OTHERS = re.compile(rb"[^\s;&,}]*")
+# A JSON string. Group 2 is set if the string is a key, as in `"user":`.
 _JSON_STRING = re.compile(rb"(%s)(\s*:)?" % _QUOTED)
+# A URL inside a text, from the end of its scheme on, such as `://me:secret@db/app`.
 _URL = re.compile(rb'://([^\s"]+)')
+# A value that is a URL, such as `jdbc:postgresql://db/app`. Group 1 is the part after the scheme.
 _LONE_URL = re.compile(rb"[\w+.:-]+://(.+)")
+# The body of a PEM key, which follows a line such as `-----BEGIN RSA PRIVATE KEY-----`.
 _PRIVATE_KEY = re.compile(rb"PRIVATE KEY[ A-Z]*-----((?:[^-]|-(?!----))*+)")
+# A line of a .pgpass file, such as `db:5432:app:me:secret`. Group 1 is the password.
 _PGPASS_LINE = re.compile(rb"^[^:\s#]+:(?:\d+|\*):[^:\n]+:[^:\n]+:([^\r\n]+)", re.MULTILINE)
+# The password in a .netrc file, as in `login me password secret`.
 _NETRC_PASSWORD = re.compile(rb"\bpassword\s+(\S+)")
-# The public text around a credential, which must not be masked: PEM's BEGIN and END lines, and a URL's scheme.
+# The public text around a credential, which must not be masked: PEM's BEGIN and END lines, and a URL's scheme. Examples
+# are `-----END CERTIFICATE-----` and `https://`.
 _FRAME = re.compile(rb"-----(?:BEGIN|END) [ A-Z\d]+-----|^[\w+.-]+://", re.MULTILINE)
 
 

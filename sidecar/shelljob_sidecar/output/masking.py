@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .secret_search import SecretSearch, Span
 
 _MASK = b"***"
+# A run of text without blanks, quotes, brackets or separators, such as `/var/db-1.sql`.
 _WORD = rb"""[^\s'"`,;:=()<>\[\]{}]+"""
 _UNSURE_BYTES = 64  # masked after a cut: the longest piece of a value that could go unrecognised there
 

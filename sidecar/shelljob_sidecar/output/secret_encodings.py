@@ -9,9 +9,10 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+# A URL's escape for one byte, such as `%2F`.
 _PERCENT = re.compile(rb"%[0-9a-fA-F]{2}")
 _PERCENT_OR_PLUS = re.compile(_PERCENT.pattern + rb"|\+")
-# The escapes of JSON, of Python's repr, and of a shell's '...', $'...' and %q.
+# The escapes of JSON, of Python's repr, and of a shell's '...', $'...' and %q, such as `\n` or `\x2f`.
 _BACKSLASH = re.compile(
     rb"""'\\''|'"'"'|\\u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|\\u[0-9a-fA-F]{4}|\\x[0-9a-fA-F]{2}|\\[0-3][0-7]{2}|\\."""
 )

@@ -19,7 +19,8 @@ _FRAGMENT_BYTES = 8  # a fragment of a credential of this size is masked whereve
 _WORD_BYTES = 4  # a shorter credential is masked only as a whole word, or it would blot out every line
 # The total size of the credentials whose fragments are sought. The rest, which are the longest, are masked only whole.
 _SEARCHED_BYTES = 16 * 1024
-# The names of settings that are kept in Secrets but are useful in a log, and so are not masked.
+# The names of settings that are kept in Secrets but are useful in a log, and so are not masked. An example is
+# `DB_HOST`.
 _PUBLIC_SETTING = re.compile(r"(host|port|user|database)$", re.IGNORECASE)
 
 
@@ -82,7 +83,7 @@ class SecretSearch:
         yield from index.spans(piece for piece in self._pieces() if piece[:_FRAGMENT_BYTES] in index.fragments)
 
     def spans_of_whole_credentials(self, text: bytes) -> Iterator[Span]:
-        """Yields the spans of the text that are whole credentials, which is all that a `NAME=VALUE` output has masked.
+        """Yields the spans of the text that are whole credentials. Only these are masked in a `NAME=VALUE` output.
 
         An output is data that other jobs use, so it is changed as little as possible.
         """

@@ -22,6 +22,7 @@ NAMED_MASKED_OUTPUTS = 10  # how many masked outputs a report identifies
 TAIL_LINES = 20  # the limits of a log tail
 TAIL_BYTES = 1536
 # A control sequence; a title or a link; any other escape; and the shift that `tput sgr0` adds on some terminals.
+# An example is ESC followed by `[31m`, which turns the text red.
 _TERMINAL_ESCAPE = rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x0e\x0f]"
 
 

@@ -15,11 +15,15 @@ from ..system import command_lines, procfs
 from ..system.procfs import PROCESS_ERRORS
 
 _MAX_SQL_BYTES = 1 << 20  # a longer SQL file is not read, and so counts as unsafe
+# The setting that makes psql exit after an error, such as `ON_ERROR_STOP=1`.
 _ERRORS_STOP = re.compile(r"ON_ERROR_STOP=(1|on|true|yes)", re.IGNORECASE)
-# For psql: a line that goes on after a `;`, or an included file, which may have such a line.
+# For psql: a line that goes on after a `;`, or an included file, which may have such a line. Examples are `\i more.sql`
+# and `SELECT 1; SELECT 2`.
 _MORE_ON_THE_LINE = re.compile(r";[ \t]*(?!--)\S|\\i")
-# For mysql: a second statement, an included file, or a changed delimiter.
+# For mysql: a second statement, an included file, or a changed delimiter. Examples are `source more.sql` and `SELECT 1;
+# SELECT 2`.
 _MORE_STATEMENTS = re.compile(r"(;|\\[gG])\s*\S|\\\.|^\s*(source|delimiter)\b", re.IGNORECASE | re.MULTILINE)
+# The major version of psql, such as 17 in `/usr/lib/postgresql/17/bin/psql`.
 _PSQL_VERSION = re.compile(r"/(?:postgresql|pgsql)[-/]?(\d+)")  # in the executable's path
 
 

@@ -15,9 +15,10 @@ from .program_signals import ProgramSignals
 
 
 def helpers(graph: PipeGraph, programs: ProgramSignals, script: int | None) -> Processes:
-    """Returns the processes that are marked `Last`, such as a tunnel that the clean-up needs, with their descendants.
+    """Returns the processes that are signalled last, such as a tunnel that the clean-up needs, and their descendants.
 
-    The script's own process is left out, and so is a marked process that reads the script's data through a pipe.
+    These are the programs that are marked `Last`. The script's own process is left out, and so is a marked process that
+    reads the script's data through a pipe.
     """
     marked = [process for process in graph.processes if process.pid != script and programs.is_helper(process)]
     groups = (graph.with_descendants([process]) for process in marked)

@@ -41,7 +41,7 @@ def maybe_working(graph: PipeGraph, busy: set[psutil.Process]) -> set[psutil.Pro
 
 
 def _fed_by_script(graph: PipeGraph, closed_only: bool) -> list[Descriptor]:
-    """Returns the reading ends of the pipes through which an ended script fed the processes that it left behind.
+    """Returns the reading ends of the pipes from an ended script to the processes that it left behind.
 
     A pipe counts if each of its writers has either gone, or started after the reader and so only inherited the pipe,
     as after `exec > >(gzip)`. Daemons do not count, and nor does a reader that another leftover process started.

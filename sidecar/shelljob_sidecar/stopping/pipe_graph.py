@@ -40,7 +40,7 @@ class TreeSnapshot:
         return found
 
     def waiting_only_for(self, awaited: set[psutil.Process]) -> set[psutil.Process] | None:
-        """Returns the processes outside `awaited` if all of them only wait for `awaited` to end, and otherwise None."""
+        """Returns all processes that are not in `awaited`, or None if any of them does more than wait for `awaited`."""
         others = set(self.processes) - awaited
         for process in others:
             children = self.children[process]

@@ -27,7 +27,7 @@ _CUT_MARK = b"<interrupted>"  # appended to the value of a `$(...)` whose comman
 
 
 class PipeKeeper:
-    """The pipe ends that the supervisor holds open during one stop.
+    """Holds a script's pipes open while it is stopped, so that no process gets SIGPIPE or an end of input too early.
 
     In the methods, `signals` has the processes that are about to be signalled, each with its signal.
     """
@@ -79,9 +79,10 @@ class PipeKeeper:
                 self._hold_input(consumers[0], math.inf if hold_for_ever else seconds)
 
     def hold_substitutions(self, graph: PipeGraph, signals: dict[psutil.Process, int]) -> None:
-        """Opens a writing end of the pipe of each `$(...)` that the stop interrupts, so `tend` can mark the value.
+        """Holds open the pipe of each `$(...)` that is being interrupted, so that `tend` can append to its value.
 
-        The mark is the text `<interrupted>`. If the shell goes on to use the value in a path, that path names nothing.
+        `tend` appends the text `<interrupted>`. If the shell goes on to use the value in a path, that path names
+        nothing.
         """
         for shell in {end.process for readers in graph.reading.values() for end in readers}:
             end = graph.substitution_pipe(shell)

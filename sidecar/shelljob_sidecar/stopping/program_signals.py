@@ -33,7 +33,7 @@ _SSH_OPTIONS_WITH_VALUE = "BbcDEeFIiJLlmOoPpQRSWw"
 
 
 class ProgramSignals:
-    """Looks up, by a process's name, which signal stops the process, and whether it gets that late or never."""
+    """Looks up by a process's name which signal stops it, and whether it is signalled late or not at all."""
 
     def __init__(self, default: str, overrides: dict[str, str]) -> None:
         self.default = signal.Signals[f"SIG{default}"]

@@ -34,7 +34,7 @@ _POLL_SECONDS = 0.05  # only a parent is notified of a death, so the rest of the
 
 
 class Signaller:
-    """Sends the signals of one stop, and keeps track of the processes whose signal is delayed."""
+    """Sends the signals that stop one script or hook, and keeps track of the processes whose signal is delayed."""
 
     def __init__(
         self, plan: Plan, launch: Launch, events: EventLoop, handler: int | None, note: Callable[[str], None]
@@ -182,7 +182,10 @@ class Signaller:
         return (self._log_carriers | snapshot.with_descendants(self._log_readers)).intersection(snapshot.processes)
 
     def _tend_log_carriers(self) -> None:
-        """Signals the log's filters and each `tee`, once all other processes have ended or waited for them for 2 s."""
+        """Signals the processes that filter the script's log, and each `tee`, once nothing else needs them.
+
+        That is when all other processes have ended, or have done nothing for 2 s but wait for these processes.
+        """
         snapshot = TreeSnapshot(self.remaining_processes())
         carriers = self._log_carriers_in(snapshot)
         if not carriers:

@@ -15,10 +15,11 @@ def names_a_shell(words: list[str]) -> bool:
 
 
 def parse(arguments: list[str], with_value: str, long_names: dict[str, str]) -> Options:
-    """Splits a program's arguments into options and operands, as getopt_long would.
+    """Splits a program's arguments into options and operands.
 
     `with_value` has the letters of the short options that take a value. `long_names` maps the long names of such
-    options to their letters, under which they are listed. Any other option is taken to have no separate value.
+    options to their letters, under which they are listed. Any other option is taken to have no separate value. As with
+    getopt_long, short options may be joined and long names shortened. Unlike there, `--` does not end the options.
     """
     found: Options = []
     words = iter(arguments)

@@ -65,7 +65,9 @@ _WORD = r"[-+\w*?,/#]+"
 _FIVE_WORDS = f"^{_SPACE}*{_WORD}({_SPACE}+{_WORD}){{4}}{_SPACE}*$"
 _LINE = f"{_FIVE_WORDS}|^{_SPACE}*({'|'.join(MACROS)}){_SPACE}*$"
 _EVERY = f"^{_SPACE}*{EVERY.strip()}"
+# A whole line that gives an interval, such as `@every 1h30m`.
 _INTERVAL = rf"{_EVERY} (\d{{1,8}}(\.\d{{1,6}})?(ms|[smh])){{1,5}}{_SPACE}*$"
+# The form of a time zone's name, such as `Europe/Berlin`.
 _ZONE = r"^[A-Z][-+\w]*(/[A-Z][-+\w]*){0,2}$"
 
 

@@ -14,6 +14,7 @@ MOST_FILES = 500
 _MOST_BYTES = 200
 _MOST_LEVELS = 8
 _CONTROL_CHARACTER = r"[\x00-\x1f\x7f]"
+# A path with a control character or a part that is not a plain name, such as `lib/../run.sh`.
 _NOT_PLAIN = rf"(^|/)\.?\.?(/|$)|{_CONTROL_CHARACTER}"  # also finds a part that is empty, `.` or `..`
 _TOO_DEEP = f"^([^/]*/){{{_MOST_LEVELS}}}"
 

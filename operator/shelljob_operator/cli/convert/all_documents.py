@@ -58,8 +58,8 @@ def convert_all(documents: list[Document], choices: Choices, kustomizations: dic
 def _is_job_or_cron_job(body: Json) -> bool:
     """Returns whether an object is meant as Kubernetes' own Job or CronJob, even if its kind is misspelt.
 
-    Other API groups have kinds of these names too. A group with no dot is Kubernetes' own: `extensions` had Job before
-    `batch` did.
+    Other API groups also have kinds named Job or CronJob. A group with no dot counts as Kubernetes' own, because Job
+    was in the group `extensions` before it moved to `batch`.
     """
     group = str(body.get("apiVersion")).partition("/")[0]
     return group == "batch" or (body["kind"] in ("Job", "CronJob") and "." not in group)
@@ -71,7 +71,10 @@ def _is_to_be_converted(conversion: Conversion) -> bool:
 
 
 def _convert_or_record_refusal(conversion: Conversion, document: Document, cron_jobs: set[str]) -> None:
-    """Gives a conversion its manifests or its refusals, unless its object passes through."""
+    """Converts one object, and stores in `conversion` the new manifests or the reasons why that is not possible.
+
+    An object that is not a Job or CronJob, or that --keep names, is left as it is.
+    """
     if not _is_to_be_converted(conversion):
         if document.repeated_key:
             conversion.advise(document.repeated_key)
@@ -87,7 +90,7 @@ def _convert_or_record_refusal(conversion: Conversion, document: Document, cron_
 def _convert_object(conversion: Conversion, cron_jobs: set[str]) -> list[Json] | None:
     """Returns the manifests that replace one Job or CronJob, or None if it stays as it is.
 
-    A Job that belongs to one of the converted `cron_jobs` is left out.
+    The list is empty for a Job that belongs to one of the converted `cron_jobs`, so that Job is not printed.
     """
     original = conversion.original
     if sources.HELM_ACTION.search(json.dumps(original, default=str, skipkeys=True)):
@@ -119,7 +122,7 @@ def _runs_shelljob(job: originals.Job) -> bool:
 
 
 def _problems(conversions: list[Conversion], choices: Choices) -> list[str]:
-    """Returns the refusals of all objects, and what is wrong with the options."""
+    """Returns the error messages: why each refused object cannot be converted, and what is wrong with the options."""
     refusals = Remarks(name_all=True)
     images: dict[str | None, set[str]] = defaultdict(set)  # the images for which each --entrypoint was used
     for conversion in conversions:

@@ -10,12 +10,12 @@ import click
 
 from ...api.values import Json
 
-# `[[NAMESPACE/]JOB=]COMMAND`
+# The value of --entrypoint, `[[NAMESPACE/]JOB=]COMMAND`, such as `prod/backup=/bin/run --all`.
 _ENTRYPOINT_OPTION = re.compile(r"(?:((?:[-a-z0-9]+/)?[a-z0-9][-a-z0-9.]*)=)?(.*)", re.DOTALL)
 
 
 class CannotConvert(Exception):
-    """The error for a Job or CronJob that can be neither converted nor checked further. It says what to do."""
+    """The error that ends the conversion of one Job or CronJob at once. Its message tells the user what to do."""
 
 
 @dataclass(frozen=True)
@@ -38,12 +38,12 @@ class Choices:
         operator_image: str | None,
         kept: tuple[str, ...] = (),
     ) -> Self:
-        """Returns the choices for the options as click passes them, with each --entrypoint parsed."""
+        """Builds the options of `convert` from the values that click passes, and parses each --entrypoint."""
         return cls(task, dict(map(_parse_entrypoint, entrypoints)), containers, operator_image, frozenset(kept))
 
 
 def _parse_entrypoint(option: str) -> tuple[str | None, list[str]]:
-    """Returns the job that an --entrypoint names, or None, and the words of its command.
+    """Splits an --entrypoint value, `[JOB=]COMMAND`, into the job's name (or None) and the words of the command.
 
     The command is either a JSON list, as `docker inspect` prints it, or words that are split as a shell would.
     """
@@ -62,7 +62,7 @@ def _parse_entrypoint(option: str) -> tuple[str | None, list[str]]:
 
 @dataclass
 class Conversion:
-    """The state of converting one object: the user's choices, the result, and the notes and refusals so far."""
+    """The state of converting one Job or CronJob: the options, the new manifests, and the notes and errors so far."""
 
     original: Json  # as it was read, and not yet checked
     choices: Choices
@@ -76,29 +76,29 @@ class Conversion:
 
     @property
     def _metadata(self) -> Json:
-        """Returns the original's metadata, or {} if that is missing or is no mapping."""
+        """Returns the metadata of the object being converted, or {} if that is missing or is not a mapping."""
         return metadata if isinstance(metadata := self.original.get("metadata"), dict) else {}
 
     @property
     def name(self) -> str:
-        """Returns the original's name, or else the stem of its `generateName`, or else an empty string."""
+        """Returns the name of the object being converted, or else the stem of its `generateName`, or else ""."""
         return str(self._metadata.get("name") or str(self._metadata.get("generateName") or "").rstrip("-."))
 
     @property
     def subject(self) -> str:
-        """Returns the words with which a note names the original, such as `CronJob backup`."""
+        """Returns the kind and name by which a note refers to the object being converted, such as `CronJob backup`."""
         return f"{self.original['kind']} {self.name}".strip()
 
     def option_names(self) -> list[str]:
-        """Returns the names by which --entrypoint and --keep may refer to the original, the most exact first."""
+        """Returns the names by which --entrypoint and --keep may refer to this object, the most exact name first."""
         return [f"{self._metadata.get('namespace') or 'default'}/{self.name}", self.name]
 
     def refuse(self, text: str) -> None:
-        """Adds a reason why the original cannot be converted. The conversion goes on, to find the other reasons."""
+        """Adds a reason why the Job or CronJob cannot be converted. The conversion goes on, to find other reasons."""
         self.refusals.append(text)
 
     def note(self, text: str) -> None:
-        """Adds a note on a difference between the original and the result."""
+        """Adds a note for the user on a difference between the Job or CronJob and the object that replaces it."""
         self.notes.append(text)
 
     def advise(self, text: str) -> None:

@@ -7,16 +7,21 @@ from ...core.ticks import BadSchedule, ticks_of
 from .conversion import Conversion
 from .originals import CronJobSpec
 
+# A cron line that starts with its time zone, such as `CRON_TZ=Europe/Berlin 0 2 * * *`.
 _ZONE_IN_LINE = re.compile(r"\s*(?:CRON_)?TZ=(\S+)\s+(.*)", re.DOTALL)
+# An item of a cron field that has a step, such as `*/15` or `0-30/5`.
 _STEPPED = re.compile(r"(\*|\?|\w+)(?:-\w+)?/([0-9]{1,9})")
-# A line that runs in every hour or at an interval. A zone can at most shift its minute.
+# A line that runs in every hour or at an interval, such as `15 * * * *`. A zone can at most shift its minute.
 _SAME_IN_EVERY_ZONE = re.compile(r"\s*(\S+(\s+[*?](/1)?){4}|@hourly|@every .*)\s*")
 # The values of each field of a cron line: minute, hour, day of the month, month, and day of the week.
 _FIELD_VALUES = (range(60), range(24), range(1, 32), range(1, 13), range(7))
 
 
 def convert_line_and_zone(given: CronJobSpec, conversion: Conversion) -> tuple[str | None, str | None]:
-    """Returns the cron line and the time zone for a ShellCronJob. The line is None if it gives no tick."""
+    """Returns the cron line and the time zone for the ShellCronJob that replaces a CronJob.
+
+    The line is None if the CronJob's line is invalid, or names a date that never comes, such as 30 February.
+    """
     line, zone = given.schedule, given.time_zone
     if match := _ZONE_IN_LINE.fullmatch(line):
         zone, line = match.groups()

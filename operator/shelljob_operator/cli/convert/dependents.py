@@ -10,30 +10,39 @@ from typing import Any
 from ...api import names
 from ...api.values import Json
 
+# The kind Job or CronJob as kubectl takes it, such as `job` or `cronjobs.batch`.
 _KIND = r"(?P<kind>(?:cron)?job)s?(?:\.batch)?"
+# An object's name, such as `db-migrate`.
 _NAME = r"(?P<name>[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?)"
 # The start of a line of arguments, or a command that takes a kind, such as kubectl or k8s-wait-for's `wait_for.sh`.
 _AFTER_COMMAND = r"(?:^|\b(?:kubectl|oc|wait_for\S*) (?:\S+ ){,10}?)"
+# A Job or CronJob that a command names, as in `job/migrate` or `kubectl get job -n prod migrate`.
 _NAMED_IN_COMMAND = (
     re.compile(rf"\b{_KIND}/{_NAME}"),
     re.compile(rf"""{_AFTER_COMMAND}{_KIND}(?:-w[er])? (?:-n \S+ |--\S+ ){{,5}}["']?{_NAME}""", re.MULTILINE),
 )
+# A command that selects Jobs or CronJobs by label or takes them all, such as `kubectl delete jobs -l app=db`.
 _SELECTED_IN_COMMAND = re.compile(rf"{_AFTER_COMMAND}{_KIND}(?:-w[er])? (?:-l|--selector|--all\b)", re.MULTILINE)
+# The label that Kubernetes puts on a Job's pods, as in `-l job-name=migrate`.
 _JOB_NAME_LABEL = re.compile(r"(?<![-\w])job-name(?![-\w])")
+# A metric of kube-state-metrics about Jobs or CronJobs, such as `kube_job_status_failed`.
 _METRIC = re.compile(r"\bkube_(?:cron)?job_\w+")
-# The `kind` of a patch that is given as text.
+# The kind in a patch that is given as text, such as the line `kind: CronJob`.
 _KIND_IN_PATCH = re.compile(r"""^["']?kind["']?: *["']?((?:Cron)?Job)\b""", re.MULTILINE)
 
 
 class Replaced:
-    """The Jobs and CronJobs that a conversion replaces, each as `job/NAME` or `cronjob/NAME`."""
+    """Finds the places in other manifests that refer to the converted Jobs and CronJobs, and so will stop working.
+
+    `workloads` names those Jobs and CronJobs, each as `job/NAME` or `cronjob/NAME`.
+    """
 
     def __init__(self, workloads: set[str]) -> None:
         self.workloads = workloads
         self.kinds = {workload.partition("/")[0] for workload in workloads}
 
     def notes_on(self, manifest: Json) -> list[str]:
-        """Returns a note for each way in which a manifest depends on the replaced objects."""
+        """Returns a warning for each way in which a manifest depends on the Jobs and CronJobs being converted."""
         if not self.workloads:
             return []
         fields = {key: value for key, value in manifest.items() if key not in ("kind", "metadata", "status")}
@@ -59,7 +68,7 @@ class Replaced:
         return notes + self.notes_on_patches(fields)
 
     def notes_on_patches(self, fields: Any) -> list[str]:
-        """Returns a note if a patch, a health check or the like selects a replaced object by its kind."""
+        """Returns a warning if a patch, a health check or the like selects a converted Job or CronJob by its kind."""
         targets = list(_mappings(fields))
         targets += [{"kind": kind} for one in targets for kind in _KIND_IN_PATCH.findall(str(one.get("patch", "")))]
         if kinds := sorted({target["kind"] for target in targets if self._is_selected_by(target)}):
@@ -70,7 +79,7 @@ class Replaced:
         return []
 
     def _is_selected_by(self, target: Json) -> bool:
-        """Returns whether a mapping with a `kind` and perhaps a `name` may select a replaced object."""
+        """Returns whether a patch's target, a `kind` and perhaps a `name`, may select a converted Job or CronJob."""
         if target.get("kind") not in ("Job", "CronJob"):
             return False
         kind, name = target["kind"].lower(), str(target.get("name"))
@@ -78,7 +87,7 @@ class Replaced:
         return f"{kind}/{name}" in self.workloads if is_one_name else kind in self.kinds
 
     def _is_rule_for_them(self, rule: Json) -> bool:
-        """Returns whether an RBAC rule of the group `batch` covers a replaced object."""
+        """Returns whether an RBAC rule of the group `batch` covers any of the Jobs and CronJobs being converted."""
         groups, resources, only = (_words(rule.get(key)) for key in ("apiGroups", "resources", "resourceNames"))
         kinds = {kind for kind in self.kinds for one in resources if one.partition("/")[0] in (f"{kind}s", "*")}
         covered = {f"{kind}/{name}" for kind in kinds for name in only} & self.workloads if only else kinds

@@ -49,7 +49,7 @@ class InnerManifest(dict[str, Any]):
 
 
 def refuse_without_image(conversion: Conversion) -> None:
-    """Refuses a Helm hook if the user has not given the image for the Job that is to run `shelljob run`."""
+    """Records that a Helm hook cannot be converted, if the user has given no image in which to run `shelljob run`."""
     if not conversion.choices.operator_image:
         conversion.refuse(
             "it is a Helm hook, which becomes a Job that runs `shelljob run`. Pass --operator-image with the image of "
@@ -59,9 +59,9 @@ def refuse_without_image(conversion: Conversion) -> None:
 
 
 def can_be_task(annotations: dict[str, str]) -> bool:
-    """Returns whether a Job may become a task, as it may unless it is a Helm hook that must run every time.
+    """Returns whether a Job may become a ShellTask. Every Job may, except a Helm hook that must run every time.
 
-    A task that has succeeded does not run again. That suits the hook of an install or an upgrade, but not that of a
+    A task that has succeeded does not run again. That suits a hook for an install or an upgrade, but not a hook for a
     test, a deletion or a rollback.
     """
     events = annotations[HOOK].lower().split(",") if HOOK in annotations else []
@@ -84,7 +84,7 @@ def wrap_in_hook_job(converted: Json, conversion: Conversion) -> list[Json]:
     )
 
     def prerequisite(api_version: str, kind: str, **fields: object) -> Json:
-        """Returns the manifest of a hook that Helm creates before the runner."""
+        """Returns the manifest of an object that the hook's Job needs, as a hook that Helm creates before that Job."""
         return {"apiVersion": api_version, "kind": kind, "metadata": prerequisite_metadata, **fields}
 
     conversion.note(f"the hook is now a Job that runs a {converted['kind']}, with a Role that may create one")
@@ -114,7 +114,7 @@ def _job_spec(converted: Json) -> Json:
 
 
 def _inner_manifest(converted: Json, conversion: Conversion) -> Json:
-    """Returns the ShellJob or ShellTask that the runner creates, without the annotations that make a Helm hook.
+    """Returns the ShellJob or ShellTask that a Helm hook's Job passes to `shelljob run`, without hook annotations.
 
     A ShellJob also gets a generated name, a lock and an expiry, since each deploy creates another.
     """
@@ -139,9 +139,10 @@ def _inner_manifest(converted: Json, conversion: Conversion) -> Json:
 
 
 def _earlier_hook_annotations(metadata: Json) -> dict[str, str]:
-    """Returns the annotations of a hook for the same events as the given hook, which is applied one step sooner.
+    """Returns the annotations that make Helm create an object just before the hook that has this metadata.
 
-    Argo CD's annotations are set too, as Argo CD goes by its own where an object has both.
+    The object becomes a hook for the same events, with a weight that is lower by 1. If the hook has Argo CD's hook or
+    sync-wave annotation, the object gets that too, because Argo CD prefers its own annotations to Helm's.
     """
     given = {_WEIGHT: "0"} | metadata["annotations"]
     return {
@@ -192,9 +193,10 @@ def _runner_job_spec(name: str, image: str | None, job: Json) -> Json:
 
 
 def _runner_placement(job_pod: Json) -> Json:
-    """Returns the fields of the job's pod spec with which the runner gets the same nodes, priority and pull secrets.
+    """Returns the node, priority and pull-secret settings of a job's pod, for the pod that runs `shelljob run`.
 
-    Rules about other pods are left out. On the runner they could keep the job's own pod from being scheduled.
+    Rules about other pods, such as anti-affinity, are left out. On the pod that runs `shelljob run`, they could keep
+    the job's own pod from being scheduled.
     """
     affinity = job_pod.get("affinity")
     node_affinity = affinity.get("nodeAffinity") if isinstance(affinity, dict) else None
@@ -204,9 +206,9 @@ def _runner_placement(job_pod: Json) -> Json:
 
 
 def _runner_pod_metadata(job_pod: Json) -> Json:
-    """Returns the labels and annotations that keep the runner's pod from eviction, from backups and from a mesh.
+    """Returns the labels and annotations that exempt the `shelljob run` pod from eviction, backups and service meshes.
 
-    A restored runner would start the job again, and a mesh's proxy would keep the runner from ending.
+    If that pod were restored from a backup, it would start the job again. A mesh's proxy would keep it from ending.
     """
     protections = {key: value for key, value in job_pod.get("annotations", {}).items() if key in _OTHER_PROTECTIONS}
     return {

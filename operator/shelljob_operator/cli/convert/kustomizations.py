@@ -24,7 +24,7 @@ def read_kustomizations(sources: Sequence[str]) -> dict[str, list[Any]]:
 
 
 def _patch_files(kustomization: Any) -> list[str]:
-    """Returns the names of the files from which an unchecked kustomization takes patches."""
+    """Returns the names of the patch files that a kustomization lists. The kustomization may be malformed."""
     files = []
     for field in ("patches", "patchesStrategicMerge"):
         entries = kustomization.get(field) if isinstance(kustomization, dict) else None
@@ -34,7 +34,7 @@ def _patch_files(kustomization: Any) -> list[str]:
 
 
 def _read_if_valid(path: Path) -> list[Any]:
-    """Returns the documents in a file, or none if it is missing or broken, which is for Kustomize to report."""
+    """Returns the documents in a file. A missing or broken file gives no documents, as Kustomize will report it."""
     with suppress(OSError, CommandError):
         if path.is_file():
             return read_values(str(path), path.read_bytes())

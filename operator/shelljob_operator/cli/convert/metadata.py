@@ -14,18 +14,24 @@ _CONTROLLER_ANNOTATIONS = (
     "batch.kubernetes.io/",
     "cronjob.kubernetes.io/",
 )
-# The labels and annotations by which Argo CD, Flux, Helm and kubectl know the objects that they have applied.
+# The labels and annotations by which Argo CD, Flux, Helm and kubectl know the objects that they have applied. An
+# example is `meta.helm.sh/release-name`.
 _TRACKING_MARK = re.compile(
     r"argocd\.argoproj\.io/(tracking-id|installation-id|instance)|(kustomize|helm)\.toolkit\.fluxcd\.io/name(space)?"
     r"|meta\.helm\.sh/release-name(space)?|applyset\.kubernetes\.io/part-of"
 )
 _SYNC_OPTIONS = "argocd.argoproj.io/sync-options"
 _RECREATING_OPTIONS = ("Force=true", "Replace=true")
+# The key of an annotation that holds a checksum, such as `checksum/config` or `config-sha256`.
 _CHECKSUM_KEY = re.compile(r"checksum|hash(?![a-z])|digest|(?<![a-z])(sha\d*|md5)(sum)?(?![a-z])", re.IGNORECASE)
 
 
 def convert_metadata(given: Metadata, conversion: Conversion) -> Json:
-    """Returns the metadata of the converted object, with notes on the original's owner and on what is dropped."""
+    """Returns the metadata for the object that replaces a Job or CronJob.
+
+    The user gets a note if a controller owns the Job or CronJob, or if finalizers or a deploy tool's labels and
+    annotations are dropped.
+    """
     for owner in given.owner_references:
         if owner.get("controller"):
             conversion.note(
@@ -52,7 +58,10 @@ def convert_metadata(given: Metadata, conversion: Conversion) -> Json:
 
 
 def labels_and_annotations(given: Metadata, *dropped: str) -> Json:
-    """Returns an object's labels and annotations, without `dropped` and what kubectl and the controllers have added."""
+    """Returns an object's labels and annotations, except the keys in `dropped` and keys that Kubernetes has added.
+
+    Both kubectl and the Job and CronJob controllers add such keys.
+    """
     return without_empty(
         labels={key: value for key, value in given.labels.items() if key not in (*references.POD_LABELS, *dropped)},
         annotations={
@@ -64,7 +73,10 @@ def labels_and_annotations(given: Metadata, *dropped: str) -> Json:
 
 
 def without_recreation(metadata: Json, conversion: Conversion) -> Json:
-    """Returns a task's metadata without the sync options with which Argo CD would create the task anew."""
+    """Returns a task's metadata without `Force=true` and `Replace=true` in Argo CD's sync options.
+
+    With those options, Argo CD could create the task anew, and so run it, at each sync.
+    """
     annotations = dict(metadata.get("annotations", {}))
     options = [option.strip() for option in annotations.get(_SYNC_OPTIONS, "").split(",")]
     if not (dropped := [option for option in options if option in _RECREATING_OPTIONS]):

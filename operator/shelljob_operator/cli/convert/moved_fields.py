@@ -37,7 +37,10 @@ _FROM_CONTAINER: Moves = {
 
 
 def find_moves(original: Json, container_name: str, manifests: list[Json]) -> Moves:
-    """Returns the moves from a Job or CronJob, whose main container has this name, to the manifests that replace it."""
+    """Returns a map from the paths of fields in a Job or CronJob to their paths in the manifests that replace it.
+
+    `container_name` is the name of the Job's main container.
+    """
     converted: FieldPath = helm_hooks.INNER_MANIFEST_PATH if len(manifests) > 1 else (0,)
     has_template = value_at(manifests, converted)["kind"] != "ShellJob"
     spec = (*converted, "spec", "jobTemplate", "spec") if has_template else (*converted, "spec")
@@ -68,7 +71,7 @@ def find_moves(original: Json, container_name: str, manifests: list[Json]) -> Mo
 
 
 def _program_moves(container: Json, spec: Json) -> Moves:
-    """Returns the moves from a container's `command` and `args` to the program in a ShellJob's spec."""
+    """Returns a map from the paths of a container's `command` and `args` to their paths in a ShellJob's spec."""
 
     def word_paths(parent: Json) -> list[FieldPath]:
         return [(name, index) for name in ("command", "args") for index in range(len(parent.get(name) or []))]
@@ -82,7 +85,7 @@ def _program_moves(container: Json, spec: Json) -> Moves:
 
 
 def moved_path(path: FieldPath, moves: Moves) -> FieldPath:
-    """Returns the path that a field of the original has in the result, if the result still has that field."""
+    """Returns the path that a Job's or CronJob's field has after the conversion, if the field still exists then."""
     length = len(path)
     while path[:length] not in moves:
         length -= 1

@@ -16,7 +16,7 @@ Positive = Annotated[StrictInt, Field(gt=0)]
 
 
 class OpenModel(SpecModel):
-    """The base of the models whose unknown fields are accepted, and carried over unread."""
+    """The base class of the models that accept unknown fields, which are copied to the converted object unchecked."""
 
     model_config = ConfigDict(extra="allow")
 

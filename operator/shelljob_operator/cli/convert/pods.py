@@ -79,7 +79,7 @@ def convert_pod_template(template: PodTemplate, container: Container, conversion
 
 
 def _refuse_unsupported(pod: PodSpec, container: Container, conversion: Conversion) -> None:
-    """Refuses each thing that the pod or its main container uses and that a ShellJob cannot offer."""
+    """Records an error for each feature of the pod or its main container that a ShellJob does not support."""
     if "windows" in (pod.os.get("name"), pod.node_selector.get("kubernetes.io/os")):
         conversion.refuse("it runs on Windows, and ShellJob only on Linux. Keep it as it is, with --keep")
     if container.volume_devices:
@@ -104,7 +104,7 @@ def _refuse_unsupported(pod: PodSpec, container: Container, conversion: Conversi
 
 
 def _refuse_references_in_commands(pod: PodSpec, container: Container, conversion: Conversion) -> None:
-    """Refuses a pod in which another container looks for the main container by its name, which will change."""
+    """Records an error if another container refers to the main container by name, since the conversion renames it."""
     if container.name == names.CONTAINER:
         return
     sidecars = [one for one in pod.init_containers if getattr(one, "restartPolicy", None) == "Always"]
@@ -119,7 +119,7 @@ def _refuse_references_in_commands(pod: PodSpec, container: Container, conversio
 
 
 def _note_what_is_dropped(container: Container, conversion: Conversion) -> None:
-    """Adds a note for each setting of the main container that the ShellJob goes without, such as a probe."""
+    """Adds a note for each setting of the main container that the conversion drops, such as a probe."""
     if container.liveness_probe or container.startup_probe:
         conversion.note("the liveness or startup probe is dropped; set `timeout` to end an attempt that hangs")
     if container.readiness_probe:

@@ -15,8 +15,10 @@ from .conversion import Conversion, without_empty
 from .originals import Container, PodSpec
 
 _SHELLS = ("sh", "bash", "dash", "ash")
+# A bare command name or an absolute path with no special characters, such as `bash` or `/bin/sh`.
 _PLAIN_PATH = re.compile(r"(/[-\w.]+)+|\w+")
-# The shell options that do the same on a `set` line as on the command line, and besides them `c` and `l`.
+# The shell options that do the same on a `set` line as on the command line, and besides them `c` and `l`. An example is
+# `-euc`.
 _OPTIONS = re.compile(r"-[aCcEeflTuxo]+|\+[aCEefTuxo]+")
 _NAMED_OPTIONS = (
     "allexport",
@@ -29,16 +31,21 @@ _NAMED_OPTIONS = (
     "pipefail",
     "xtrace",
 )
-# A key of a ConfigMap or Secret, which `envFrom` may turn into a variable.
+# A key of a ConfigMap or Secret, which `envFrom` may turn into a variable, such as `db.host`.
 _IMPORTABLE_NAME = re.compile(r"[-._a-zA-Z0-9]+")
-# A variable that the kubelet sets for a Service in the namespace.
+# A variable that the kubelet sets for a Service in the namespace, such as `REDIS_SERVICE_HOST`.
 _SERVICE_VARIABLE = re.compile(r"[A-Z0-9_]+_(SERVICE_HOST|PORT(_[A-Z0-9_]+)?)")
-# Shell code that looks at its own name, options, line numbers or command line, which differ in a file.
+# Shell code that looks at its own name, options, line numbers or command line, which differ in a file. Examples are
+# `$0`, `$-` and `$LINENO`.
 _SELF_REFERENCE = re.compile(r"\$\{?[#!]?[-0]|\bBASH_(SOURCE|ARGV0|EXECUTION_STRING|LINENO)\b|\bLINENO\b|/cmdline\b")
+# A command that sets a trap on SIGTERM, such as `trap 'kill $pid' INT TERM`.
 _TERM_TRAP = re.compile(r"\btrap\s+(?:--\s+)?(?:'[^']*'|\"[^\"]*\"|[^\s'\"]+)(?: +\w+){,8} +(?:SIGTERM|TERM|15)\b")
 # A line break that is not escaped and does not follow `&` or `|`, so that another command comes after it.
+# An example is the break between the lines `cd /data` and `rm old`.
 _SECOND_COMMAND_LINE = re.compile(r"[^\\&|]\n")
+# A line that holds no command: an empty line, or a comment such as `# clean up`.
 _COMMENT_OR_EMPTY_LINE = re.compile(r"^[ \t]*(#.*)?(\n|\Z)", re.MULTILINE)
+# A command that makes the shell exit when a command fails, such as `set -eu` or `set -o errexit`.
 _STOPS_ON_FAILURE = re.compile(r"\bset\b.{,40}( -[a-zA-Z]*e|errexit)")
 
 
@@ -82,7 +89,7 @@ def script_that_runs(words: list[str]) -> str:
 
 
 def _given_entrypoint(container: Container, conversion: Conversion) -> list[str]:
-    """Returns the --entrypoint for a container that has no command, and refuses the Job if none was given."""
+    """Returns the user's --entrypoint for a container that has no command, and records an error if none was given."""
     given = conversion.choices.entrypoints
     key = next((name for name in conversion.option_names() if name in given), None)
     words = given.get(key)
@@ -120,7 +127,7 @@ def _parse_shell_call(words: list[str]) -> ShellCall | None:
 
 
 def _why_no_script(call: ShellCall, container: Container, pod: PodSpec) -> str | None:
-    """Returns why a shell's `-c` text might behave differently as a script, or None if it would not."""
+    """Returns why the TEXT of `sh -c TEXT` might behave differently if run from a file, or None if it would not."""
     for word in (call.text, *call.operands):
         for match in _kubelet_substitutions(word):
             if match[1] is not None and _may_be_set(match[1], container):

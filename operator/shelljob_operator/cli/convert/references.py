@@ -14,15 +14,18 @@ POD_LABELS = {
 }
 _LABEL_PATHS = {f"metadata.labels['{theirs}']": f"metadata.labels['{ours}']" for theirs, ours in POD_LABELS.items()}
 # The keys of annotations that name one container: AppArmor's and seccomp's, Datadog's, Elastic's, and Fluent Bit's.
+# Group 2 is the container's name, such as "app" in `ad.datadoghq.com/app.logs`.
 _KEY_WITH_CONTAINER = re.compile(
     r"(container\.[^/]+/|ad\.datadoghq\.com/|co\.elastic\.\w+\.|fluentbit\.io/(?:parser|exclude)(?:_std(?:out|err))?-)"
     r"([-a-z0-9]+)([./].*)?"
 )
-# The keys of annotations whose value is a container or a list of them. Vault's and 1Password's do not say so.
+# The keys of annotations whose value is a container's name or a list of names, such as
+# `kubectl.kubernetes.io/default-container`. Vault's and 1Password's keys lack the word "container", so they are listed.
 _KEY_OF_CONTAINER_LIST = re.compile(
     r"(containers?(-names)?|^vault\.hashicorp\.com/agent-copy-volume-mounts|^operator\.1password\.io/inject)$"
 )
 # What comes before a container's name in a command: a JSONPath or jq filter, or an option that takes a container.
+# Examples are `.name == "` and `kubectl logs my-pod -c `.
 _BEFORE_CONTAINER_NAME = r"""(\.name\s*==\s*|--container(-name)?[= ]|\b(kubectl|oc) .{,200} -c[= ]?)[\\"']*"""
 
 
@@ -51,7 +54,10 @@ def rename_in_annotations(annotations: dict[str, str], container: str) -> dict[s
 
 
 def rename_in_annotation_key(key: str, container: str) -> str:
-    """Returns the key of a pod's annotation, with the new name of the main container if the key names that one."""
+    """Returns the key of a pod's annotation, with the main container's name replaced by its name in a ShellJob.
+
+    A key that does not name the main container is returned unchanged.
+    """
     match = _KEY_WITH_CONTAINER.fullmatch(key)
     return f"{match[1]}{names.CONTAINER}{match[3] or ''}" if match and match[2] == container else key
 

@@ -58,7 +58,7 @@ def _retry_from_rules(job: JobSpec, limit: int, container: str, conversion: Conv
 
 
 def _refuse_unsupported_rule(rule: FailureRule, limit: int, container: str, conversion: Conversion) -> None:
-    """Refuses a rule of a `podFailurePolicy` that `retry` cannot express."""
+    """Records an error if a ShellJob's `retry` cannot express this rule of a Job's `podFailurePolicy`."""
     if rule.on_exit_codes and (other := rule.on_exit_codes.container_name) not in (None, container):
         conversion.refuse(
             f"podFailurePolicy has a rule for the container {other}, and `retry` sees only the exit code of "

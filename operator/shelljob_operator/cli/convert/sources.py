@@ -11,15 +11,16 @@ from ..parsing.documents import Document, split_documents
 
 _JOBS, _CRON_JOBS = Resource("batch/v1", "jobs", "Job"), Resource("batch/v1", "cronjobs", "CronJob")
 _MOST_BYTES = 64 << 20  # for one file, which is read into memory whole
-# `job/NAME` or `cronjob/NAME` in any of kubectl's spellings, unless it ends like a file. Group 1 is set for a Job.
+# `job/NAME` or `cronjob/NAME` in any of kubectl's spellings, unless it ends like a file. Group 1 is set for a Job. An
+# example is `cronjobs.batch/backup`.
 _CLUSTER_OBJECT = re.compile(
     r"(?:(jobs?)|cronjobs?|cj)(?:\.batch)?/([a-z0-9][-a-z0-9.]*)(?<!\.yaml)(?<!\.yml)(?<!\.json)"
 )
-# What looks like a `{{ ... }}` action of any Go template.
+# The start of what looks like an action of any Go template, such as `{{ .name }}`.
 _TEMPLATE_ACTION = re.compile(rb"\{\{[-\s]*[$.a-z/(\"]")
-# A template action that surely comes from a Helm chart.
+# A template action that surely comes from a Helm chart, such as `{{ .Values.image }}`.
 HELM_ACTION = re.compile(r"\{\{[^{}]{,200}(\.(Values|Release|Chart|Capabilities|Files)\b|\binclude \\?\")")
-# A line of a crontab: five fields or a word such as @daily, and then a command.
+# A line of a crontab: five fields or a word such as @daily, and then a command. An example is `0 2 * * * /bin/backup`.
 _CRONTAB_LINE = re.compile(rb"^[ \t]*([*0-9][-*/,0-9]*([ \t]+[-*/,\w]+){4}|@[a-z]+)[ \t]+\S", re.MULTILINE)
 RENDER_FIRST = "a Helm template that is not yet rendered. Use `helm template NAME CHART | shelljob convert -`"
 

@@ -9,11 +9,15 @@ from .moved_fields import UNMOVED, find_moves
 from .yaml_comments import Layout, read_layouts
 from .yaml_writer import as_yaml
 
+# YAML's document separator, `---`.
 _STARTS_WITH_SEPARATOR = re.compile(r"---(\s|$)")
 
 
 def as_stream(documents: list[Document], conversions: list[list[Conversion]]) -> str:
-    """Returns the output of `convert`. `conversions` has a list for each document, with an entry for each object."""
+    """Returns the text that `convert` prints: all documents in order, with their Jobs and CronJobs replaced.
+
+    `conversions` has a list for each document, with an entry for each object in that document.
+    """
     parts: list[str] = []
     for document, of_document in zip(documents, conversions, strict=True):
         # JSON cannot always be read as YAML, so it stays JSON only if it is all of the output.
@@ -42,7 +46,10 @@ def _rewritten(document: Document, conversions: list[Conversion]) -> list[str]:
 
 
 def _object_as_yaml(original: Json, conversion: Conversion, layout: Layout) -> str:
-    """Returns the YAML that takes the place of one object. Of an object that is left out, only comments remain."""
+    """Returns the YAML that is printed in place of one object.
+
+    If the conversion drops the object, the YAML holds only the object's comments.
+    """
     if conversion.manifests is None:
         return as_yaml([original], layout)
     moves = find_moves(original, conversion.container, conversion.manifests) if conversion.manifests else UNMOVED

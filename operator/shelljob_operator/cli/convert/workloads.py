@@ -23,7 +23,10 @@ _SECONDS_PER_UNIT = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def convert_job(job: originals.Job, conversion: Conversion) -> list[Json]:
-    """Returns the manifests that replace a Job: a ShellJob or a ShellTask, or for a Helm hook a Job that runs one."""
+    """Returns the manifests that replace a Job: a ShellJob or a ShellTask.
+
+    A Helm hook is replaced by a Job that runs the ShellJob or ShellTask, and by the objects which that Job needs.
+    """
     is_helm_hook = helm_hooks.HOOK in job.metadata.annotations
     if is_helm_hook:
         helm_hooks.refuse_without_image(conversion)
@@ -111,7 +114,7 @@ def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conv
 
 
 def _refuse_unless_one_pod(job: originals.JobSpec, conversion: Conversion) -> None:
-    """Refuses a Job unless it runs exactly one pod to completion, under Kubernetes' own controller."""
+    """Records an error unless the Job runs exactly one pod to completion, under Kubernetes' own controller."""
     if job.parallelism == 0 or job.completions == 0:
         conversion.refuse(
             "with a parallelism or completions of 0 it runs nothing. Set it to 1, and use `suspend: true`"

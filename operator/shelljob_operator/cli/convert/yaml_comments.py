@@ -15,16 +15,19 @@ from ..parsing.documents import FieldPath
 
 _BREAKS = "\n\r\x85\u2028\u2029"  # each of these ends a line in YAML 1.1
 _LINE_BREAK = re.compile(f"[{_BREAKS}]")
+# A YAML comment up to the end of its line, such as `# in seconds`.
 _COMMENT = re.compile(f"#[^{_BREAKS}]*")
-# The anchor and the tag that a node's position includes, with any comments between them and the value.
+# The anchor and the tag that a node's position includes, with any comments between them and the value. An example is
+# `&defaults !!map `.
 _ANCHOR_AND_TAG = re.compile(rf"(?:[&!][^\s,\]}}]*\s*(?:#[^{_BREAKS}]*\s*)*)*")
-# What makes text depend on its surroundings: an anchor, an alias or a tag inside brackets.
+# What makes text depend on its surroundings: an anchor, an alias or a tag inside brackets. An example is `[a,
+# *defaults]`.
 _PROPERTY_IN_BRACKETS = re.compile(r"[\[{,:?]\s*[&*!]")
 
 
 @dataclass
 class Comments:
-    """The comments of one field. Each starts with `#`."""
+    """The YAML comments above, beside and below one field. Each starts with `#`."""
 
     above: list[str] = field(default_factory=list)
     beside: str = ""  # on the field's own line
@@ -33,7 +36,7 @@ class Comments:
 
 @dataclass
 class Field:
-    """A mapping's key with its value, or a list's item, as the document has it."""
+    """A mapping's key with its value, or a list's item, as it is written in a YAML document."""
 
     position: int
     column: int
@@ -46,7 +49,7 @@ class Field:
 
 @dataclass
 class Layout:
-    """The fields of one object in a document, and the comments before its first field and after its last."""
+    """How one object is written in a YAML document: its fields, and the comments before and after all of them."""
 
     fields: dict[FieldPath, Field] = field(default_factory=dict)
     header: list[str] = field(default_factory=list)
@@ -54,7 +57,10 @@ class Layout:
 
 
 def read_layouts(text: str, objects: dict[FieldPath, Any]) -> list[Layout]:
-    """Returns the layout of each object in a YAML document. The objects are given by their paths in the document."""
+    """Returns the comments, quotes and order of the fields of each object in a YAML document.
+
+    `objects` has the objects by their paths in the document.
+    """
     reader = _FieldReader(text, objects)
     reader.read_node(next(yaml.compose_all(text, yaml.CSafeLoader)), (), None, None, can_have_comments=True)
     layouts = list(reader.layouts.values())
@@ -86,7 +92,10 @@ class _FieldReader:
     def read_node(
         self, node: yaml.Node, path: FieldPath, value: Any, layout: Layout | None, *, can_have_comments: bool
     ) -> None:
-        """Collects the fields inside a node. `layout` is None outside an object, as it is for a List's own fields."""
+        """Collects the fields inside a YAML node into `layout`.
+
+        `layout` is None for a node that belongs to no object, such as a field of the `List` that holds the objects.
+        """
         if isinstance(node, yaml.ScalarNode):
             self._add_span(node)
             return
@@ -119,7 +128,10 @@ class _FieldReader:
         return found
 
     def _text_of(self, node: yaml.Node) -> str | None:
-        """Returns a node's text if that is one line which means the same in another place, and otherwise None."""
+        """Returns a YAML node's source text if it is one line that can be copied elsewhere unchanged, or else None.
+
+        Some text cannot be copied because its meaning depends on its place, such as an alias inside brackets.
+        """
         if node.start_mark.line != node.end_mark.line:
             return None
         text = self.text[node.start_mark.index : node.end_mark.index]
@@ -134,7 +146,7 @@ class _FieldReader:
         return text if is_portable else None
 
     def _add_span(self, scalar: Any) -> None:
-        """Records the part of the text that a scalar takes up, in which `#` starts no comment."""
+        """Records where a scalar starts and ends in the text, so that a `#` inside it is not taken for a comment."""
         start, end = scalar.start_mark.index, scalar.end_mark.index
         if self.text.startswith(("&", "!"), start) and (properties := _ANCHOR_AND_TAG.match(self.text, start, end)):
             start = properties.end()
@@ -150,7 +162,7 @@ def _is_in_brackets(node: yaml.Node) -> bool:
 
 
 def _children(node: yaml.Node) -> list[tuple[str | int, yaml.Node | None, yaml.Node]]:
-    """Returns the step in a path, the key's node and the value's node for each field of a mapping or a list."""
+    """Returns three things for each field of a YAML mapping or list: its key or index, key node, and value node."""
     if isinstance(node, yaml.MappingNode):
         if any(key.value == "<<" for key, _ in node.value):
             yaml.constructor.SafeConstructor().flatten_mapping(node)
@@ -159,7 +171,10 @@ def _children(node: yaml.Node) -> list[tuple[str | int, yaml.Node | None, yaml.N
 
 
 def _child_value(parent: Any, step: str | int) -> Any:
-    """Returns the loaded value of a field, or None if the parent lacks it, as a value that `<<` overrides may."""
+    """Returns the value under a key or index of a parsed mapping or list, or None if there is no such value.
+
+    A field can be in the text and not in the parsed value, if a YAML merge (`<<`) makes one value override another.
+    """
     if isinstance(parent, list):
         return parent[step] if isinstance(step, int) and step < len(parent) else None
     return parent.get(step) if isinstance(parent, dict) else None

@@ -10,10 +10,12 @@ import yaml
 _NO_STRING_TO_KUBECTL = re.compile(r"[yYnN]|[-+]?(0[xXoObB][0-9a-fA-F_]+|[0-9._]+([eE][-+]?[0-9_]+)?)")
 # The characters that YAML can hold without an escape, besides the tab and the line feed.
 _PRINTABLE = " -~\xa0-\u2027\u202a-\ud7ff\ue000-\ufefe\uff00-\ufffd\U00010000-\U0010ffff"
+# Any other character, such as a tab, a line feed or ESC, which a one-line string must escape.
 _NEEDS_ESCAPE = re.compile(f"[^{_PRINTABLE}]")
 # Text that a literal block (`|`) can hold unchanged: it has a word, and no tab before the first one.
+# So "a\n\tb" fits, and "\ta\nb" does not.
 _FITS_A_BLOCK = re.compile(f"(?=[ \n]*[^ \n\t])[\t\n{_PRINTABLE}]*")
-# What YAML would take for syntax, or strip, in a string without quotes.
+# What YAML would take for syntax, or strip, in a string without quotes, as in `*.txt` or `note: this`.
 _SYNTAX = re.compile(r"""^(?:[ ,\[\]{}#&*!|>'"%@`]|[-?:](?: |$)|---|\.\.\.)|: | #|[ :]$""")
 _RESOLVER: Any = yaml.resolver.Resolver()
 INDENT = "  "
@@ -33,7 +35,7 @@ def on_one_line(value: Any, style: str = "") -> str:
 
 
 def _can_be_bare(text: str) -> bool:
-    """Returns whether kubectl reads a line of printable text without quotes as that same string."""
+    """Returns whether a line of printable text can be written without quotes, and kubectl still reads it unchanged."""
     if _SYNTAX.search(text) or _NO_STRING_TO_KUBECTL.fullmatch(text):
         return False
     return bool(_RESOLVER.resolve(yaml.ScalarNode, text, (True, False)) == _RESOLVER.DEFAULT_SCALAR_TAG)

@@ -10,11 +10,14 @@ from .moved_fields import UNMOVED, Moves, moved_path, value_at
 from .yaml_comments import Comments, Field, Layout
 from .yaml_scalars import INDENT, as_block, needs_block, on_one_line
 
-_LONGEST_SHOWN_VALUE = 60  # characters, for the value in the comment that stands for a dropped field
+_LONGEST_SHOWN_VALUE = 60  # characters, for the value in the comment that replaces a dropped field
 
 
 def as_yaml(manifests: list[Json], layout: Layout | None = None, moves: Moves = UNMOVED) -> str:
-    """Returns manifests as YAML documents. The fields of `layout` lend their comments and quotes as `moves` says."""
+    """Returns manifests as YAML documents, with the comments and quotes of the object that they replace.
+
+    `layout` holds those comments and quotes. `moves` maps each field's old path to its path in the manifests.
+    """
     layout = layout or Layout()
     writer = _Writer(manifests, layout, moves)
     lines = list(layout.header)
@@ -25,7 +28,7 @@ def as_yaml(manifests: list[Json], layout: Layout | None = None, moves: Moves = 
 
 
 class _Writer:
-    """A YAML writer for the manifests that replace one object."""
+    """Writes as YAML the manifests that replace one object, and puts that object's comments and quotes into them."""
 
     def __init__(self, manifests: list[Json], layout: Layout, moves: Moves) -> None:
         self.originals: dict[FieldPath, Field] = {}  # the field that each field of the result comes from
@@ -44,7 +47,10 @@ class _Writer:
         self.commented_inside |= {path[:end] for path in self.of_dropped_fields for end in range(len(path) + 1)}
 
     def _place_comments(self, manifests: list[Json], path: FieldPath, old_name: str | int, field: Field) -> None:
-        """Gives a field's comments to the field at `path`, or to the closest collection if that field is gone."""
+        """Attaches an old field's comments to the new field at `path`.
+
+        If the conversion has dropped that field, the comments go at the top of the closest mapping or list around it.
+        """
         given = field.comments
         if value_at(manifests, path) is not None:
             placed = self.comments.setdefault(path, Comments())

@@ -15,7 +15,10 @@ from ..session import Session
 async def cancel(
     session: Session, given: Sequence[str], selector: str | None, output_format: str | None, force: bool
 ) -> int:
-    """Cancels the named jobs, or the unfinished jobs that match the selector, and returns the exit code."""
+    """Cancels the named jobs, or the jobs that match the selector, and returns the exit code.
+
+    The selector skips the finished jobs that the operator has labelled as settled.
+    """
 
     async def act(name: str) -> Outcome:
         result = await cancel_job(session.client, session.namespace, name, force=force, dry_run=session.dry_run)
@@ -27,7 +30,10 @@ async def cancel(
 async def suspend_or_resume(
     session: Session, given: Sequence[str], selector: str | None, output_format: str | None, suspend: bool
 ) -> int:
-    """Suspends or resumes the named jobs, or the unfinished jobs that match the selector, and returns the exit code."""
+    """Suspends or resumes the named jobs, or the jobs that match the selector, and returns the exit code.
+
+    The selector skips the finished jobs that the operator has labelled as settled.
+    """
 
     async def act(name: str) -> Outcome:
         job = await set_suspended(session.client, session.namespace, name, suspend, dry_run=session.dry_run)
@@ -37,10 +43,14 @@ async def suspend_or_resume(
 
 
 async def _job_names(session: Session, given: Sequence[str], selector: str | None) -> list[str]:
-    """Returns the names of the jobs to act on: the given names, or else the unfinished jobs that match the selector."""
+    """Returns the given job names, or else the names of the jobs that match the selector and are not yet settled.
+
+    The operator labels a finished job as settled once it needs no more work, so a job that has just finished may be
+    included.
+    """
     if given:
         return [bare_name(JOBS, name) for name in given]
-    unfinished = f"{selector},!{names.SETTLED_LABEL}"  # the operator gives that label to finished jobs
+    unfinished = f"{selector},!{names.SETTLED_LABEL}"
     jobs = await session.client.items(JOBS, session.namespace, metadata_only=True, labelSelector=unfinished)
     if not jobs:
         raise CommandError(f"no unfinished ShellJob in namespace {session.namespace} matches {selector}")

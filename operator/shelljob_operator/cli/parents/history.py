@@ -33,7 +33,7 @@ async def history(
 
 
 async def _read_history_of_parent(session: Session, name: str, wanted: HistoryFilter) -> list[HistoryEntry]:
-    """Returns the matching history entries of a schedule or task. A name without a kind is tried in that order."""
+    """Returns the matching history entries of a schedule or task. A bare name is tried as a schedule first."""
     if "/" in name:
         resource = resource_of(name, SCHEDULES, TASKS)
         return history_of(resource, await session.read(resource, name), wanted)

@@ -14,6 +14,7 @@ _MOST_NESTING = 100  # far beyond any manifest, and well within Python's limit o
 _MOST_ALIASED_BYTES = 8 << 20  # how much data a file's aliases may expand to
 _NODE_BYTES = 32  # the size that is counted for each value, besides its text
 # A line with a no-break space where YAML needs a plain space, as text that was pasted from a web page often has.
+# An example is `image:` followed by U+00A0.
 _NO_BREAK_SPACE = re.compile(r"[ -]*([\w./-]+:)?\xa0")
 
 FieldPath = tuple[str | int, ...]  # the keys and list indexes that lead to a value

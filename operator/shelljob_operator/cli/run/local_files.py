@@ -9,7 +9,9 @@ from ...api.job_spec import HOOK_BYTES
 from ...api.validation.job_size import TEXT_BYTES
 from ..output.terminal import CommandError, say
 
+# The name of a hook's file, such as `startofrun.sh` or `backup_endofrun.sh`.
 _HOOK_FILE = re.compile(r"([-._a-zA-Z0-9]+_)?(start|end)ofrun\.sh")
+# A file name that was probably meant for a hook, such as `start-of-run.sh`.
 _MISNAMED_HOOK_FILE = re.compile(r"[-.\w]*(start|end)[-_.]?of[-_.]?run[-.\w]*", re.IGNORECASE | re.ASCII)
 _USE_A_VOLUME = "Put the bulk in the image, or mount a volume"
 

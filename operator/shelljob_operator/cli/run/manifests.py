@@ -22,7 +22,8 @@ from ..parsing.assignments import parse_variables
 from .local_files import decode_text, read_files, read_hooks
 
 _FILE_BYTES = 8 << 20  # far more than any job may hold, so that an endless input is not read into memory
-# How a manifest begins, after any byte-order mark and comments. It decides where the file's suffix does not.
+# How a manifest begins after any byte-order mark and comments, such as `apiVersion: v1`. This tells a manifest from a
+# script where the file's suffix does not.
 _MANIFEST_START = re.compile(rb'(\xef\xbb\xbf)?(\s*+#.*\n)*+\s*+(---|apiVersion:|kind:|metadata:|spec:|\{\s*")')
 
 
@@ -107,7 +108,8 @@ class _ConfigMap(BaseModel):
 def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workload:
     """Reads a script or a manifest, applies the options to it, and returns the checked result.
 
-    The object is checked both before and after the options are applied, so that an error names the right culprit.
+    The object is checked both before and after the options are applied, so that an error says whether the file or an
+    option is wrong.
     """
     path, data = file.name, file.read(_FILE_BYTES + 1)
     if len(data) > _FILE_BYTES:

@@ -77,7 +77,10 @@ class SelectedJobs(Watch):
         self.unfinished.pop(original_uid, None)
 
     async def _list_again(self) -> str:
-        """Lists and records the jobs, marks any that vanished unfinished, and returns the resource version."""
+        """Lists and records the jobs, and returns the list's resource version.
+
+        An unfinished job that is missing from the list is marked as deleted.
+        """
         # The unfinished jobs that the list has not shown so far: each job's own UID, and its key in `latest`.
         unlisted = {self.latest[original_uid]["metadata"]["uid"]: original_uid for original_uid in self.unfinished}
         async for page in self._client.pages(JOBS, self._namespace, **self._selectors):

@@ -1,7 +1,7 @@
 """Keeps an alert's messages few and short.
 
-A repeat of an event is held back until `minInterval` has passed. Events past the first `MOST_EVENTS` are not kept in
-full, but are replaced by a count for each type of event.
+A repeat of an event is held back until `minInterval` has passed. Events past a limit are not kept in full, but are
+replaced by a count for each type of event.
 """
 
 from collections import Counter
@@ -16,10 +16,11 @@ _MOST_WINDOWS = 10  # for one parent; past this, its events are told apart by th
 
 
 def condense(events: Iterable[AlertEvent]) -> list[AlertEvent]:
-    """Returns the first `MOST_EVENTS` events in full, followed by one entry for each type that only counts the rest.
+    """Returns a shorter list of alert events, in which the events past a limit are replaced by a count for each type.
 
-    Events that some URL has already received have an allowance of their own, so that retries for a dead URL cost the
-    other URLs no detail.
+    The limit, `MOST_EVENTS`, applies separately to the events that have reached some URL and to the events that have
+    reached none, so up to twice that many are kept in full. With a single limit, old events that are being retried for
+    one dead URL would fill it, and the working URLs would get only counts of the new events.
     """
     in_full: list[AlertEvent] = []
     counters: dict[tuple[str, ...], AlertEvent] = {}
@@ -39,9 +40,10 @@ def condense(events: Iterable[AlertEvent]) -> list[AlertEvent]:
 class RepeatThrottle:
     """Adds events to an alert's `status.pending`, but holds back repeats of an event until `minInterval` has passed.
 
-    Queuing a parent's event opens a window in `status.holds`, which collects the repeats. A recovery closes the windows
-    of that parent's failures, so that the next failure is reported at once. The recovery opens a window itself, so a
-    schedule that flaps makes few messages, and the last message is never a stale "Recovered".
+    Queuing an event of a schedule or task opens a window in `status.throttle_windows` (stored as `holds`), which
+    collects the repeats. A recovery closes the windows of that parent's failures, so that the next failure is reported
+    at once. The recovery opens a window itself, so a schedule that fails and recovers by turns makes few messages, and
+    the last message is never a stale "Recovered".
     """
 
     def __init__(self, status: AlertStatus, min_interval: float, now: float) -> None:

@@ -12,7 +12,9 @@ Start with `states`.
 - `gates`: what a job waits for before each pod, in which order, and `startTimeout`.
 - `dependencies`: how the results of the jobs and tasks in `spec.after` are recorded and judged.
 - `config_map_texts`: the script, files and hooks that come from ConfigMaps, and the keys of the hooks.
-- `plans`: the settings and scripts that a new pod's supervisor is given, and the `SHELLJOB_*` variables.
+- `plans`: the settings and scripts that a new pod's supervisor is given, and most `SHELLJOB_*` variables. A variable
+  whose value only the pod knows (the downward API) belongs in `kube/pod_supervisor`, and the sidecar's
+  `launch/workspace` sets the variables that hold paths.
 - `deadlines`: `totalTimeout`, heartbeats, when a pod that does not stop is deleted, and when a job is late. The
   supervisor itself enforces `timeout` and the grace period.
 - `endings`: why an attempt ended, and whether its report is believed. `kube.pod_exit` reads Kubernetes' reasons.

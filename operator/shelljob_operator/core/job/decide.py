@@ -21,7 +21,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: JobFac
     """Returns what to do next for a job: its new status, and which pods to create, stop, delete or release.
 
     `attempts` are the job's pods that still have the operator's finalizer, and to release a pod is to remove that
-    finalizer. The caller may leave out the pod of an open attempt only if the pod is sure to be gone.
+    finalizer. The caller may leave out the pod of an attempt that has not ended only if that pod is sure to be gone.
     """
     status = job.status.model_copy(deep=True)
     context = JobContext(job, status, {attempt.name: attempt for attempt in attempts}, facts, round(now, 3))

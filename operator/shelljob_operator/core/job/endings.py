@@ -103,7 +103,8 @@ def _ending_from_best_source(record: AttemptStatus, report: Report, exit: Exit, 
 def _is_explained_by_interrupt(ending: Ending, interrupt: Reason) -> bool:
     """Returns whether the operator's interrupt, rather than the reason in `ending`, is why the attempt ended.
 
-    A pod that the operator deletes in order to stop it sees only a signal from outside, and reports a reclaim.
+    When the operator deletes a pod in order to stop it, the supervisor sees only a signal from outside, and reports the
+    pod as Reclaimed, as it would after an eviction.
     """
     if interrupt in JOB_ENDING_CAUSES:
         return ending.reason in (*RECLAIM_CAUSES, Reason.SUSPENDED) or not ending.report.reason

@@ -111,7 +111,7 @@ def _watch_finishing_pod(job: ShellJob, status: JobStatus, pod: Attempt, now: fl
 
 
 def _close_finishing_try(status: JobStatus, pod: Attempt | None) -> None:
-    """Records the report of a finishing pod that has ended or vanished, and gives the hook up after the last try."""
+    """Records the report of an end hook's pod that has ended or vanished, and gives the hook up after the last try."""
     hook = end_hook(status)
     exit = pod.exit if pod else None
     exit_message = exit.message if exit else ""

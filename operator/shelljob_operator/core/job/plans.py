@@ -1,4 +1,9 @@
-"""Builds what a new pod's supervisor is given: the job's settings (the plan), its variables, and its scripts."""
+"""Builds what a new pod's supervisor is given: the job's settings (the plan), its variables, and its scripts.
+
+The `SHELLJOB_*` variables here are those whose values the operator knows before the pod exists. A variable whose value
+only the pod knows (the downward API) belongs in `kube/pod_supervisor`. The sidecar sets the variables that hold paths
+in `launch/workspace`, the end hook's in `supervisor`, and those that describe an interrupt in `stopping/stop`.
+"""
 
 from shelljob_sidecar.protocol import layout
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult, JobOutcome, Plan, longest_stop_seconds

@@ -87,7 +87,7 @@ def _state_of_living_pod(context: JobContext) -> State:
 
 
 def _step_restored_copy(context: JobContext) -> DisplayStatus | None:
-    """Keeps a job that was restored from a backup from running, and frees its locks. Only a cancel ends such a job."""
+    """Handles a job that was restored from a backup: frees its locks and starts no pod. Only a cancel ends it."""
     status = context.status
     status.lock_queue_place = None
     if status.locks and _may_release_locks(context):
@@ -184,7 +184,7 @@ def _give_up_pod(context: JobContext, reason: Reason, message: str) -> DisplaySt
 
 
 def _step_given_up(context: JobContext) -> DisplayStatus:
-    """Marks for deletion a pod that the operator has given up on, as unable to start or as stuck."""
+    """Marks the job's pod for deletion, after the operator has judged it to be stuck or unable to start."""
     given_up = context.record.given_up
     assert given_up
     context.sync_with_pod()

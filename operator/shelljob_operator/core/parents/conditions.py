@@ -14,7 +14,10 @@ _MESSAGE_LENGTH = 1000  # each condition repeats the message, which can quote te
 
 
 class ConditionRules(NamedTuple):
-    """The conditions of schedules, of tasks or of alerts, and their reasons for an invalid spec or a refused job."""
+    """The settings by which `status.conditions` is written for one kind: schedules, tasks or alerts.
+
+    They are the kind's condition types, and the reasons that it shows for an invalid spec and for a refused job.
+    """
 
     types: tuple[ConditionType, ...]
     invalid_reason: str

@@ -24,8 +24,8 @@ def enable(tracker: ScheduleTracker, why: str) -> None:
 def disable(tracker: ScheduleTracker, by: DisabledBy, why: str) -> None:
     """Disables the schedule, and records the cause in its status.
 
-    If the schedule is disabled already, only a request or a hook replaces the recorded cause. Were failures or a
-    disabled period to replace it, a new spec or the period's end would enable the schedule too soon.
+    If the schedule is disabled already, only a request or a hook replaces the recorded cause. If repeated failures or a
+    disabled period replaced it, a new spec or the period's end would enable the schedule too soon.
     """
     status = tracker.status
     if not status.disabled_message:

@@ -23,7 +23,7 @@ _MOST_UNCREATED = 20  # runs without a job, as each keeps its inputs in the stat
 def follow_finished_jobs(
     tracker: ScheduleTracker, follower: ShellCronJob, finished_jobs: Mapping[str, ShellJob], off_reason: str | None
 ) -> None:
-    """Queues or skips a follower's run for each newly finished job of the schedule in its `runAfter`.
+    """Queues or skips a run of the schedule `follower` for each newly finished job of the schedule in its `runAfter`.
 
     `off_reason` is set if the follower is suspended, disabled or invalid, and so starts no runs. The operator keeps
     watching a finished job until `status.followed` lists it, and the job stays listed until it leaves the operator's

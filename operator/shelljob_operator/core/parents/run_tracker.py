@@ -122,8 +122,8 @@ class RunTracker(Generic[Status]):
     def discard(self, run: Run) -> None:
         """Removes a run that has no job from the status, without a line in the history.
 
-        A request to create an active run's job may still land. So that job counts as untracked for the rest of this
-        decision, and the parent decides again as soon as this status is stored.
+        A request to create an active run's job may still succeed. So for the rest of this decision that job counts as
+        possibly running, and the parent decides again as soon as this status is stored.
         """
         if run in self.status.active:
             self.status.active.remove(run)

@@ -133,8 +133,8 @@ def _count_ended_run(tracker: TaskTracker, ended: EndedRun, spec: TaskSpec | Non
 def _leaves_revision_untried(job: ShellJob | None, spec: TaskSpec | None) -> bool:
     """Returns whether a job was cancelled or superseded before it started, so that its revision still needs a run.
 
-    A change may be rolled back just after it has superseded the job, and that must not pass for a failed revision. The
-    exception is a template that sets `cancel` itself, as every further job would end the same way.
+    A change to the template may be rolled back just after it has ended the waiting job, and the revision must not then
+    count as failed. The exception is a template that sets `cancel` itself, as every further job would end the same way.
     """
     is_template_cancelled = spec is not None and spec.job_template.spec.cancel
     return job is not None and job.status.was_cancelled_before_start and not is_template_cancelled

@@ -53,7 +53,7 @@ class _NamespaceBacklog:
 
 
 class AlertBacklog:
-    """Tracks which alerts have yet to store which jobs' events, and queues a reconcile of those alerts and jobs."""
+    """Tracks the job events that each alert has not yet stored, and queues reconciles of those alerts and jobs."""
 
     def __init__(self, context: Context, event_finder: EventFinder) -> None:
         self._context = context

@@ -28,16 +28,17 @@ class _FinishedPod(NamedTuple):
 
 @dataclass
 class _NodeUsage:
-    """The finished pods on one node, and how much of its kubelet's list they take."""
+    """The finished pods on one node, and the KiB that they take in the kubelet's list of containers."""
 
     pods: dict[str, set[_FinishedPod]] = field(default_factory=dict)  # by namespace
     kib: Counter[str] = field(default_factory=Counter)  # the KiB that those pods take, by namespace
 
 
 class FinishedPodController:
-    """The controller that deletes a node's oldest finished pods when they take too much of its kubelet's list.
+    """Deletes a node's oldest finished pods, so that the kubelet's list of its containers stays within a size limit.
 
-    It deletes from the namespace that takes the most room on the node, so that no tenant pushes out another's logs.
+    The pods are taken from the namespace that has the largest share of that list, so that one tenant's pods do not
+    cause the loss of another tenant's logs.
     """
 
     def __init__(self, context: Context) -> None:

@@ -79,7 +79,7 @@ class ParentController(ABC, Generic[ParentModel]):
     # Indexes and listeners
 
     def _parent_with_finalizer_on(self, job: Json) -> list[str]:
-        """Returns the name of the schedule, task or alert whose finalizer the job has, as a list of index keys."""
+        """Returns the name of the schedule, task or alert that has a finalizer on this job, as a list of index keys."""
         label = self.model.job_label
         return [names.owner_name(job, label)] if label in job["metadata"].get("finalizers", []) else []
 

@@ -163,7 +163,7 @@ class Informer:
                 due = time.monotonic() + resync_seconds
 
     async def _list_with_retries(self, store: Store, namespace: str | None) -> int:
-        """Lists a kind into its store, retrying after errors, and returns the newest version that was new, or 0.
+        """Lists a kind into its store, retrying after errors. Returns the newest version that the store lacked, or 0.
 
         A 403 or a 404 is not retried here, but recorded in `unserved`: a namespace or a CRD that has been deleted must
         not keep the rest from being served.

@@ -47,7 +47,7 @@ class Lease:
             raise NotLeading
 
     async def acquire(self) -> None:
-        """Waits until the Lease is free, or has stood unchanged for its whole duration, and then takes it."""
+        """Waits until the Lease is free, or has not been renewed for its whole duration, and then takes it."""
         version, unchanged_since = None, 0.0
         while True:
             try:

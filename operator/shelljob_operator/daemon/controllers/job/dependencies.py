@@ -44,7 +44,7 @@ def _uid_and_finished(job: Json | None) -> tuple[str, bool] | None:
 
 
 class JobDependencies:
-    """The tracker of which jobs wait for which jobs and tasks, and the source of their dependencies' states."""
+    """Tracks which jobs wait for which jobs and tasks in `spec.after`, and looks up the state of those dependencies."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
@@ -94,7 +94,8 @@ class JobDependencies:
     def next_poll_time(self, job: ShellJob) -> float | None:
         """Returns the time of the next look at the tasks that the job waits for, or None if it waits for no task.
 
-        No watch event says that a task's ConfigMap has changed back, or that the job is old enough to trust the task.
+        Polling is needed because no watch event comes when a task's ConfigMap changes back, or when a new job has
+        waited long enough to rely on the task's success.
         """
         tasks = [dependency for dependency in dependencies.pending(job, job.status) if dependency.task_name]
         if all(dependencies.result_of(task, job.status) for task in tasks):
@@ -114,7 +115,10 @@ class JobDependencies:
         return dependencies.cycle_through(job.metadata.name, waits_for) if may_be_in_cycle else []
 
     async def _state_of_job(self, namespace: str, name: str) -> DependencyState:
-        """Returns the named job's UID, result and outputs, for a job that waits for it. Its latest rerun counts."""
+        """Returns the named job's UID, result and outputs, for a job that waits for it.
+
+        If the named job has been rerun, the result and the outputs are those of its latest rerun.
+        """
         if not (original := await self._load_job(namespace, name)):
             return DependencyState(is_schedule=self._schedules.get(namespace, name) is not None)
         latest = original

@@ -30,17 +30,22 @@ _RECONCILE_SECONDS = 10  # after so long a takeover gives its worker back, and g
 
 @dataclass
 class _Progress:
-    """How far the takeover of one namespace's locks has got."""
+    """The work that a new leader has left in one namespace before it may grant locks there."""
 
     jobs_to_fence: list[str] | None = None  # the next job is the last; None until the jobs have been listed
     deferred_jobs: dict[str, None] = field(default_factory=dict)  # the new jobs to reconcile at the end, in order
 
 
 class LockTakeovers:
-    """The takeovers by which a new leader rules out its predecessor's late grants of locks, one for each namespace."""
+    """Keeps a newly elected operator from granting a lock that the previous leader may just have granted.
+
+    A grant is a write to a job's status, and the previous leader's last writes may still be on their way. So before the
+    new leader grants any lock in a namespace, it annotates each job that may be getting such a write, which makes that
+    write fail. This step is called the namespace's takeover.
+    """
 
     def __init__(self, context: Context, on_job: Callable[[Json], None]) -> None:
-        """Sets up the takeovers. They call `on_job` for each job that has `spec.locks` and that they list or patch."""
+        """Starts with no namespace done. `on_job` is called for each job with locks that is listed or patched."""
         self._context = context
         self._on_job = on_job
         self._under_way: dict[str, _Progress] = {}  # by namespace
@@ -48,11 +53,11 @@ class LockTakeovers:
         context.metrics.register_backlog(self._backlog)
 
     def is_done(self, namespace: str) -> bool:
-        """Returns whether the namespace's takeover is complete, so that this leader may grant locks in it."""
+        """Returns whether this leader may grant locks in the namespace, as no earlier leader's grant can arrive."""
         return namespace in self._done
 
     def has_listed(self, namespace: str) -> bool:
-        """Returns whether the takeover has listed the namespace's jobs, and so knows the holders that it inherits."""
+        """Returns whether this leader has listed the namespace's jobs, and so knows which of them hold locks."""
         return self.is_done(namespace) or self._under_way.get(namespace, _Progress()).jobs_to_fence is not None
 
     def forget(self, namespace: str) -> None:
@@ -60,10 +65,11 @@ class LockTakeovers:
         self._done.discard(namespace)
 
     def defer_if_new(self, job: Json) -> bool:
-        """Starts the takeover of the namespace's locks if need be, and returns whether the job must wait for it.
+        """Returns whether a job must wait until this leader has taken over the locks of the job's namespace.
 
-        A new job waits, unless it is being cancelled or deleted. Otherwise the takeover's write to the job could make
-        the job's first status write fail, and a younger job would take its place in the lock's queue.
+        Starts that takeover if it has not started. A new job waits, unless it is being cancelled or deleted. Otherwise
+        the takeover's write to the job could make the job's first status write fail, and a younger job would take its
+        place in the lock's queue.
         """
         namespace, name = name_of(job)
         if self.is_done(namespace):
@@ -79,7 +85,10 @@ class LockTakeovers:
         return True
 
     async def advance(self, namespace: str) -> bool:
-        """Works for a limited time on making an earlier leader's late grants fail, and returns whether that is done."""
+        """Annotates the jobs that an earlier leader may be granting locks to, so that those writes fail.
+
+        One call works for a limited time. Returns whether all such jobs in the namespace are done.
+        """
         if not (progress := self._under_way.get(namespace)):
             return True
         clock, start_time = self._context.clock, self._context.clock()
@@ -100,7 +109,7 @@ class LockTakeovers:
         return True
 
     async def _list_jobs_to_fence(self, namespace: str) -> list[str]:
-        """Lists the namespace's jobs, and returns the names of the jobs that an earlier leader may be granting locks.
+        """Lists the namespace's jobs, and returns the names of any that may be getting a lock from an old leader.
 
         These are the first waiters in each lock's queue, and the jobs with locks that are not yet in a queue.
         """

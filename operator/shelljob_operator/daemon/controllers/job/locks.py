@@ -22,7 +22,7 @@ from .pods import JobPods, job_uid
 
 @dataclass
 class _JobClaims:
-    """A job's claim on its locks as it is stored, and any newer claim whose status write is not yet confirmed."""
+    """The locks that a job holds or waits for: as stored, and as in any status write that is not yet confirmed."""
 
     version: int = 0  # the job's newest known resourceVersion
     uid: str = ""
@@ -34,16 +34,17 @@ class _JobClaims:
         return self.stored is not None and self.stored.holds
 
     def is_write_resolved(self) -> bool:
-        """Returns whether a newer version of the job shows if the write of its unconfirmed claim was stored.
+        """Returns whether it is known yet if the status write that changed the job's locks was stored.
 
-        Reading the very version that was written on shows nothing: a write that got no answer may be stored after the
-        read, and the lock would then have been granted twice.
+        That is known once a newer version of the job has been seen. Reading the version that the write was based on
+        shows nothing: a write that got no answer may be stored after the read, and the lock would then have been
+        granted twice.
         """
         return self.version > self.write_version
 
 
 class JobLocks:
-    """The tracker of the locks in all namespaces, which queues a reconcile of each job that may acquire its locks."""
+    """Tracks the holders and waiters of all locks, and queues a reconcile of each job that may acquire its locks."""
 
     def __init__(self, context: Context, job_pods: JobPods) -> None:
         self._context = context
@@ -62,7 +63,8 @@ class JobLocks:
     def late_pod_until(self, name: NamespacedName) -> float:
         """Returns the time until which an unanswered request may still create a pod for the named lock holder.
 
-        The time is infinite until the takeover has listed the jobs, as an earlier leader's requests are unknown.
+        The time is infinite until a new leader has listed the namespace's jobs, as an earlier leader's requests are
+        unknown.
         """
         namespace, _ = name
         return self._late_pod_until.get(name, 0) if self.takeovers.has_listed(namespace) else inf
@@ -131,7 +133,7 @@ class JobLocks:
         return any(claims.uid == job_uid(pod) and claims.is_stored_holder() for claims in claims_of_job)
 
     def begin_claim(self, job: ShellJob, status: JobStatus) -> None:
-        """Counts the new grant or queue place in a job's decided status from now on, before the status is written.
+        """Counts the locks or the queue place in a job's new status as taken, before that status is written.
 
         Call this as soon as the status is decided, with no await in between, and then call `tie_claim_to_version`.
         """
@@ -149,7 +151,7 @@ class JobLocks:
         self._apply_claims(name, claims)
 
     def tie_claim_to_version(self, name: NamespacedName, version: int) -> None:
-        """Records the job's resourceVersion on which its new grant or queue place is written."""
+        """Records the resourceVersion that the write of a job's new locks or queue place is based on."""
         if (claims := self._claims.get(name)) and claims.write_version == inf:
             claims.write_version = version
             self._apply_claims(name, claims)
@@ -195,7 +197,7 @@ class JobLocks:
 
 
 def _may_have_pod_request_in_flight(job: Json) -> bool:
-    """Returns whether the job is a holder for which an earlier leader's request to create a pod may yet succeed.
+    """Returns whether the job holds locks, so that an earlier leader's request to create its pod may yet succeed.
 
     That is so for every holder, even if it has a pod: a first request that got no answer can create the pod again
     after the pod of the second request has run and gone.

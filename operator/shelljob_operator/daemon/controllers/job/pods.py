@@ -32,7 +32,8 @@ def job_uid(pod: Json) -> str | None:
 def _job_names_of(pod: Json) -> list[str]:
     """Returns the keys under which a pod is indexed: its job's name, or none if the pod is not a job's.
 
-    The held label alone, which anyone can put on any pod, does not make a pod the operator's.
+    A pod does not count as a job's merely because it has the label that the operator watches, since anyone can put that
+    label on any pod.
     """
     if names.HELD_LABEL not in pod["metadata"].get("labels", {}) or not (job_uid(pod) or _has_finalizer(pod)):
         return []
@@ -45,7 +46,7 @@ def _has_finalizer(pod: Json) -> bool:
 
 
 class JobPods:
-    """The tracker of the jobs' pods that still have the operator's finalizer, which also creates and releases pods."""
+    """Tracks the jobs' pods that still have the operator's finalizer, creates pods, and removes that finalizer."""
 
     def __init__(self, context: Context) -> None:
         self.by_job = context.pods.index(_job_names_of)

@@ -26,7 +26,7 @@ class RefusedPod(NamedTuple):
 
 
 class JobTrackers:
-    """The job controller's trackers of pods, locks, quotas, dependencies, refusals and namespaces being deleted."""
+    """The state that all job reconciles share: pods, locks, quotas, dependencies, refusals and deleted namespaces."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
