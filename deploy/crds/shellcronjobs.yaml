@@ -97,7 +97,7 @@ spec:
                 required: [cronJobName]
                 type: object
                 description: 'In place of `schedule` or `delayAfterRun`: run once after each run of another schedule. With
-                  none of the three, runs are started only by hand.'
+                  none of the three, runs are started only by hand or by `runAtStartup`.'
               timeZone:
                 default: UTC
                 description: The time zone of `schedule`, as an IANA name such as `Europe/Berlin`.
@@ -2640,8 +2640,8 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
-                        kept here only until that job exists.
+                      description: 'Only for a schedule with `runAfter`: the outputs of the followed schedule''s run, which
+                        this run''s job gets as inputs. They are kept here only until that job exists.'
                     lostInputs:
                       items: {type: string}
                       type: array
@@ -2686,8 +2686,8 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
-                        kept here only until that job exists.
+                      description: 'Only for a schedule with `runAfter`: the outputs of the followed schedule''s run, which
+                        this run''s job gets as inputs. They are kept here only until that job exists.'
                     lostInputs:
                       items: {type: string}
                       type: array

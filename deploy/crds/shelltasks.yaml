@@ -2543,8 +2543,8 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
-                        kept here only until that job exists.
+                      description: 'Only for a schedule with `runAfter`: the outputs of the followed schedule''s run, which
+                        this run''s job gets as inputs. They are kept here only until that job exists.'
                     lostInputs:
                       items: {type: string}
                       type: array
@@ -2589,8 +2589,8 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The outputs of the followed schedule's run, which this run's job gets as inputs. They are
-                        kept here only until that job exists.
+                      description: 'Only for a schedule with `runAfter`: the outputs of the followed schedule''s run, which
+                        this run''s job gets as inputs. They are kept here only until that job exists.'
                     lostInputs:
                       items: {type: string}
                       type: array

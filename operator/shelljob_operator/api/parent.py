@@ -43,8 +43,8 @@ class Run(StatusModel):
     )
     inputs: dict[str, str] | None = Field(
         default=None,
-        description="The outputs of the followed schedule's run, which this run's job gets as inputs. They are kept "
-        "here only until that job exists.",
+        description="Only for a schedule with `runAfter`: the outputs of the followed schedule's run, which this run's "
+        "job gets as inputs. They are kept here only until that job exists.",
     )
     lost_inputs: list[str] | None = Field(
         default=None, description="The names of the followed run's outputs that were lost, and so are not in `inputs`."

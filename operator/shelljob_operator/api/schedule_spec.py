@@ -46,7 +46,7 @@ class ScheduleSpec(SpecModel):
     run_after: RunAfter | None = Field(
         default=None,
         description="In place of `schedule` or `delayAfterRun`: run once after each run of another schedule. With none "
-        "of the three, runs are started only by hand.",
+        "of the three, runs are started only by hand or by `runAtStartup`.",
     )
     time_zone: ScheduleZone = Field(
         default="UTC", description="The time zone of `schedule`, as an IANA name such as `Europe/Berlin`."

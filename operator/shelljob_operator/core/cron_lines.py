@@ -26,7 +26,7 @@ from ..api.validation.cron import (
 _ITEM = re.compile(r"(\*|(?P<start>\w+)(-(?P<end>\w+))?)(/0*(?P<step>[1-9]\d*))?", re.ASCII)
 # An item that selects every value: `*` or `*/1`.
 _STAR = re.compile(r"\*(/0*1)?")
-# The last day of the month, `L`, or its last workday, `LW`. A step may follow.
+# The last day of the month, `L`, or its last weekday, `LW`. A step may follow.
 _LAST_DAY = re.compile(r"(LW?)(/0*[1-9][0-9]*)?")
 # The last or the nth such weekday of a month, such as `5L` or `FRI#2`.
 _NTH_WEEKDAY = re.compile(r"(\w+?)(L|#0*([1-5]))", re.ASCII)
@@ -71,12 +71,12 @@ class CronLine:
         return self._day_matches(day) or self._weekday_matches(day)
 
     def _day_matches(self, day: date) -> bool:
-        """Returns whether a date matches the day-of-month field, where `L` is the last day, `LW` the last workday."""
+        """Returns whether a date matches the day-of-month field, where `L` is the last day, `LW` the last weekday."""
         if day.day in self._days or not self._last_days:
             return day.day in self._days
         last = _last_day_of_month(day)
-        last_working_day = last.day - max(0, last.weekday() - _FRIDAY)
-        return ("L" in self._last_days and day == last) or ("LW" in self._last_days and day.day == last_working_day)
+        last_weekday = last.day - max(0, last.weekday() - _FRIDAY)
+        return ("L" in self._last_days and day == last) or ("LW" in self._last_days and day.day == last_weekday)
 
     def _weekday_matches(self, day: date) -> bool:
         """Returns whether a date matches the weekday field, where `5#2` is the second Friday and `5L` the last."""

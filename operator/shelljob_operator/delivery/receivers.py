@@ -62,7 +62,7 @@ class Receiver:
                 f"{self.name} did not answer {_MOST_UNANSWERED_TRIES} times, "
                 "and is not tried again until the next event or test message"
             )
-        if tries % 2:
+        if tries % 2:  # so that a mail server which hangs on one recipient does not always cut off the same others
             services.reverse_recipients(self._service)
         send = self._send_to_pager if pagers.is_pager(self._service) else self._send_to_targets
         failures = send(self._service, alert, receipts)
@@ -71,7 +71,7 @@ class Receiver:
         return self._error(failures[0], receipts) if failures else None
 
     def record_no_answer(self, receipts: Receipts) -> str:
-        """Records that this URL did not answer, for each event that has not reached it. Returns the error message."""
+        """Adds one unanswered try to each event that this URL has not had, and returns the error message."""
         receipts.add_unanswered_try(self.id, _MOST_UNANSWERED_TRIES)
         return self._error(NO_ANSWER, receipts)
 

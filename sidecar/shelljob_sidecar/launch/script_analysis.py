@@ -54,12 +54,12 @@ class ScriptAnalysis:
         sets_one = self._matches(b"trap", rb"(?m)trap(?![ \t]*(?:-[pl]\b|[;|)]|$))")
         return sets_one or b"eval" in self._code or self._has_bash_env or bool(self._sourced())
 
-    def seems_to_trap(self, number: signal.Signals) -> bool:
+    def seems_to_trap(self, signal_number: signal.Signals) -> bool:
         """Returns whether the script seems to set a trap on this signal.
 
         The evidence is a line that ends as a `trap` command does, in one or more signals that include this signal.
         """
-        word = rb"(?:(?:SIG)?%s|%d)" % (number.name.removeprefix("SIG").encode(), number)
+        word = rb"(?:(?:SIG)?%s|%d)" % (signal_number.name.removeprefix("SIG").encode(), signal_number)
         return self._matches(
             b"trap", rb"""(?im)(?:\btrap\b.*|^.*['"}])[ \t]%s(?:[ \t]+\w+)*[ \t]*(?:$|[;&|)}#])""" % word
         )

@@ -66,17 +66,17 @@ class StopTraps(NamedTuple):
     script_traps_signal: bool  # whether the script seems to have a trap of its own on the stop signal
 
 
-def follows_early_signal(number: int) -> bool:
+def follows_early_signal(signal_number: int) -> bool:
     """Returns whether a shell runs its trap on this signal after its trap on EARLY_SIGNAL.
 
     A shell runs pending traps in the order of their numbers. So the answer is True for TERM, USR1 and USR2, each of
     which also ends a shell that has no trap on it.
     """
-    return number > EARLY_SIGNAL
+    return signal_number > EARLY_SIGNAL
 
 
-def for_bash(number: signal.Signals, analysis: ScriptAnalysis) -> list[str]:
-    """Returns the bash commands that add the supervisor's two traps, for a job whose stop signal is `number`.
+def for_bash(signal_number: signal.Signals, analysis: ScriptAnalysis) -> list[str]:
+    """Returns the bash commands that add the supervisor's two traps, for a job whose stop signal is `signal_number`.
 
     What the traps do depends on the script's own trap on the stop signal:
 
@@ -84,35 +84,34 @@ def for_bash(number: signal.Signals, analysis: ScriptAnalysis) -> list[str]:
     - With the same command as the EXIT trap, the shell exits too, and the command runs once.
     - With any other trap, the script's trap runs as usual. An ignored signal stays ignored.
     """
-    name, status = number.name.removeprefix("SIG"), 128 + number
+    name, status = signal_number.name.removeprefix("SIG"), 128 + signal_number
     read_traps = _BASH_READ_TRAPS.format(name=name)
     run_exit_trap = _BASH_RUNS_EXIT_TRAP.format(code=status)
     # For HUP, INT and QUIT, the early signal is only sent with FATAL_SIGNAL, so the shell ends whatever traps it has.
-    no_trap = _BASH_NO_TRAP if follows_early_signal(number) else "*"
-    shared_cases = f"{_BASH_IGNORES}) ;; {_BASH_SAME_AS_EXIT}) {_exit_once(number)} ;;"
+    no_trap = _BASH_NO_TRAP if follows_early_signal(signal_number) else "*"
+    shared_cases = f"{_BASH_IGNORES}) ;; {_BASH_SAME_AS_EXIT}) {_exit_once(signal_number)} ;;"
     early_cases = f"{no_trap}) {run_exit_trap} ;; {shared_cases}"
-    deferred_cases = f"{_BASH_NO_TRAP}) exit {status} ;; {shared_cases} *) {_signal_self(number)} ;;"
+    deferred_cases = f"{_BASH_NO_TRAP}) exit {status} ;; {shared_cases} *) {_signal_self(signal_number)} ;;"
     traps = [f"builtin {trap}" for trap in _trap_commands(read_traps, "_sj_own", early_cases, deferred_cases)]
     for_subshells = _FOR_SUBSHELLS.format(traps="; ".join(traps))
     return [*traps, for_subshells] if analysis.allows_a_function_named_trap() else traps
 
 
-def for_sh(number: signal.Signals, *, exits_on_signal: bool) -> list[str]:
-    """Returns the dash or BusyBox commands that add the supervisor's two traps, for the stop signal `number`.
+def for_sh(signal_number: signal.Signals, *, exits_on_signal: bool) -> list[str]:
+    """Returns the dash or BusyBox commands that add the supervisor's two traps, for the stop signal `signal_number`.
 
     With `exits_on_signal`, the shell also gets a trap that exits on the stop signal. Without a trap on the signal,
     these shells would run no EXIT trap.
     """
-    name = number.name.removeprefix("SIG")
-    same_as_exit_case = f"{_SH_SAME_AS_EXIT.format(name=name)}) {_exit_once(number)} ;;"
+    name = signal_number.name.removeprefix("SIG")
+    same_as_exit_case = f"{_SH_SAME_AS_EXIT.format(name=name)}) {_exit_once(signal_number)} ;;"
     early_cases = f"{_SH_EMPTY_EXIT_TRAP}) ;; {same_as_exit_case}"
-    deferred_cases = (
-        f"{_SH_EMPTY_EXIT_TRAP}) {_signal_self(number)} ;; {same_as_exit_case} *) {_signal_self(number)} ;;"
-    )
+    signal_self = _signal_self(signal_number)
+    deferred_cases = f"{_SH_EMPTY_EXIT_TRAP}) {signal_self} ;; {same_as_exit_case} *) {signal_self} ;;"
     traps = _trap_commands(
         _SH_READ_TRAPS.format(file=safe_files.in_memory(b"")), "_sj_all", early_cases, deferred_cases
     )
-    return [*traps, f"trap 'exit {128 + number}' {name}"] if exits_on_signal else traps
+    return [*traps, f"trap 'exit {128 + signal_number}' {name}"] if exits_on_signal else traps
 
 
 def _trap_commands(read_traps: str, variable: str, early_cases: str, deferred_cases: str) -> list[str]:
@@ -128,19 +127,19 @@ def _trap_commands(read_traps: str, variable: str, early_cases: str, deferred_ca
     ]
 
 
-def _exit_once(number: signal.Signals) -> str:
+def _exit_once(signal_number: signal.Signals) -> str:
     """Returns shell code that disarms the script's trap on the signal, and exits with 128 plus the signal.
 
     That trap may be pending, and must not run the EXIT trap's command a second time.
     """
-    return f"trap : {number.name.removeprefix('SIG')}; exit {128 + number}"
+    return f"trap : {signal_number.name.removeprefix('SIG')}; exit {128 + signal_number}"
 
 
-def _signal_self(number: signal.Signals) -> str:
+def _signal_self(signal_number: signal.Signals) -> str:
     """Returns shell code by which the shell sends itself the signal, to set off the script's own trap.
 
     The signal is sent from a subshell that exits with the saved status, so the trap finds the `$?` that it would have
     found.
     """
-    status = f"$((_sj_status == {128 + DEFERRED_SIGNAL} ? {128 + number} : _sj_status))"
-    return f'(kill -{number.name.removeprefix("SIG")} "$_sj_pid"; exit {status}) 2>/dev/null && :'
+    status = f"$((_sj_status == {128 + DEFERRED_SIGNAL} ? {128 + signal_number} : _sj_status))"
+    return f'(kill -{signal_number.name.removeprefix("SIG")} "$_sj_pid"; exit {status}) 2>/dev/null && :'

@@ -28,10 +28,11 @@ def working(graph: PipeGraph, *, closed_only: bool = False) -> set[psutil.Proces
 
 
 def maybe_working(graph: PipeGraph, busy: set[psutil.Process]) -> set[psutil.Process]:
-    """Returns the processes left by an ended script that look like a `cmd &`, but may be working on its output.
+    """Returns the processes left by an ended script that read one of its pipes and may still have data to work on.
 
-    In a script that was itself started with `&`, a `>(...)` looks like that too. So a reader counts here if it is busy,
-    or if its pipe has data or a writer. Its children and the processes downstream of it are included.
+    Such a process is in `busy` (it is computing or waiting for a disk), or its pipe has unread data or a writer. Its
+    children and the processes downstream of it are included. Unlike `working`, this does not leave out background
+    commands, because in a script that was itself started with `&`, a `>(...)` cannot be told from a `cmd &`.
     """
     return graph.with_downstream(
         end.process

@@ -148,14 +148,14 @@ class PipeKeeper:
             os.close(held_end)
 
 
-def _may_print(end: Descriptor, number: int | None) -> bool:
+def _may_print(end: Descriptor, signal_number: int | None) -> bool:
     """Returns whether a clean-up may still print to this descriptor after the signal.
 
     The descriptor must be a standard error or a shell's standard output, and its process must be able to outlive
-    `number`, the signal that it is about to get. `number` is None if the process gets no signal.
+    `signal_number`, the signal that it is about to get. `signal_number` is None if the process gets no signal.
     """
     is_printed_to = end.number == 2 or ((end.number == 1 or is_saved(end)) and procfs.is_shell(end.process))
-    return is_printed_to and (number is None or procfs.may_outlive(end.process, number))
+    return is_printed_to and (signal_number is None or procfs.may_outlive(end.process, signal_number))
 
 
 def _receives_signal(process: psutil.Process, signals: dict[psutil.Process, int]) -> bool:
@@ -172,6 +172,9 @@ def _interrupted_writers(graph: PipeGraph, signals: dict[psutil.Process, int]) -
     return found
 
 
-def _goes_on_reading(end: Descriptor, number: int | None) -> bool:
-    """Returns whether the descriptor is the standard input of a process that gets the signal and may survive it."""
-    return end.number == 0 and number is not None and procfs.may_outlive(end.process, number)
+def _goes_on_reading(end: Descriptor, signal_number: int | None) -> bool:
+    """Returns whether the descriptor is the standard input of a process that may survive its stop signal.
+
+    `signal_number` is the signal that the process is about to get, or None if the process gets none.
+    """
+    return end.number == 0 and signal_number is not None and procfs.may_outlive(end.process, signal_number)

@@ -13,22 +13,26 @@ from .pipe_graph import PipeGraph
 
 
 def signals_for(
-    shell: psutil.Process, number: int, launch: Launch, graph: PipeGraph, commands: list[psutil.Process]
+    shell: psutil.Process, signal_number: int, launch: Launch, graph: PipeGraph, commands: list[psutil.Process]
 ) -> list[int]:
-    """Returns the signals to send to a process, in order, so that it acts properly on the stop signal `number`.
+    """Returns the signals to send to a process, in order, so that it acts properly on the stop signal `signal_number`.
 
-    Any process gets just `number`, except a shell that runs the job's script with the supervisor's added traps. For
-    that shell the choice depends on what it is waiting for. `commands` are the children that it may be waiting for.
+    Any process gets just `signal_number`, except a shell that runs the job's script with the supervisor's added traps.
+    For that shell the choice depends on what it is waiting for. `commands` are the children that it may be waiting for.
     """
     traps = launch.traps
     if not (traps and _runs_script(shell, launch)):
-        return [number]
+        return [signal_number]
     if not procfs.catches(shell, DEFERRED_SIGNAL):  # the shell does not have the traps, as in most subshells
         # On HUP, bash's subshell for a `$(...)` hangs up its whole process group, which would end the EXIT trap.
-        return [FATAL_SIGNAL if number == signal.SIGHUP and traps.is_bash and procfs.is_subshell(shell) else number]
+        return [
+            FATAL_SIGNAL
+            if signal_number == signal.SIGHUP and traps.is_bash and procfs.is_subshell(shell)
+            else signal_number
+        ]
     if not traps.is_bash:
-        return [EARLY_SIGNAL, number] if follows_early_signal(number) else [DEFERRED_SIGNAL]
-    if not follows_early_signal(number):
+        return [EARLY_SIGNAL, signal_number] if follows_early_signal(signal_number) else [DEFERRED_SIGNAL]
+    if not follows_early_signal(signal_number):
         # If the stop kills `oldest` in `rm -r "data/$(oldest)"`, a deferred trap would run only after `rm -r data/`.
         if graph.substitution_pipe(shell) and not traps.script_traps_signal:
             return [FATAL_SIGNAL, EARLY_SIGNAL]
@@ -36,7 +40,7 @@ def signals_for(
     # The stop signal is sent twice. In `wait`, bash jumps out of the early signal's handler, which can lose the first
     # copy, and `wait` returns the status of the last signal. The first copy goes to the main thread and the second to
     # the process, so the kernel does not merge them.
-    at_once = [number, EARLY_SIGNAL, number]
+    at_once = [signal_number, EARLY_SIGNAL, signal_number]
     if graph.substitution_pipe(shell):
         return at_once
     # The shell waits for no child, so it runs the deferred trap at once.

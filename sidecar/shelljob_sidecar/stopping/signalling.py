@@ -268,13 +268,13 @@ class Signaller:
                 process, until=lambda: not (procfs.is_pending(process, EARLY_SIGNAL) or procfs.is_busy(process))
             )
 
-    def _signals_for(self, process: psutil.Process, number: int, graph: PipeGraph) -> list[int]:
-        """Returns the signals that stop a process: just `number`, unless the process is one of the script's shells."""
-        if number != self._programs.default:
-            return [number]
+    def _signals_for(self, process: psutil.Process, signal_number: int, graph: PipeGraph) -> list[int]:
+        """Returns the signals that stop a process: just `signal_number`, unless it is one of the script's shells."""
+        if signal_number != self._programs.default:
+            return [signal_number]
         is_asleep = process not in self._were_busy
         commands = [child for child in graph.children[process] if is_asleep and child not in self._log_readers]
-        return shell_signals.signals_for(process, number, self._launch, graph, commands)
+        return shell_signals.signals_for(process, signal_number, self._launch, graph, commands)
 
     def _send(self, process: psutil.Process, numbers: list[int]) -> bool:
         """Sends the signals to the process in order, and returns False if permission is denied.

@@ -49,9 +49,9 @@ def adopt_orphans() -> None:
     _checked(libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 
 
-def signal_when_parent_dies(number: int) -> None:
+def signal_when_parent_dies(signal_number: int) -> None:
     """Asks the kernel to send this process the given signal when its parent dies."""
-    _checked(libc.prctl(_PR_SET_PDEATHSIG, number, 0, 0, 0))
+    _checked(libc.prctl(_PR_SET_PDEATHSIG, signal_number, 0, 0, 0))
 
 
 def _is_shared_with_host(directory: str) -> bool:

@@ -43,16 +43,16 @@ def describe(processes: Iterable[psutil.Process]) -> str:
     return ", ".join([*listed, "others"] if len(names) > len(listed) else listed)
 
 
-def signal_main_thread(process: psutil.Process, number: int) -> None:
+def signal_main_thread(process: psutil.Process, signal_number: int) -> None:
     """Sends the signal to the process's main thread if that thread can take it, and otherwise to the process.
 
     After a freeze, any thread may receive a signal that is sent to the process. But a Python program acts on the signal
     only if its main thread receives it.
     """
     # glibc has had tgkill since 2.30.
-    can_target_thread = hasattr(libc, "tgkill") and not blocks(process, number) and is_alive(process)
-    if not can_target_thread or libc.tgkill(process.pid, process.pid, number) != 0:
-        process.send_signal(number)
+    can_target_thread = hasattr(libc, "tgkill") and not blocks(process, signal_number) and is_alive(process)
+    if not can_target_thread or libc.tgkill(process.pid, process.pid, signal_number) != 0:
+        process.send_signal(signal_number)
 
 
 def thaw_alone(process: psutil.Process, until: Callable[[], bool]) -> None:
@@ -98,14 +98,14 @@ class FrozenTree:
         with suppress(OSError):
             os.killpg(group, signal.SIGSTOP)
 
-    def release(self, number: int = signal.SIGCONT) -> None:
+    def release(self, signal_number: int = signal.SIGCONT) -> None:
         """Sends every stopped process group the signal: SIGCONT to resume the tree, or SIGKILL to end it.
 
         Children go first, because a shell with job control hangs up the jobs that it finds stopped.
         """
         for group in reversed(self._groups):
             with suppress(OSError):
-                os.killpg(group, number)
+                os.killpg(group, signal_number)
 
 
 @contextmanager

@@ -125,40 +125,40 @@ def _read_fields(path: str) -> dict[bytes, bytes]:
         return {name: value for name, _, value in (line.partition(b":") for line in file)}
 
 
-def _has_signal(process: psutil.Process, number: int, *masks: bytes, default: bool = False) -> bool:
+def _has_signal(process: psutil.Process, signal_number: int, *masks: bytes, default: bool = False) -> bool:
     """Returns whether the signal is in any of the named masks of /proc/PID/status, or `default` if unreadable."""
     with suppress(OSError, KeyError):  # a sandbox's /proc may have no masks
         fields = _read_fields(f"/proc/{process.pid}/status")
-        return any(int(fields[mask], 16) >> (number - 1) & 1 for mask in masks)
+        return any(int(fields[mask], 16) >> (signal_number - 1) & 1 for mask in masks)
     return default
 
 
-def catches(process: psutil.Process, number: int) -> bool:
+def catches(process: psutil.Process, signal_number: int) -> bool:
     """Returns whether the process has a handler for the signal."""
-    return _has_signal(process, number, b"SigCgt")
+    return _has_signal(process, signal_number, b"SigCgt")
 
 
-def ignores(process: psutil.Process, number: int) -> bool:
+def ignores(process: psutil.Process, signal_number: int) -> bool:
     """Returns whether the process ignores the signal."""
-    return _has_signal(process, number, b"SigIgn")
+    return _has_signal(process, signal_number, b"SigIgn")
 
 
-def blocks(process: psutil.Process, number: int) -> bool:
+def blocks(process: psutil.Process, signal_number: int) -> bool:
     """Returns whether the process's main thread blocks the signal. If /proc does not say, the answer is True."""
-    return _has_signal(process, number, b"SigBlk", default=True)
+    return _has_signal(process, signal_number, b"SigBlk", default=True)
 
 
-def is_pending(process: psutil.Process, number: int) -> bool:
+def is_pending(process: psutil.Process, signal_number: int) -> bool:
     """Returns whether the signal has been sent to the process and is yet to be delivered."""
-    return _has_signal(process, number, b"SigPnd", b"ShdPnd")
+    return _has_signal(process, signal_number, b"SigPnd", b"ShdPnd")
 
 
-def may_outlive(process: psutil.Process, number: int) -> bool:
+def may_outlive(process: psutil.Process, signal_number: int) -> bool:
     """Returns whether the process may survive the signal, because it catches, ignores or blocks it.
 
     A process that blocks the signal may be waiting for it. If /proc does not say, the answer is True.
     """
-    return _has_signal(process, number, b"SigCgt", b"SigIgn", b"SigBlk", default=True)
+    return _has_signal(process, signal_number, b"SigCgt", b"SigIgn", b"SigBlk", default=True)
 
 
 def name_of(process: psutil.Process) -> str:

@@ -149,7 +149,7 @@ def _is_failing_again(parent: ParentIncidents, job_events: Sequence[JobEvent]) -
 
 
 def _incident_event(parent: ParentIncidents, incident: Incident) -> AlertEvent:
-    """Converts one incident of a schedule or task into an alert event."""
+    """Converts an entry of a schedule's or task's `status.incidents`, such as a dropped tick, into an alert event."""
     event = AlertEvent(event=incident.event, time=incident.time, job=incident.job, parent=parent.name)
     event.reason, event.message = incident.reason, incident.message
     if incident.reason in _REASONS_THAT_QUOTE_THE_SPEC:

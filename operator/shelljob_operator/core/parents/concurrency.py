@@ -1,6 +1,6 @@
 """Applies a schedule's `concurrencyPolicy`: which ticks wait or are dropped, and which waiting runs may start.
 
-A run for `runAtStartup` is treated like a tick's run, so a parameter named `tick` may be either.
+A parameter named `tick` is the run for a tick. It may also be the run for `runAtStartup`, which obeys the same rules.
 """
 
 from ...api import history, names
