@@ -112,6 +112,27 @@ def a_burst_comes_during_the_lock_takeover():
     assert started == ["a", "b", "c"], "they run out of order"
 
 
+def the_takeovers_list_is_ahead_of_the_watch():
+    world, started = TakingTurns(), []
+    world.nodes.observers.append(lambda pod: started.append(name(pod)[0]))
+    spec = {"locks": EXCLUSIVE, "hooks": {}}  # a job with hooks joins the queue only when it has read their ConfigMap
+    world.submit("a", **spec)
+    _reconcile(world, "a")
+    for job in "bc":
+        world.submit(job, **spec)
+    world.finish(Key(JOBS.kind, NAMESPACE, lock_takeover.WORK_QUEUE_NAME))
+    # Each reconcile begins in its order, before and after the watch catches up, but the answers come in reverse.
+    for _ in range(2):
+        for key in world.leader.ready():
+            if key not in world.leader.turns:
+                world.step(key)
+        world.leader.hear()
+    for key in sorted(world.leader.turns, reverse=True):
+        world.finish(key)
+    world.end()
+    assert started == ["a", "b", "c"], "they run out of order"
+
+
 def a_newcomer_would_fit_beside_the_holder():
     world = _holder_and_waiter(SHARED_BY_TWO)
     world.submit("newcomer", locks=SHARED_BY_TWO)

@@ -136,6 +136,9 @@ GUARDS = {
         LockTakeovers.defer_if_new,
         start_the_takeover_but_defer_no_job,
     ),
+    "a new job that the takeover has listed keeps its place": Guard(
+        scenes.the_takeovers_list_is_ahead_of_the_watch, "out of order", locks._must_check_that_it_exists, always(True)
+    ),
     "the next waiter is woken": Guard(TakingTurns, "is stuck", locks.JobLocks._wake_waiters, always(None)),
     "a holder waits for a pod that may yet land": Guard(
         scenes.a_cancelled_holders_pod_lands_late, "no stored grant", states._may_get_late_pod, always(False)

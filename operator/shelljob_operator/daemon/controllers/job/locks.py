@@ -112,8 +112,8 @@ class JobLocks:
         jobs.put_if_present(body)
         cached = jobs.get(*name)
         self.record_job(name, cached or body)
-        if not cached:
-            self._context.wake_job(name)  # the job may have gone since, which the live read in its reconcile shows
+        if not cached and _must_check_that_it_exists(body):
+            self._context.wake_job(name)
         if _may_have_pod_request_in_flight(body):
             attempt = ShellJob.load_outline(body).status.open_attempt
             # No request for the pod is sent after the pod has started.
@@ -194,6 +194,15 @@ class JobLocks:
         for job_name in (*locks.ready_waiters(locks.names()), *holding_jobs):
             self._context.wake_job((namespace, job_name))
         return None if is_done else self._context.clock()
+
+
+def _must_check_that_it_exists(job: Json) -> bool:
+    """Returns whether a listed job that the cache lacks needs a reconcile, whose live read shows if the job has gone.
+
+    A holder or waiter that has gone would keep its claim for ever. A new job has no claim, and is left to the watch:
+    live reads are answered in any order, so a younger job could take its place in a lock's queue.
+    """
+    return Claimant.of(job) is not None
 
 
 def _may_have_pod_request_in_flight(job: Json) -> bool:
