@@ -101,6 +101,7 @@ class Application:
         """Commits the folder, and tells Argo CD as a webhook would. Returns the commit."""
         self._git("add", "--all")
         self._git("commit", "--message=change", "--allow-empty")
+        command("chmod", "-R", "a+rX", self.folder)  # for the node's user, whatever modes the checkout's files have
         if self._home.get(self.ns.name, APPLICATIONS):
             refresh = {"metadata": {"annotations": {"argocd.argoproj.io/refresh": "normal"}}}
             api("PATCH", APPLICATIONS.path(self._home.name, self.ns.name), refresh)
