@@ -2781,8 +2781,8 @@ spec:
                 enum: [Scheduled, Running, Suspended, Disabled, Invalid, JobRefused, NotFound]
                 type: string
                 description: What the schedule is doing, or why it starts no runs, in one word.
-              timing: {type: string, description: 'The schedule''s cron line, delay or followed schedule, as `kubectl get`
-                  shows it.'}
+              timing: {type: string, description: 'The schedule''s cron line, delay or followed schedule, or `by hand`, as
+                  `kubectl get` shows it.'}
               nextScheduleTime: {format: date-time, type: string, description: The time of the next tick.}
               nextRunTime: {format: date-time, type: string, description: 'When the next run is due: the time of the next
                   tick plus the schedule''s jitter.'}

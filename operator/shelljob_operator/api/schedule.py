@@ -59,7 +59,8 @@ class ScheduleStatus(ParentStatus):
         default=None, description="What the schedule is doing, or why it starts no runs, in one word."
     )
     timing: str | None = Field(
-        default=None, description="The schedule's cron line, delay or followed schedule, as `kubectl get` shows it."
+        default=None,
+        description="The schedule's cron line, delay or followed schedule, or `by hand`, as `kubectl get` shows it.",
     )
     next_schedule_time: Time | None = Field(default=None, description="The time of the next tick.")
     next_run_time: Time | None = Field(

@@ -14,7 +14,8 @@ Start with `states`.
 - `config_map_texts`: the script, files and hooks that come from ConfigMaps, and the keys of the hooks.
 - `plans`: the settings and scripts that a new pod's supervisor is given, and most `SHELLJOB_*` variables. A variable
   whose value only the pod knows (the downward API) belongs in `kube/pod_supervisor`, and the sidecar's
-  `launch/workspace` sets the variables that hold paths.
+  `launch/workspace` sets the variables that hold paths. The end hook's own are in the sidecar's `supervisor`, and
+  those of a stop in its `stopping/stop`.
 - `deadlines`: `totalTimeout`, heartbeats, when a pod that does not stop is deleted, and when a job is late. The
   supervisor itself enforces `timeout` and the grace period.
 - `endings`: why an attempt ended, and whether its report is believed. `kube.pod_exit` reads Kubernetes' reasons.
