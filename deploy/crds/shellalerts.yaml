@@ -2204,6 +2204,38 @@ spec:
                               Its `containers` are extra ones, ended when the script's container ends.
                         type: object
                         description: The settings of the job's pods, apart from the script's own container.
+                      forEach:
+                        properties:
+                          items:
+                            items: {maxLength: 16384, minLength: 1, type: string}
+                            maxItems: 10000
+                            minItems: 1
+                            type: array
+                            x-kubernetes-validations:
+                            - {message: the items are too big; the limit is 524288 bytes (512 KiB) for all of them, optionalOldSelf: true,
+                              rule: 'oldSelf.hasValue() && oldSelf.value() == self || (self.map(item, size(item)).sum() <=
+                                524288)'}
+                            description: 'The items: up to 10,000 texts, which may total 512 KiB. Each job gets its item as
+                              its last argument and in `SHELLJOB_ITEM`.'
+                          itemsScript:
+                            type: string
+                            x-kubernetes-validations:
+                            - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume
+                                and call it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
+                            description: 'In place of `items`: a script that runs first and prints one item on each line.
+                              At most 16 KiB.'
+                          count: {maximum: 10000, minimum: 1, type: integer, description: 'In place of `items`: how many jobs
+                              to run. Each gets its index, from 0, in `SHELLJOB_ITEM_INDEX`, and no further argument.'}
+                          parallelism: {default: 1, description: How many items may run at once., maximum: 10000, minimum: 1,
+                            type: integer}
+                          maxFailures: {maximum: 10000, minimum: 1, type: integer, description: 'Start no further item once
+                              this many have failed. Default: no limit.'}
+                        type: object
+                        x-kubernetes-validations:
+                        - {message: 'set either items or itemsScript or count, and only one', rule: '(has(self.items) ? 1
+                            : 0) + (has(self.itemsScript) ? 1 : 0) + (has(self.count) ? 1 : 0) == 1'}
+                        description: Makes the job a group, which runs its script once for each item, each time in a job of
+                          its own.
                       after:
                         description: Up to 100 jobs and tasks that must have ended before this job starts.
                         items:
@@ -2513,6 +2545,7 @@ spec:
                   rule: 'oldSelf.hasValue() && oldSelf.value() == self || (!has(self.spec) || !has(self.spec.volumeMounts)
                     || self.spec.volumeMounts.all(m, has(self.spec.pod) && has(self.spec.pod.spec) && has(self.spec.pod.spec.volumes)
                     && self.spec.pod.spec.volumes.exists(v, v.name == m.name)))'}
+                - {message: 'spec.forEach is not for an alert: each delivery is one job', rule: '!has(self.spec) || !has(self.spec.forEach)'}
                 description: Settings for the job that delivers each message. If it has a script, that script replaces `urlsFrom`
                   and finds the events as JSON in the file `$SHELLJOB_EVENTS`.
               selector:
@@ -2614,6 +2647,8 @@ spec:
                         run inherits from an older run that it replaces.}
                     revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
                         have a revision.}
+                    continues: {type: string, description: 'For another try of a task''s failed group: that group, as `NAME,UID`.
+                        The items that succeeded in it are not run again.'}
                     shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object
@@ -2660,6 +2695,8 @@ spec:
                         run inherits from an older run that it replaces.}
                     revision: {type: string, description: The revision that the run's job carries out. Only a task's runs
                         have a revision.}
+                    continues: {type: string, description: 'For another try of a task''s failed group: that group, as `NAME,UID`.
+                        The items that succeeded in it are not run again.'}
                     shape: {type: string, description: A hash of the spec of the run's job. Only a task's runs have this hash.}
                   required: [trigger, scheduledTime]
                   type: object

@@ -26,6 +26,7 @@ spec:
     - {name: Attempt, type: integer, jsonPath: .status.attempt, priority: 0}
     - {name: Hooks, type: string, jsonPath: '.status.conditions[?(@.type=="HooksSucceeded")].reason', priority: 0}
     - {name: Duration, type: string, jsonPath: .status.duration, priority: 0}
+    - {name: Items, type: string, jsonPath: .status.group.progress, priority: 0}
     - {name: Age, type: date, jsonPath: .metadata.creationTimestamp, priority: 0}
     - {name: Pod, type: string, jsonPath: .status.pod, priority: 1}
     - {name: Message, type: string, jsonPath: .status.message, priority: 1}
@@ -2164,6 +2165,35 @@ spec:
                       Its `containers` are extra ones, ended when the script's container ends.
                 type: object
                 description: The settings of the job's pods, apart from the script's own container.
+              forEach:
+                properties:
+                  items:
+                    items: {maxLength: 16384, minLength: 1, type: string}
+                    maxItems: 10000
+                    minItems: 1
+                    type: array
+                    x-kubernetes-validations:
+                    - {message: the items are too big; the limit is 524288 bytes (512 KiB) for all of them, optionalOldSelf: true,
+                      rule: 'oldSelf.hasValue() && oldSelf.value() == self || (self.map(item, size(item)).sum() <= 524288)'}
+                    description: 'The items: up to 10,000 texts, which may total 512 KiB. Each job gets its item as its last
+                      argument and in `SHELLJOB_ITEM`.'
+                  itemsScript:
+                    type: string
+                    x-kubernetes-validations:
+                    - {messageExpression: '''is %d bytes; the limit is 16384. Put the bulk in the image or a volume and call
+                        it from here''.format([size(bytes(self))])', rule: size(bytes(self)) <= 16384}
+                    description: 'In place of `items`: a script that runs first and prints one item on each line. At most
+                      16 KiB.'
+                  count: {maximum: 10000, minimum: 1, type: integer, description: 'In place of `items`: how many jobs to run.
+                      Each gets its index, from 0, in `SHELLJOB_ITEM_INDEX`, and no further argument.'}
+                  parallelism: {default: 1, description: How many items may run at once., maximum: 10000, minimum: 1, type: integer}
+                  maxFailures: {maximum: 10000, minimum: 1, type: integer, description: 'Start no further item once this many
+                      have failed. Default: no limit.'}
+                type: object
+                x-kubernetes-validations:
+                - {message: 'set either items or itemsScript or count, and only one', rule: '(has(self.items) ? 1 : 0) + (has(self.itemsScript)
+                    ? 1 : 0) + (has(self.count) ? 1 : 0) == 1'}
+                description: Makes the job a group, which runs its script once for each item, each time in a job of its own.
               after:
                 description: Up to 100 jobs and tasks that must have ended before this job starts.
                 items:
@@ -2470,6 +2500,7 @@ spec:
                 (has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir == oldSelf.workingDir))
                 && (has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext) || self.securityContext
                 == oldSelf.securityContext)) && (has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
+                && (has(self.forEach) == has(oldSelf.forEach) && (!has(self.forEach) || self.forEach == oldSelf.forEach))
                 && (has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after.map(entry, [has(entry.jobName)
                 ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result)
                 : ''Succeeded'']) == oldSelf.after.map(entry, [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName)
@@ -2514,27 +2545,29 @@ spec:
                 job a new name'' : !(has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext)
                 || self.securityContext == oldSelf.securityContext)) ? ''spec.securityContext cannot change once the job exists:
                 give the job a new name'' : !(has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
-                ? ''spec.pod cannot change once the job exists: give the job a new name'' : !(has(self.after) == has(oldSelf.after)
-                && (!has(self.after) || self.after.map(entry, [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName)
-                ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result) : ''Succeeded'']) == oldSelf.after.map(entry,
+                ? ''spec.pod cannot change once the job exists: give the job a new name'' : !(has(self.forEach) == has(oldSelf.forEach)
+                && (!has(self.forEach) || self.forEach == oldSelf.forEach)) ? ''spec.forEach cannot change once the job exists:
+                give the job a new name'' : !(has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after.map(entry,
                 [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result)
-                ? string(entry.result) : ''Succeeded'']))) ? ''spec.after cannot change once the job exists: give the job
-                a new name'' : !(has(self.blackouts) == has(oldSelf.blackouts) && (!has(self.blackouts) || self.blackouts.map(entry,
-                [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration) ? string(entry.duration) : '''',
-                has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']) == oldSelf.blackouts.map(entry, [has(entry.schedule)
-                ? string(entry.schedule) : '''', has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone)
-                ? string(entry.timeZone) : ''UTC'']))) ? ''spec.blackouts cannot change once the job exists: give the job
-                a new name'' : !(has(self.locks) == has(oldSelf.locks) && (!has(self.locks) || self.locks.map(entry, [has(entry.name)
-                ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry,
-                [has(entry.name) ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']))) ? ''spec.locks
-                cannot change once the job exists: give the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout)
-                && (!has(self.timeout) || self.timeout == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists:
-                give the job a new name'' : !(has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout)
-                || self.startTimeout == oldSelf.startTimeout)) ? ''spec.startTimeout cannot change once the job exists: give
-                the job a new name'' : !(has(self.warnAfter) == has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter
-                == oldSelf.warnAfter)) ? ''spec.warnAfter cannot change once the job exists: give the job a new name'' : !(has(self.keepLogTail)
-                == has(oldSelf.keepLogTail) && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) ? ''spec.keepLogTail
-                cannot change once the job exists: give the job a new name'' : !(has(self.successExitCodes) == has(oldSelf.successExitCodes)
+                ? string(entry.result) : ''Succeeded'']) == oldSelf.after.map(entry, [has(entry.jobName) ? string(entry.jobName)
+                : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result) : ''Succeeded''])))
+                ? ''spec.after cannot change once the job exists: give the job a new name'' : !(has(self.blackouts) == has(oldSelf.blackouts)
+                && (!has(self.blackouts) || self.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''',
+                has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC''])
+                == oldSelf.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration)
+                ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']))) ? ''spec.blackouts
+                cannot change once the job exists: give the job a new name'' : !(has(self.locks) == has(oldSelf.locks) &&
+                (!has(self.locks) || self.locks.map(entry, [has(entry.name) ? string(entry.name) : '''', has(entry.limit)
+                ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry, [has(entry.name) ? string(entry.name) : '''',
+                has(entry.limit) ? string(entry.limit) : ''1'']))) ? ''spec.locks cannot change once the job exists: give
+                the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout
+                == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists: give the job a new name'' : !(has(self.startTimeout)
+                == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout == oldSelf.startTimeout)) ?
+                ''spec.startTimeout cannot change once the job exists: give the job a new name'' : !(has(self.warnAfter) ==
+                has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter == oldSelf.warnAfter)) ? ''spec.warnAfter
+                cannot change once the job exists: give the job a new name'' : !(has(self.keepLogTail) == has(oldSelf.keepLogTail)
+                && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) ? ''spec.keepLogTail cannot change
+                once the job exists: give the job a new name'' : !(has(self.successExitCodes) == has(oldSelf.successExitCodes)
                 && (!has(self.successExitCodes) || self.successExitCodes == oldSelf.successExitCodes)) ? ''spec.successExitCodes
                 cannot change once the job exists: give the job a new name'' : !(has(self.interrupt) == has(oldSelf.interrupt)
                 && (!has(self.interrupt) || self.interrupt == oldSelf.interrupt)) ? ''spec.interrupt cannot change once the
@@ -2554,9 +2587,9 @@ spec:
               reason: {type: string, description: 'Why the job ended, is stopping or is waiting, in one word.'}
               message: {type: string, description: 'Why the job ended, is stopping or is waiting, in a sentence.'}
               outcome:
-                enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout, TotalTimeout,
-                  Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet, Superseded,
-                  InputMissing]
+                enum: [Completed, Skipped, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
+                  TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet,
+                  Superseded, InputMissing, ListingFailed, ItemsFailed]
                 type: string
                 description: Why the job ends. Set as soon as that is certain, which may be before the end hook has run. `Suspended`
                   and `Withdrawn` end only an attempt, and never appear here.
@@ -2575,6 +2608,62 @@ spec:
                 description: The names of the outputs that did not fit. The name `*` means that there may be others.
               warning: {type: string, description: 'A note about something that looks like a mistake, but does not stop the
                   job.'}
+              group:
+                properties:
+                  total: {description: How many items the list has., type: integer}
+                  succeeded: {description: 'How many items have succeeded, those in `earlierIndexes` included.', type: integer}
+                  failed: {description: How many items have failed or were cancelled., type: integer}
+                  progress: {type: string, description: '`succeeded` and `total`, as `kubectl get` shows them.'}
+                  failures:
+                    description: The first 100 items that failed or were cancelled. Their jobs are kept.
+                    items:
+                      properties:
+                        index: {description: 'The item''s place in the list, from 0.', type: integer}
+                        item: {type: string, description: The start of the item's text. Unset with `count`.}
+                        job: {description: The name of the item's job., type: string}
+                        reason:
+                          enum: [Completed, Skipped, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed,
+                            Timeout, TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
+                            DependencyNotMet, Superseded, InputMissing, ListingFailed, ItemsFailed]
+                          type: string
+                          description: Why the item's job ended, in one word.
+                        exitCode: {type: integer, description: The exit code of the item's job.}
+                        message: {type: string, description: The start of the message of the item's job.}
+                        logTail: {type: string, description: The last lines of the item's output. Only the first failure keeps
+                            them.}
+                      required: [index, job, reason]
+                      type: object
+                    type: array
+                  succeededIndexes: {type: string, description: 'The indexes of the items that have succeeded in this group,
+                      such as `0-4,7`.'}
+                  earlierIndexes: {type: string, description: 'In a rerun: the indexes of the items that succeeded in an earlier
+                      group, and are not run again.'}
+                  packedList: {type: string, description: 'The list, if it is not the one in the spec: its items with NUL
+                      between them, compressed with zlib and encoded in base64.'}
+                  listed: {type: boolean, description: True if the list came from `itemsScript`.}
+                  startTime: {format: date-time, type: string, description: When the group began to make the jobs of its items.}
+                  hasItemStarted: {type: boolean, description: True once any item has been seen to start.}
+                  nextIndex: {description: The items before this index have had their turn., type: integer}
+                  active:
+                    description: The indexes of the items that may run and whose results are not counted yet. An index is
+                      stored here before its job is created.
+                    items: {type: integer}
+                    type: array
+                  uncreated:
+                    description: The indexes in `active` whose jobs have not been seen to exist.
+                    items: {type: integer}
+                    type: array
+                  kept:
+                    description: The indexes of the last 100 items that succeeded. Their jobs are kept.
+                    items: {type: integer}
+                    type: array
+                  surplus:
+                    description: The indexes of the ended items whose jobs are being deleted.
+                    items: {type: integer}
+                    type: array
+                required: [total]
+                type: object
+                description: 'For a job with `forEach`: the counts of its items, and those that failed.'
               after:
                 items:
                   properties:
@@ -2672,9 +2761,9 @@ spec:
                     number: {description: 'The number of the attempt, counted from 1.', type: integer}
                     pod: {description: The name of the attempt's pod., type: string}
                     reason:
-                      enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
-                        TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn, DependencyNotMet,
-                        Superseded, InputMissing]
+                      enum: [Completed, Skipped, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed,
+                        Timeout, TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
+                        DependencyNotMet, Superseded, InputMissing, ListingFailed, ItemsFailed]
                       type: string
                       description: Why the attempt ended, in one word.
                     message: {type: string, description: 'Why the attempt ended, in a sentence.'}
@@ -2688,9 +2777,9 @@ spec:
                     givenUp:
                       properties:
                         reason:
-                          enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
-                            TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
-                            DependencyNotMet, Superseded, InputMissing]
+                          enum: [Completed, Skipped, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed,
+                            Timeout, TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
+                            DependencyNotMet, Superseded, InputMissing, ListingFailed, ItemsFailed]
                           type: string
                           description: The reason that the attempt will end with, in one word.
                         message: {description: 'The reason that the attempt will end with, in a sentence.', type: string}
@@ -2700,9 +2789,9 @@ spec:
                     interrupt:
                       properties:
                         cause:
-                          enum: [Completed, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed, Timeout,
-                            TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
-                            DependencyNotMet, Superseded, InputMissing]
+                          enum: [Completed, Skipped, ScriptFailed, StartHookFailed, OOMKilled, StorageExceeded, SupervisorFailed,
+                            Timeout, TotalTimeout, Cancelled, Suspended, Reclaimed, OperatorLost, StartFailed, Invalid, Withdrawn,
+                            DependencyNotMet, Superseded, InputMissing, ListingFailed, ItemsFailed]
                           type: string
                           description: Why the attempt was stopped.
                         time: {description: When the stop began., format: date-time, type: string}

@@ -43,7 +43,8 @@ def test_an_object_loads_and_loses_nothing(file):
 def test_a_tasks_stored_revision_is_still_that_of_its_template():
     tasks = [json.loads(file.read_text()) for file in OBJECTS if file.name.startswith("task")]
     assert tasks
-    assert [revision.of_task(task, {}) for task in tasks] == [task["status"]["revision"] for task in tasks]
+    templates = [revision.template_with_texts(ShellTask.load(task), task, {}) for task in tasks]
+    assert list(map(revision.of_template, templates)) == [task["status"]["revision"] for task in tasks]
 
 
 @pytest.mark.parametrize(

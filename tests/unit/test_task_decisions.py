@@ -97,7 +97,8 @@ class Task:
 
 
 def revision_of(template, sql="one"):
-    return revision.of_task(stored(manifest(kind="ShellTask", jobTemplate=template)), {"sql": {"1.sql": sql}})
+    task = stored(manifest(kind="ShellTask", jobTemplate=template))
+    return revision.of_template(revision.template_with_texts(ShellTask.load(task), task, {"sql": {"1.sql": sql}}))
 
 
 def test_no_release_may_change_a_revision():

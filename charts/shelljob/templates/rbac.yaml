@@ -20,6 +20,8 @@ rules:
     resources: [shelljobs/status, shellcronjobs/status, shelltasks/status, shellalerts/status]
     verbs: [update]
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
+  # The list that a group's itemsScript prints is read from its pod's log.
+  - {apiGroups: [""], resources: [pods/log], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], verbs: [get]}
   # To cancel a namespace's jobs in place before its deletion takes their pods.
   - {apiGroups: [""], resources: [namespaces], verbs: [{{ ternary "get" "list, watch" (ne $namespace "") }}]}

@@ -3,15 +3,7 @@
 This module stands apart from `trigger` so that `run --local` and `convert` can use it without loading asyncio.
 """
 
-from ..api.values import Json
-
-
-def escape_dollars(text: str) -> str:
-    """Returns the text with each `$` doubled, so that the kubelet passes it to a container unchanged.
-
-    The kubelet would expand `$(NAME)` and `$$`, but the person's own shell has done all the expanding that was meant.
-    """
-    return text.replace("$", "$$")
+from ..api.values import Json, escape_dollars
 
 
 def env_with_values(env: list[Json], values: dict[str, str]) -> list[Json]:

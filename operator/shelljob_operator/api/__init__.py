@@ -14,6 +14,7 @@ Shared by the kinds:
 
     base               the base classes of the models, metadata, conditions, and the wording of validation errors
     gate_spec          the entries of a job's `after`, `blackouts` and `locks`
+    group_spec         a job's `forEach`, which makes it a group; `group_status` has a group's progress
     template_spec      the `jobTemplate` of a schedule, task or alert
     parent             the status fields that schedules, tasks and alerts share, such as their runs
     stored_spec        reading a stored spec that is invalid or newer than the operator
@@ -28,6 +29,7 @@ Free of pydantic, so that commands such as `shelljob cancel` start quickly:
     kind               a kind's URL paths, and what its CRD is generated from
     history            the format of a line of `status.history`, and how many lines are kept
     inputs             how one job's outputs become another job's inputs
+    index_ranges       a set of a group's indexes as text
     run_limits         how many runs of a schedule may wait
     delivery_contract  the variables and outputs of the pod that sends an alert's messages
 """

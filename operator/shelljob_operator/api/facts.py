@@ -8,7 +8,7 @@ The inputs of a decision, such as `JobFacts`, are not here: they are defined bes
 
 from collections.abc import Mapping
 
-from . import names
+from . import metadata_values, names
 from .values import Json, time_of
 
 
@@ -28,6 +28,19 @@ def is_restored_copy(uid: str, annotations: Mapping[str, str]) -> bool:
     The operator writes each object's UID into an annotation. A copy keeps that annotation and gets a new UID.
     """
     return annotations.get(names.UID_ANNOTATION, uid) != uid
+
+
+def is_group(job: Json) -> bool:
+    """Returns whether the job has `forEach`, and so makes a job for each of its items."""
+    return "forEach" in job.get("spec", {})
+
+
+def item_reference(body: Json) -> metadata_values.ItemReference | None:
+    """Returns the group and the index of an item's job or pod, or None for any other job or pod."""
+    labels = body["metadata"].get("labels", {})
+    if names.GROUP_UID_LABEL not in labels:
+        return None
+    return metadata_values.parse_item_reference(labels, body["metadata"].get("annotations", {}))
 
 
 def has_observed_spec(body: Json) -> bool:

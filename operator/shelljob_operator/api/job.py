@@ -39,6 +39,7 @@ class ShellJob:
             "Attempt": ".status.attempt",
             "Hooks": '.status.conditions[?(@.type=="HooksSucceeded")].reason',
             "Duration": ".status.duration",
+            "Items": ".status.group.progress",
         },
         wide_columns={"Pod": ".status.pod", "Message": ".status.message"},
     )
@@ -98,7 +99,19 @@ class ShellJob:
     @property
     def trigger(self) -> str:
         """Returns what asked for the job, such as "Schedule" or "Manual", or "Direct" if it has no trigger label."""
-        return metadata_values.parse_trigger(self.metadata.labels) or "Direct"
+        return (
+            metadata_values.parse_trigger(self.metadata.annotations if self.item else self.metadata.labels) or "Direct"
+        )
+
+    @property
+    def item(self) -> metadata_values.ItemReference | None:
+        """Returns the group and the index of the item that this job runs, or None if the job is no item."""
+        return metadata_values.parse_item_reference(self.metadata.labels, self.metadata.annotations)
+
+    @property
+    def continuation(self) -> metadata_values.Continuation | None:
+        """Returns the earlier group whose list this group takes, or None if this job is no rerun of a group."""
+        return metadata_values.parse_continuation(self.metadata.annotations) if self.spec.for_each else None
 
     @property
     def scheduled_time(self) -> float | None:

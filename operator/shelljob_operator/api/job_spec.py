@@ -9,21 +9,21 @@ from pydantic import Field, StrictBool, StrictFloat, StrictInt, ValidationInfo, 
 
 from .base import SpecModel
 from .gate_spec import Blackout, Dependency, Locks
+from .group_spec import ForEach
 from .validation.durations import Duration, GracePeriod, HookTimeout, PositiveDuration, default_duration
 from .validation.field_types import Count, DataKey, Map, ObjectName, kubernetes_schema
 from .validation.file_paths import Files, Folder
-from .validation.job_size import MOST_ARGS, TEXTS_FIT, at_most_bytes, job_size_problem
+from .validation.job_size import MOST_ARGS, SMALL_SCRIPT_BYTES, TEXTS_FIT, at_most_bytes, job_size_problem
 from .validation.rules import STORED, Rule, cel_count
 from .values import Json
 
 SCRIPT_BYTES = 128 * 1024
-HOOK_BYTES = 16 * 1024  # for each hook, the interrupt handler and the kill script
 # The only fields that may change once a job exists.
 MUTABLE_FIELDS = ("suspend", "cancel", "graceTimeout", "totalTimeout", "ttlAfterFinished")
 FIELDS_TO_RUN = ("script", "scriptFrom", "command")  # a job sets exactly one of these fields
 
 Script = Annotated[str, *at_most_bytes(SCRIPT_BYTES)]
-SmallScript = Annotated[str, *at_most_bytes(HOOK_BYTES)]
+SmallScript = Annotated[str, *at_most_bytes(SMALL_SCRIPT_BYTES)]
 ExitCodes = Annotated[list[Annotated[StrictInt, Field(ge=0, le=255)]], Field(max_length=256)]
 Command = Annotated[
     list[str],
@@ -234,6 +234,10 @@ class JobFields(SpecModel):
     pod: Pod = Field(
         default_factory=Pod, description="The settings of the job's pods, apart from the script's own container."
     )
+    for_each: ForEach | None = Field(
+        default=None,
+        description="Makes the job a group, which runs its script once for each item, each time in a job of its own.",
+    )
     after: list[Dependency] = Field(
         default_factory=list,
         max_length=100,
@@ -311,8 +315,12 @@ class JobFields(SpecModel):
         scripts = (self.script, self.interrupt.handler, self.interrupt.kill_script)
         return [*filter(None, scripts), *self.files.values(), *(self.command or ()), *self.args]
 
+    def own_items(self) -> list[str]:
+        """Returns the items that are written in the spec, which have size limits of their own."""
+        return (self.for_each.items if self.for_each else None) or []
+
     def fields_beside_texts(self) -> Json:
-        """Returns the spec without its scripts, files, command and args, and without fields that have their default."""
+        """Returns the spec without its texts and items, and without fields that have their default."""
         return self.model_dump(
             by_alias=True,
             exclude_defaults=True,
@@ -321,6 +329,7 @@ class JobFields(SpecModel):
                 "files": True,
                 "command": True,
                 "args": True,
+                "for_each": {"items"},
                 "interrupt": {"handler", "kill_script"},
             },
         )

@@ -9,6 +9,7 @@ from shelljob_sidecar.protocol.plan_and_control import HookResult
 from shelljob_sidecar.protocol.verdict import Reason, final_phase_for
 
 from .base import Condition, StatusModel, Time
+from .group_status import GroupStatus
 
 
 class Phase(StrEnum):
@@ -44,6 +45,7 @@ class WaitReason(StrEnum):
     UNKNOWN_FIELD = "UnknownField"
     RESTORED = "Restored"
     ORPHANED = "Orphaned"
+    LISTING = "Listing"
 
 
 class HookStatus(StatusModel):
@@ -203,6 +205,9 @@ class JobStatus(StatusModel):
     )
     warning: str | None = Field(
         default=None, description="A note about something that looks like a mistake, but does not stop the job."
+    )
+    group: GroupStatus | None = Field(
+        default=None, description="For a job with `forEach`: the counts of its items, and those that failed."
     )
     after: list[DependencyStatus] | None = Field(
         default=None, description="What the job has recorded of each dependency in `spec.after`."

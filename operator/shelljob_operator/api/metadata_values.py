@@ -21,6 +21,26 @@ class DisableWindow(NamedTuple):
     until: float | None  # None: until the schedule is enabled
 
 
+class Continuation(NamedTuple):
+    """The earlier group that a group is a rerun of. The rerun takes that group's list, and does not list again."""
+
+    name: str
+    uid: str
+    runs_all: bool = False  # the items that succeeded in the earlier group run again too
+
+    def text(self) -> str:
+        """Returns the value of the continues annotation: `NAME,UID`, or `NAME,UID,all`."""
+        return f"{self.name},{self.uid}{',all' if self.runs_all else ''}"
+
+
+class ItemReference(NamedTuple):
+    """The group and the index that an item's job, or a pod of that job, belongs to."""
+
+    group: str
+    group_uid: str
+    position: int  # the item's index
+
+
 def parse_time(text: str | None) -> float | None:
     """Returns RFC 3339 text as Unix seconds, or None if it is missing, malformed, or not between 1970 and 2500."""
     try:
@@ -59,3 +79,19 @@ def parse_disable_window(disable: str) -> DisableWindow:
 def parse_trigger(labels: Mapping[str, str]) -> names.Trigger | None:
     """Returns what asked for a job, from its trigger label, or None if that label is missing or malformed."""
     return next((trigger for trigger in get_args(names.Trigger) if trigger == labels.get(names.TRIGGER_LABEL)), None)
+
+
+def parse_continuation(annotations: Mapping[str, str]) -> Continuation | None:
+    """Returns the earlier group in the continues annotation, or None. A malformed value names no existing group."""
+    if (value := annotations.get(names.CONTINUES_ANNOTATION)) is None:
+        return None
+    name, uid, mode, *_ = [*value[: 2 * _LONGEST_VALUE].split(","), "", ""]
+    return Continuation(name if names.OBJECT_NAME.fullmatch(name) else "-", uid, mode == "all")
+
+
+def parse_item_reference(labels: Mapping[str, str], annotations: Mapping[str, str]) -> ItemReference | None:
+    """Returns the group and the index of an item's job or pod, or None for any other job or pod."""
+    index, group = labels.get(names.ITEM_INDEX_LABEL, ""), annotations.get(names.GROUP_ANNOTATION, "")
+    if not (names.GROUP_UID_LABEL in labels and index.isdecimal() and names.OBJECT_NAME.fullmatch(group)):
+        return None
+    return ItemReference(group, labels[names.GROUP_UID_LABEL], int(index))

@@ -19,6 +19,11 @@ FINISHING_LABEL = f"{GROUP}/finishing"  # on a finishing pod: the number of this
 HELD_LABEL = f"{GROUP}/held"  # added and removed with the pod's finalizer; the operator watches only these pods
 ROOM_LABEL = f"{GROUP}/room"  # on a finished pod: its node, and how much it adds to the kubelet's list of pods
 
+# Labels on the jobs of a group's items, and on their pods.
+GROUP_LABEL = f"{GROUP}/group"  # the name of the item's group, shortened if need be
+GROUP_UID_LABEL = f"{GROUP}/group-uid"
+ITEM_INDEX_LABEL = f"{GROUP}/item-index"  # the item's place in its group's list, from 0
+
 # Labels on jobs.
 SETTLED_LABEL = f"{GROUP}/settled"  # on a finished job that needs no more work; it leaves the operator's cache
 SCHEDULE_LABEL = f"{GROUP}/schedule"  # the name of the job's schedule, shortened if need be
@@ -47,6 +52,10 @@ INPUTS_ANNOTATION = f"{GROUP}/inputs"  # the outputs that an earlier job handed 
 UNLOCK_ANNOTATION = f"{GROUP}/unlock"  # the job's UID, set by a person to declare that its script is dead
 FENCE_ANNOTATION = f"{GROUP}/fence"  # written by a new leader so that a late lock grant by the old leader fails
 REVISION_ANNOTATION = f"{GROUP}/revision"  # the revision of its task that the job runs
+CONTINUES_ANNOTATION = f"{GROUP}/continues"  # on a group: the earlier group whose list it takes; see `Continuation`
+GROUP_ANNOTATION = GROUP_LABEL  # on an item's job and pods: the group's full name
+ITEM_ANNOTATION = f"{GROUP}/item"  # on an item's job: the item's text
+TRIGGER_ANNOTATION = TRIGGER_LABEL  # on an item's job, which is no run itself: what asked for its group
 SUPERSEDED_ANNOTATION = f"{GROUP}/superseded"  # its task has a newer template, so the job must not start
 
 # Annotations on schedules, tasks and alerts. The first three are requests: each new value is obeyed once.
@@ -99,3 +108,8 @@ def pod_name(job: str, uid: str, number: int, finishing_try: int = 0) -> str:
     An attempt always gets the same name, so the API server itself refuses a second pod for it.
     """
     return child_name(job, f"{uid[:8]}-end-{finishing_try}" if finishing_try else f"{uid[:8]}-{number}")
+
+
+def item_job_name(group: str, uid: str, index: int) -> str:
+    """Returns the name of the job for the item at `index` of a group. The API server so refuses a second such job."""
+    return child_name(group, f"{uid[:5]}-{index}")

@@ -74,6 +74,11 @@ class Run(StatusModel):
     revision: str | None = Field(
         default=None, description="The revision that the run's job carries out. Only a task's runs have a revision."
     )
+    continues: str | None = Field(
+        default=None,
+        description="For another try of a task's failed group: that group, as `NAME,UID`. The items that succeeded "
+        "in it are not run again.",
+    )
     spec_hash: str | None = Field(
         default=None,
         alias="shape",

@@ -37,6 +37,9 @@ class LastRun(StatusModel):
     )
     succeeded: bool = Field(description="True if the run succeeded.")
     message: str | None = Field(default=None, description="The name of the run's job, and how that job ended.")
+    group: str | None = Field(
+        default=None, description="The run's job, as `NAME,UID`, if it is a group that failed after it had its list."
+    )
 
 
 class EarlierOutputs(StatusModel):

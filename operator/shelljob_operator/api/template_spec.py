@@ -46,7 +46,14 @@ class JobTemplate(SpecModel):
 class DeliveryTemplate(SpecModel):
     """The `jobTemplate` of an alert: the metadata and spec of each job that sends its messages."""
 
-    RULES = (_MOUNTS_HAVE_VOLUMES,)
+    RULES = (
+        _MOUNTS_HAVE_VOLUMES,
+        Rule(
+            "spec.forEach is not for an alert: each delivery is one job",
+            "!has(self.spec) || !has(self.spec.forEach)",
+            lambda template: template.spec.for_each is None,
+        ),
+    )
 
     metadata: TemplateMetadata = Field(
         default_factory=TemplateMetadata, description="Labels and annotations to put on each delivery job."

@@ -55,3 +55,11 @@ def time_text(seconds: float, timespec: str = "milliseconds") -> str:
 def time_of(value: Any) -> float:
     """Returns a time in Unix seconds, rounded to the millisecond, from RFC 3339 text or from a number."""
     return round(datetime.fromisoformat(value).timestamp() if isinstance(value, str) else float(value), 3)
+
+
+def escape_dollars(text: str) -> str:
+    """Returns the text with each `$` doubled, so that the kubelet passes it to a container unchanged.
+
+    The kubelet would expand `$(NAME)` and `$$`, which is not meant in a value from a command line or in an item.
+    """
+    return text.replace("$", "$$")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from shelljob_sidecar.protocol.verdict import Reason
+from shelljob_sidecar.protocol.verdict import SUCCESS_REASONS, Reason
 
 from ..api.job_status import JobStatus, Phase, WaitReason
 from .job.attempt_records import MASKED_OUTPUT_WARNING
@@ -10,7 +10,7 @@ from .job.display import failed_hook
 
 # A notice with any other reason is a warning.
 _NORMAL_REASONS = (
-    Reason.COMPLETED,
+    *SUCCESS_REASONS,
     Reason.CANCELLED,
     Reason.SUSPENDED,
     WaitReason.ORPHANED,
@@ -19,6 +19,7 @@ _NORMAL_REASONS = (
     WaitReason.WAITING_FOR_JOB,
     WaitReason.WAITING_FOR_LOCK,
     WaitReason.BLACKOUT,
+    WaitReason.LISTING,
 )
 
 

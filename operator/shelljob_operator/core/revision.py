@@ -63,12 +63,6 @@ def template_with_texts(task: ShellTask, body: Json, config_maps: config_map_tex
     return {**template, "spec": spec}
 
 
-def of_task(task: Json, config_maps: config_map_texts.ConfigMaps) -> str | StartProblem:
-    """Returns the revision of a task's body with these ConfigMaps, or why the task has no revision."""
-    template = template_with_texts(ShellTask.load(task), task, config_maps)
-    return template if isinstance(template, StartProblem) else of_template(template)
-
-
 def of_template(template: Json) -> str:
     """Returns the revision of a job template that has its ConfigMaps' texts: a hash of the fields that define the work.
 
@@ -81,6 +75,7 @@ def of_template(template: Json) -> str:
         "initContainers": [_non_empty(container, _CONTAINER_FIELDS) for container in pod.get("initContainers", [])],
         "mounts": sorted({name for volume in pod.get("volumes", []) for name in _mounted_objects(volume)}),
         "annotations": template.get("metadata", {}).get("annotations"),
+        "forEach": _non_empty(spec.get("forEach", {}), ("items", "itemsScript", "count")),
     }
     return _hash_json(_non_empty(work, tuple(work)))
 

@@ -31,7 +31,8 @@ def build_parts(job: ShellJob, start: StartRequest) -> SupervisorParts:
     """
     spec = job.spec
     plan = start.plan._replace(secret_paths=pod_secrets.secret_paths(spec))
-    command = [*spec.command, *spec.args] if spec.command and not start.finishing_try else None
+    runs_script_only = start.finishing_try or plan.lists_items
+    command = [*spec.command, *spec.args] if spec.command and not runs_script_only else None
     files_env = [{"name": layout.FILES_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}"}] if command else []
     plan_env = [{"name": name, "value": value} for name, value in packed_plan.pack(plan, start.programs).items()]
     # The kernel drops a signal that reaches PID 1 in its first milliseconds, so the preStop hook also leaves a file.

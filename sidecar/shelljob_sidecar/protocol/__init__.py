@@ -7,5 +7,6 @@
 - `verdict`: the reasons why an attempt ends, whether a retry follows, and the job's exit code. The delay before a retry
   is in the operator's `core/job/retries`.
 - `outputs`: the names and size limits of the `NAME=VALUE` pairs that a script records.
+- `item_list`: the limits of a group's list of items, and how a script's list reaches the operator.
 - `layout`: the paths, file names and variable names in a pod.
 """

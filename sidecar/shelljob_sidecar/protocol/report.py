@@ -67,6 +67,7 @@ class Report(NamedTuple):
     failed_line: int | None = None  # the number of the script's line that failed
     lost_outputs: tuple[str, ...] = ()  # the names of the outputs that did not fit
     masked_outputs: tuple[int, ...] = ()  # the indexes in `outputs` of the first few that held a credential
+    listed: tuple[int, str] | None = None  # the `item_list.ListSummary` of the list that ends the pod's log
 
     def dumps(self) -> str:
         """Returns the report as the text of a termination message, with as much of the log tail as fits."""
@@ -129,6 +130,7 @@ class Report(NamedTuple):
                 failed_line=_checked_count(fields["failed_line"]) if "failed_line" in fields else None,
                 lost_outputs=outputs.names_that_fit(lost),
                 masked_outputs=tuple(map(_checked_count, fields.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
+                listed=_parse_list_summary(*fields["listed"]) if "listed" in fields else None,
             )
         except (ValueError, TypeError, KeyError, RecursionError):
             return None
@@ -217,6 +219,11 @@ def _parse_hook_run(start: Any, end: Any, result: Any, code: Any) -> HookRun:
         None if result is None else HookResult(result),
         _checked_exit_code(code),
     )
+
+
+def _parse_list_summary(total: Any, digest: Any) -> tuple[int, str]:
+    """Returns the number of items and the hash from the items of their JSON list, or raises ValueError."""
+    return _checked_count(total), _checked_names([digest])[0]
 
 
 def _parse_interrupt(cause: Any, time: Any, grace: Any, used: Any, killed: Any) -> InterruptRecord:

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     """The reason why an attempt or a job ended. Some reasons are also the causes of interrupts."""
 
     COMPLETED = "Completed"
+    SKIPPED = "Skipped"  # a success with nothing done: the script said so, or a run that the job needs was skipped
     SCRIPT_FAILED = "ScriptFailed"
     START_HOOK_FAILED = "StartHookFailed"
     OOM_KILLED = "OOMKilled"
@@ -28,8 +29,11 @@ class Reason(StrEnum):
     DEPENDENCY_NOT_MET = "DependencyNotMet"
     SUPERSEDED = "Superseded"
     INPUT_MISSING = "InputMissing"
+    LISTING_FAILED = "ListingFailed"  # a group's `itemsScript` succeeded, but its list cannot be used
+    ITEMS_FAILED = "ItemsFailed"
 
 
+SUCCESS_REASONS = (Reason.COMPLETED, Reason.SKIPPED)
 JOB_ENDING_CAUSES = (Reason.CANCELLED, Reason.TOTAL_TIMEOUT)  # interrupts after which there is never a retry
 # The causes for which the script's SHELLJOB_INTERRUPT is "Killed". For any other cause it is "Suspended".
 KILL_CAUSES = (*JOB_ENDING_CAUSES, Reason.TIMEOUT)
@@ -66,7 +70,7 @@ def verdict_for(reason: Reason, own_code: int | None, policy: RetryBudget) -> Ve
 
     `own_code` is the script's exit code if it ended by itself, and None otherwise.
     """
-    if reason is Reason.COMPLETED:
+    if reason in SUCCESS_REASONS:
         return Verdict.SUCCEEDED
     if reason in (*JOB_ENDING_CAUSES, Reason.INVALID) or own_code in policy.fatal_codes:
         return Verdict.FINAL
@@ -85,12 +89,12 @@ def job_exit_code(reason: Reason, own_code: int | None) -> int:
     Without such a code, the result is 0 for a job that succeeded and 1 for any other. A job that did not succeed gets 1
     in place of 0.
     """
-    return (own_code or 0) if reason is Reason.COMPLETED else (own_code or 1)
+    return (own_code or 0) if reason in SUCCESS_REASONS else (own_code or 1)
 
 
 def final_phase_for(reason: Reason) -> str:
     """Returns the final phase of a job that ends for this reason: Succeeded, Cancelled or Failed."""
-    if reason is Reason.COMPLETED:
+    if reason in SUCCESS_REASONS:
         return "Succeeded"
     return "Cancelled" if reason in (Reason.CANCELLED, Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED) else "Failed"
 

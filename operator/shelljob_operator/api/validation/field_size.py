@@ -4,9 +4,13 @@ The limit lies well above what a valid job can have (see `job_size`), so only a 
 """
 
 import marshal
+from typing import Any
+
+from shelljob_sidecar.protocol import item_list
 
 MOST_VALUES = 10_000
 MOST_BYTES = 512 * 1024
+_MOST_ITEM_BYTES = 4 * item_list.LIST_BYTES  # the API server limits a list's characters, each of up to four bytes
 _SURELY_SMALL_BYTES = MOST_VALUES  # each value takes at least a byte, so a smaller field need not be counted
 
 
@@ -23,7 +27,9 @@ def is_too_big(value: object) -> bool:
     size = len(marshal.dumps(value))
     if size < _SURELY_SMALL_BYTES:
         return False
-    return size > MOST_BYTES or _has_too_many_values(value)
+    items = _items_in(value)  # a group's list is apart from the other limits
+    size -= min(len(marshal.dumps(items)), _MOST_ITEM_BYTES)
+    return size > MOST_BYTES or _has_too_many_values(value, uncounted=items)
 
 
 def too_big_message(field: str) -> str:
@@ -32,11 +38,19 @@ def too_big_message(field: str) -> str:
     return f"spec.{field} is too big to be read: the limit is {limits}. Put the bulk in the image or a volume"
 
 
-def _has_too_many_values(tree: object) -> bool:
-    """Returns whether a JSON value holds more than `MOST_VALUES` values at all depths, lists and dicts included."""
+def _items_in(field: object) -> Any:
+    """Returns `forEach.items` from the spec field `forEach` or `jobTemplate`, or None if the field has no items."""
+    for key in ("spec", "forEach"):
+        field = field.get(key, field) if isinstance(field, dict) else None
+    return field.get("items") if isinstance(field, dict) else None
+
+
+def _has_too_many_values(tree: object, uncounted: object) -> bool:
+    """Returns whether a JSON value holds more than `MOST_VALUES` values at all depths, apart from `uncounted`."""
     unvisited, count = [tree], 0
     while unvisited:
-        node = unvisited.pop()
+        if (node := unvisited.pop()) is uncounted:
+            continue
         children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
         count += len(children)
         if count > MOST_VALUES:

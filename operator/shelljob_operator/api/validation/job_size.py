@@ -10,10 +10,13 @@ from typing import Protocol
 
 from pydantic import AfterValidator, WithJsonSchema
 
+from shelljob_sidecar.protocol import item_list
+
 from ..values import Json
 from .rules import CEL_RULES, Rule
 
 TEXT_BYTES = 256 * 1024  # for all of a job's texts together
+SMALL_SCRIPT_BYTES = 16 * 1024  # for each hook, the interrupt handler, the kill script and `itemsScript`
 REST_BYTES = 128 * 1024  # for the rest of its spec, as JSON
 # Counts are limited too, because in memory each value takes a hundred bytes or so, however short it is.
 MOST_ARGS = 2000
@@ -29,6 +32,8 @@ class MeasurableSpec(Protocol):
 
     def texts(self) -> list[str]: ...
 
+    def own_items(self) -> list[str]: ...
+
     def fields_beside_texts(self) -> Json: ...
 
 
@@ -39,6 +44,8 @@ def job_size_problem(spec: MeasurableSpec, config_map_texts: Iterable[str] = ())
     """
     if len(spec.args) > MOST_ARGS:
         return f"there are {len(spec.args)} args; the limit is {MOST_ARGS}. Put the list in a file"
+    if problem := item_list.size_problem(spec.own_items()):
+        return f"spec.forEach.items: {problem}"
     size = sum(map(_utf8_size, [*spec.texts(), *config_map_texts]))
     if size > TEXT_BYTES:
         return f"{_TEXTS} come to {size} bytes; the limit is {TEXT_BYTES} (256 KiB) for all texts. {_ADVICE}"

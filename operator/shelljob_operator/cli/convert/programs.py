@@ -8,8 +8,7 @@ import shlex
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from ...actions.variables import escape_dollars
-from ...api.values import Json
+from ...api.values import Json, escape_dollars
 from ...local.variable_references import ESCAPE_OR_REFERENCE
 from .conversion import Conversion, without_empty
 from .originals import Container, PodSpec

@@ -7,10 +7,9 @@ from collections.abc import Iterator
 
 import click
 
-from ...actions.variables import escape_dollars
 from ...actions.writes import create_job
 from ...api import names
-from ...api.values import Json
+from ...api.values import Json, escape_dollars
 from ...kube.errors import ApiError
 from ...kube.resources import JOBS
 from ...views.jobs import lineage

@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ...api.job_spec import HOOK_BYTES
-from ...api.validation.job_size import TEXT_BYTES
+from ...api.validation.job_size import SMALL_SCRIPT_BYTES, TEXT_BYTES
 from ..output.terminal import CommandError, say
 
 # The name of a hook's file, such as `startofrun.sh` or `backup_endofrun.sh`.
@@ -45,8 +44,10 @@ def read_hooks(folder: Path) -> dict[str, str]:
     for file in folder.iterdir():
         if _HOOK_FILE.fullmatch(file.name):
             size = _regular_file_size(file)
-            if size > HOOK_BYTES:
-                raise CommandError(f"--hooks: {file} is {size} bytes; the limit is {HOOK_BYTES}. {_USE_A_VOLUME}")
+            if size > SMALL_SCRIPT_BYTES:
+                raise CommandError(
+                    f"--hooks: {file} is {size} bytes; the limit is {SMALL_SCRIPT_BYTES}. {_USE_A_VOLUME}"
+                )
             hooks[file.name.lower()] = decode_text(file, file.read_bytes())
         elif _MISNAMED_HOOK_FILE.fullmatch(file.name):
             misnamed[file.name] = ""

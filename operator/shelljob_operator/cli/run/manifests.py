@@ -9,14 +9,14 @@ from typing import BinaryIO, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...actions.copies import copy_of
-from ...actions.variables import env_with_values, escape_dollars
+from ...actions.variables import env_with_values
 from ...api import names
 from ...api.base import SpecModel, validation_message
 from ...api.job_spec import SCRIPT_BYTES, JobSpec, TemplateMetadata
 from ...api.task_spec import TaskSpec
 from ...api.validation.field_types import ObjectName
 from ...api.validation.job_size import job_size_problem
-from ...api.values import Json
+from ...api.values import Json, escape_dollars
 from ..output.terminal import CommandError, say
 from ..parsing.assignments import parse_variables
 from .local_files import decode_text, read_files, read_hooks

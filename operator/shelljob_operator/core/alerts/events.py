@@ -34,6 +34,7 @@ _FAILURE_MESSAGES = {
     Reason.START_FAILED: "it could not start",
     Reason.INVALID: "its spec cannot be run",
     Reason.INPUT_MISSING: "an input that it needs was lost",
+    Reason.LISTING_FAILED: "its itemsScript gave no list that can be used",
 }
 # The message of such a stall can quote a field's value, so it goes into the event's `detail`.
 _REASONS_THAT_QUOTE_THE_SPEC = ("Invalid", "JobRefused")
@@ -64,9 +65,9 @@ def of_job(job: ShellJob) -> dict[str, AlertEvent]:
     """Returns the alert events that a job's status shows, by their IDs: its being late, and its result.
 
     A delivery has no events, or a failed delivery would cause more deliveries. A restored copy has none either, as its
-    events were its original's.
+    events were its original's. An item has none, as its group reports for it.
     """
-    if names.ALERT_LABEL in job.metadata.labels or job.is_restored_copy:
+    if names.ALERT_LABEL in job.metadata.labels or job.is_restored_copy or job.item:
         return {}
     found = filter(None, (_late_event(job), _result_event(job)))
     return {names.digest(f"{job.metadata.uid}/{event.event}"): event for event in found}
@@ -119,7 +120,12 @@ def _failed_event(job: ShellJob, time: float, outcome: Reason) -> AlertEvent:
     message = ", and ".join(filter(None, (_FAILURE_MESSAGES.get(outcome), hook_problem)))
     event = _new_event(job, "Failed", time, outcome, message)
     event.exit_code, event.detail = status.exit_code, status.message
-    if status.attempts:
+    if status.group and status.group.failures:
+        # A script's list is its output, so only `detail` has the texts of those items.
+        failures = status.group.describe_failures(by_index=bool(status.group.listed))
+        event.message = "; ".join(filter(None, (message, failures)))
+        event.log_tail = status.group.failures[0].log_tail
+    elif status.attempts and not status.group:
         event.failed_line, event.log_tail = status.attempts[-1].failed_line, status.attempts[-1].log_tail
     return event
 

@@ -2,7 +2,7 @@
 
 from shelljob_sidecar.protocol.plan_and_control import HookResult
 from shelljob_sidecar.protocol.report import HookRun, Report, as_one_line
-from shelljob_sidecar.protocol.verdict import Reason
+from shelljob_sidecar.protocol.verdict import SUCCESS_REASONS
 
 from ...api.job import ShellJob
 from ...api.job_status import AttemptStatus, Callback, HookStatus, InterruptStatus, JobStatus
@@ -30,7 +30,7 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
     record.script_exit_code = report.script_code
     record.start_time = report.script_start or record.start_time
     record.finish_time = clamp_to_job_lifetime(job, report.script_end or exit.time, now)
-    if ending.reason is not Reason.COMPLETED:
+    if ending.reason not in SUCCESS_REASONS:
         record.failed_line = report.failed_line
         record.log_tail = (report.log_tail or exit.log_tail or None) if job.spec.keep_log_tail else None
     for earlier in status.attempts[:-_KEPT_LOG_TAILS]:

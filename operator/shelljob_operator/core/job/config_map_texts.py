@@ -10,10 +10,10 @@ from collections.abc import Awaitable, Callable, Mapping
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.job import ShellJob
-from ...api.job_spec import HOOK_BYTES, SCRIPT_BYTES, JobSpec
+from ...api.job_spec import SCRIPT_BYTES, JobSpec
 from ...api.job_status import Pinned, WaitReason
 from ...api.validation.file_paths import file_paths_problem
-from ...api.validation.job_size import TEXT_BYTES, job_size_problem, text_size_problem
+from ...api.validation.job_size import SMALL_SCRIPT_BYTES, TEXT_BYTES, job_size_problem, text_size_problem
 from ...api.values import Json
 from .attempt import StartProblem
 
@@ -51,9 +51,12 @@ def _names_with_hooks(spec: JobSpec) -> dict[str, str]:
 
 
 def must_be_read(job: ShellJob) -> bool:
-    """Returns whether the job's ConfigMaps must be fetched: the job may start, and has no copy of their texts yet."""
+    """Returns whether the job's ConfigMaps must be fetched: the job may start, and has no copy of their texts yet.
+
+    An item takes the texts that its group has read.
+    """
     is_stopped = job.status.outcome or job.spec.suspend or job.spec.cancel or job.metadata.is_deleting
-    return not (job.status.pinned or is_stopped)
+    return not (job.status.pinned or is_stopped or job.item)
 
 
 async def read(spec: JobSpec, get: Callable[[str], Awaitable[Json | None]], *, hooks: bool = False) -> ConfigMaps:
@@ -147,7 +150,7 @@ def _hook_text(job: ShellJob, config_maps: ConfigMaps, name: str, hook: str) -> 
     """Returns the text of the "start" or "end" hook, or None if the named ConfigMap has no key for that hook."""
     texts = _require_config_map(config_maps, _HOOKS_FIELD, name)
     key = next((key for key in _hook_keys(job, hook) if key in texts), None)
-    return _require_text(config_maps, _HOOKS_FIELD, name, key, HOOK_BYTES) if key else None
+    return _require_text(config_maps, _HOOKS_FIELD, name, key, SMALL_SCRIPT_BYTES) if key else None
 
 
 def _hook_keys(job: ShellJob, hook: str) -> tuple[str, str]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from shelljob_sidecar.protocol.report import Report
-from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, RECLAIM_CAUSES, Reason
+from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, RECLAIM_CAUSES, SUCCESS_REASONS, Reason
 
 from ...api.job_status import AttemptStatus
 from .attempt import Exit
@@ -11,7 +11,7 @@ from .attempt import Exit
 REPORT_LOST = "its report was lost, so how far it got is unknown"
 _KILLED_EXIT_CODE = 137  # 128 + SIGKILL
 # No supervisor ever reports these reasons.
-_OPERATOR_ONLY_REASONS = (Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED, Reason.INPUT_MISSING)
+_OPERATOR_ONLY_REASONS = (Reason.DEPENDENCY_NOT_MET, Reason.SUPERSEDED, Reason.INPUT_MISSING, Reason.ITEMS_FAILED)
 # Pairs of the report's reason and Kubernetes' cause in which Kubernetes knows better.
 _MORE_PRECISE_CAUSES = (
     (Reason.SCRIPT_FAILED, Reason.OOM_KILLED),  # under cgroup v1 only the largest process is killed
@@ -67,7 +67,7 @@ def _is_believable(report: Report, exit: Exit, sent_interrupt: Reason | None) ->
     # A false claim that nothing started would earn an attempt beyond the retry policy.
     if report.reason and not report.started and exit.code != 1:
         return False
-    return report.reason is not Reason.COMPLETED or _exit_code_allows_success(report, exit)
+    return report.reason not in SUCCESS_REASONS or _exit_code_allows_success(report, exit)
 
 
 def _exit_code_allows_success(report: Report, exit: Exit) -> bool:

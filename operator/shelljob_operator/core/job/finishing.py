@@ -45,7 +45,7 @@ def _reason_not_to_run_end_hook(job: ShellJob, status: JobStatus) -> HookResult 
 
     A supervisor that is killed cannot run the end hook, so the hook is still due whenever anything may have started.
     """
-    if not job.spec.hooks.config_map or (status.pinned and status.pinned.end_of_run is None):
+    if not plans.runs_hooks(job) or (status.pinned and status.pinned.end_of_run is None):
         return HookResult.ABSENT
     return None if status.begun else HookResult.SKIPPED
 

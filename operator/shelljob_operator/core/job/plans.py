@@ -24,11 +24,16 @@ def input_variable(name: str) -> str:
     return f"{INPUT_PREFIX}{name.translate(_TO_UNDERSCORES)}"
 
 
+def runs_hooks(job: ShellJob) -> bool:
+    """Returns whether the job's own pods may run hooks. A group's hooks run in the pods of its items."""
+    return job.spec.hooks.config_map is not None and not job.spec.for_each
+
+
 def start_hook_result(job: ShellJob, status: JobStatus) -> HookResult:
     """Returns the start hook's result so far: its last result, Absent, Skipped, or NotRun if it is yet to run."""
     if status.hooks.start_of_run and status.hooks.start_of_run.result:
         return status.hooks.start_of_run.result
-    if not job.spec.hooks.config_map or (status.pinned and status.pinned.start_of_run is None):
+    if not runs_hooks(job) or (status.pinned and status.pinned.start_of_run is None):
         return HookResult.ABSENT
     # A task's manual run counts as the run of its revision, so it must do all of the work, the start hook included.
     is_extra_run = job.trigger == "Manual" and names.TASK_LABEL not in job.metadata.labels
@@ -44,7 +49,7 @@ def longest_stop_of(job: ShellJob, status: JobStatus, grace: float) -> float:
 
 
 def next_attempt(job: ShellJob, status: JobStatus, now: float) -> StartRequest:
-    """Returns the request for the pod of the job's next attempt."""
+    """Returns the request for the pod of the job's next attempt. A group's own attempts run its `itemsScript`."""
     spec, pinned = job.spec, status.pinned or Pinned()
     number = status.attempt + 1
     is_start_hook_due = start_hook_result(job, status) not in (HookResult.SUCCEEDED, HookResult.SKIPPED)
@@ -55,11 +60,15 @@ def next_attempt(job: ShellJob, status: JobStatus, now: float) -> StartRequest:
         layout.HANDLER: spec.interrupt.handler or None,
         layout.KILL_SCRIPT: spec.interrupt.kill_script or None,
     }
+    plan = _plan(job, status, number)
+    if spec.for_each and spec.for_each.items_script is not None:
+        programs |= {layout.SCRIPT: spec.for_each.items_script, layout.START_HOOK: None, layout.END_HOOK: None}
+        plan = plan._replace(lists_items=True, args=[], success_codes=[0])
     return StartRequest(
         name=job.pod_name(number),
         number=number,
         finishing_try=0,
-        plan=_plan(job, status, number),
+        plan=plan,
         programs={name: text for name, text in programs.items() if text is not None},
         control=Control(grace=spec.grace_timeout, heartbeat=now if spec.interrupt.operator_timeout else None),
         longest_stop=longest_stop_of(job, status, spec.grace_timeout),
@@ -102,10 +111,11 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
             "SHELLJOB_RUN_TYPE": str(spec.run_type),
             "SHELLJOB_SCHEDULED_TIME": time_text(job.scheduled_time, "seconds") if job.scheduled_time else "",
             "SHELLJOB_GRACE_SECONDS": str(int(spec.grace_timeout)),
+            **_item_variables(job),
         },
         source=job.hook_source,
         run_type=spec.run_type,
-        scheduled=job.schedule_name is not None,
+        scheduled=job.schedule_name is not None or bool(job.item and names.SCHEDULE_LABEL in job.metadata.labels),
         args=[] if spec.command else spec.args,
         success_codes=spec.success_exit_codes,
         policy=remaining_policy(job, status),
@@ -125,3 +135,12 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         keep_tail=spec.keep_log_tail,
         secret_paths={},  # the driver fills these in, as only it knows the pod's volumes
     )
+
+
+def _item_variables(job: ShellJob) -> dict[str, str]:
+    """Returns the variables that give an item's job its index and its item. Any other job gets none."""
+    if not job.item:
+        return {}
+    index = str(job.item.position)
+    item = job.metadata.annotations.get(names.ITEM_ANNOTATION, index)
+    return {"SHELLJOB_ITEM_INDEX": index, "SHELLJOB_ITEM": item.replace("\0", "")}

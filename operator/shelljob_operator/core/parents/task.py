@@ -9,6 +9,7 @@ from shelljob_sidecar.protocol.verdict import Reason
 from ...api import names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
+from ...api.metadata_values import Continuation
 from ...api.parent import Run
 from ...api.task import EarlierOutputs, LastRun, ShellTask, TaskReason, TaskStatus
 from ...api.task_spec import TaskSpec
@@ -124,6 +125,8 @@ def _count_ended_run(tracker: TaskTracker, ended: EndedRun, spec: TaskSpec | Non
     succeeded = job is not None and job.status.result is Phase.SUCCEEDED
     message = f"{run.name}: {ended.line.reason}: {ended.line.message}"
     status.last_run = LastRun(revision=run.revision, spec_hash=run.spec_hash, succeeded=succeeded, message=message)
+    if job and job.status.group and not succeeded:
+        status.last_run.group = Continuation(job.metadata.name, job.metadata.uid).text()
     if job and succeeded:
         _remember_success(status, run.revision)
         _switch_outputs_to(status, run.revision)
@@ -248,6 +251,8 @@ def _has_failed_with_spec(last_run: LastRun, spec_hash: str) -> bool:
 def _start_run(tracker: TaskTracker, run: Run, current: TemplateHashes) -> ParentState:
     """Activates a run with the task's current template, and returns the Running state."""
     run.revision, run.spec_hash = current
+    if (last_run := tracker.status.last_run) and last_run.revision == current.revision:
+        run.continues = last_run.group
     tracker.status.restored = None
     tracker.activate(run)
     return ParentState(TaskReason.RUNNING, f"{run.name} has not finished")

@@ -218,7 +218,7 @@ class ParentController(ABC, Generic[ParentModel]):
         if not (limits := self.history_limits(parent)):
             return
         namespace, name = name_of(body)
-        selector = f"{self.model.job_label}={names.label_value(name)}"
+        selector = f"{self.model.job_label}={names.label_value(name)},!{names.GROUP_LABEL}"
         own_jobs = [
             ShellJob.load_outline(job)
             for job in await self.client.items(JOBS, namespace, labelSelector=selector)
@@ -250,6 +250,7 @@ class ParentController(ABC, Generic[ParentModel]):
         annotations = {
             names.RUN_NOW_ANNOTATION: run.request,
             names.REVISION_ANNOTATION: run.revision,
+            names.CONTINUES_ANNOTATION: run.continues,
             **inputs.to_annotation(inputs.from_outputs(run.inputs, run.lost_inputs)),
         }
         job["metadata"]["name"] = run.name
