@@ -42,7 +42,7 @@ def holds(kind, status):
 def job_ends(phase, reason, **status):
     """Returns a situation in which a job finishes with this phase and reason."""
     ended = JobStatus.model_validate({"phase": phase, "reason": reason, "finishTime": LATER, **status})
-    return lambda metrics: metrics.count_job_change("ns", JobStatus(), ended)
+    return lambda metrics: [count("ns", JobStatus(), ended) for count in (metrics.count_stop, metrics.count_run)]
 
 
 def job_is(**status):

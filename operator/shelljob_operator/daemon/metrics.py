@@ -60,14 +60,17 @@ class Metrics:
     def count_api_error(self, error: ApiError) -> None:
         self._api_errors.labels(error.status).inc()
 
-    def count_job_change(self, namespace: str, old: JobStatus, new: JobStatus) -> None:
-        """Counts what a change to a job's status shows: a stop that has ended, a finished job, and hook results."""
+    def count_stop(self, namespace: str, old: JobStatus, new: JobStatus) -> None:
+        """Counts the stop of an attempt, if a change to a job's status shows that one has ended."""
         attempt = new.attempts[-1] if new.attempts else None
         stop = attempt.interrupt if attempt and attempt not in old.attempts else None
         if stop and stop.grace_used_seconds is not None:
             share_used = stop.grace_used_seconds / stop.grace_seconds if stop.grace_seconds else 1
             self._grace_used.labels(namespace).observe(share_used)
             self._kills.labels(namespace, stop.cause).inc(bool(stop.killed))
+
+    def count_run(self, namespace: str, old: JobStatus, new: JobStatus) -> None:
+        """Counts a job's result, duration and hook results, if a change to its status shows that it has finished."""
         if new.finished and not old.finished:
             self._runs.labels(namespace, new.phase, new.reason).inc()
             if new.start_time and new.finish_time:

@@ -10,7 +10,7 @@ from shelljob_sidecar.protocol.report import as_one_line
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ..api.job_status import WaitReason
-from ..core.job.attempt import StartProblem
+from ..core.job.attempt import POD_COUNT_QUOTA, StartProblem
 from .errors import ApiError
 from .resources import JOBS
 
@@ -32,7 +32,7 @@ def classify(error: ApiError) -> StartProblem | None:
     # Two creates that race for one quota end in a Conflict.
     if "exceeded quota" in message or "status unknown for quota" in message or error.reason == "Conflict":
         return StartProblem(
-            WaitReason.QUOTA_EXCEEDED, message, awaits_capacity=True, quota_counts_ended_pods="count/pods=" in message
+            WaitReason.QUOTA_EXCEEDED, message, awaits_capacity=True, quota_counts_ended_pods=POD_COUNT_QUOTA in message
         )
     if error.status in (400, 413, 422) and not is_from_admission:
         return StartProblem(Reason.INVALID, message)

@@ -15,7 +15,10 @@ from .supervisor_volume import ImageSettings, RuntimeMethod
 _SIDECAR_IMAGE_UID = 65532  # the non-root user of our own image
 _NON_DEVICE_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 _KUEUE_LABEL_PREFIX = "kueue.x-k8s.io/"
-_LABELS_COPIED_FROM_JOB = (names.SCHEDULE_LABEL, names.TASK_LABEL, names.BATCH_LABEL)
+_LABELS_COPIED_FROM_JOB = (
+    *(names.SCHEDULE_LABEL, names.TASK_LABEL, names.BATCH_LABEL),
+    *(names.GROUP_LABEL, names.GROUP_UID_LABEL, names.ITEM_INDEX_LABEL),
+)
 
 
 def build_pod(job: ShellJob, start: StartRequest, images: ImageSettings) -> Json:
@@ -89,8 +92,10 @@ def _pod_annotations(job: ShellJob, start: StartRequest) -> dict[str, str]:
     # The operator acts on these two annotations, so a manifest must not be able to set them.
     annotations.pop(supervisor_volume.METHOD_ANNOTATION, None)
     annotations.pop(names.LOCKS_ANNOTATION, None)
-    if job.spec.locks:
-        annotations[names.LOCKS_ANNOTATION] = ",".join(f"{lock.name}={lock.limit}" for lock in job.spec.locks)
+    if locks := [(lock.name, lock.limit) for lock in job.spec.locks] or start.locks:
+        annotations[names.LOCKS_ANNOTATION] = ",".join(f"{name}={limit}" for name, limit in locks)
+    if job.item:
+        annotations[names.GROUP_ANNOTATION] = job.item.group
     return annotations | {names.JOB_ANNOTATION: job.metadata.name}
 
 

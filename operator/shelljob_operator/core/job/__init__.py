@@ -23,5 +23,8 @@ Start with `states`.
 - `retries`: the delay before a retry, and the counters. Which endings are retried at all is in the sidecar's
   `protocol.verdict`.
 - `finishing`: the job's result, and the finishing pod that runs an end hook.
+- `group`: the steps of a job with `forEach`: which items have their turn, and how the group ends. `group_lists` fixes
+  its list, `group_results` counts its items' results, and `group_facts` has what it is told about them.
+- `item_jobs`: the manifest of an item's job. `item` is how that job obeys its group.
 - `display`: the phase, reason, message and conditions.
 """

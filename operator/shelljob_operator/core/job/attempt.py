@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from shelljob_sidecar.protocol.plan_and_control import Control, Plan
 from shelljob_sidecar.protocol.verdict import Reason
 
+POD_COUNT_QUOTA = "count/pods="  # in the message of a full quota that counts pods even after they have ended
+
 
 @dataclass(frozen=True)
 class StartProblem:
@@ -42,6 +44,8 @@ class Exit:
     message: str = ""  # the cause in a sentence
     time: float | None = None  # when the container ended
     log_tail: str = ""  # the last lines of an init container that failed
+    log_end: str = ""  # the last lines of the log, if `group_lists.awaits_log` says that they hold a group's list
+    log_error: str = ""  # why those lines could not be read
 
 
 @dataclass(frozen=True)
@@ -78,3 +82,4 @@ class StartRequest:
     programs: dict[str, str]  # the texts of the script, the hooks, the handler and the kill script, by file name
     control: Control  # the settings that the operator can change later, such as the grace period
     longest_stop: float  # the most seconds from an interrupt to the supervisor's exit
+    locks: tuple[tuple[str, int], ...] = ()  # for an item: the name and the limit of each lock that its group holds

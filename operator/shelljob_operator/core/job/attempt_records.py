@@ -74,14 +74,19 @@ def record_report(status: JobStatus, report: Report, pod: str) -> None:
         if masked := [name for index, name in enumerate(report.outputs) if index in report.masked_outputs]:
             _warn_of_masked_outputs(status, masked)
     for action in report.callbacks:
-        earlier = status.callbacks or []
-        callback = Callback.model_validate({"number": earlier[-1].number + 1 if earlier else 1, "action": action})
-        status.callbacks = [*earlier, callback][-_KEPT_CALLBACKS:]
+        add_callback(status, action)
     if report.end_hook and report.end_hook.result:
         hook = _hook_status(report.end_hook, pod)
         hook.message = report.end_hook_message or None
         hook.tries = status.hooks.end_of_run.tries if status.hooks.end_of_run else None
         status.hooks.end_of_run = hook
+
+
+def add_callback(status: JobStatus, action: str) -> None:
+    """Appends a hook's request to trigger, disable or enable the job's schedule to `status.callbacks`."""
+    earlier = status.callbacks or []
+    callback = Callback.model_validate({"number": earlier[-1].number + 1 if earlier else 1, "action": action})
+    status.callbacks = [*earlier, callback][-_KEPT_CALLBACKS:]
 
 
 def _warn_of_masked_outputs(status: JobStatus, output_names: list[str]) -> None:

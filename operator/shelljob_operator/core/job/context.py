@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from shelljob_sidecar.protocol.plan_and_control import Control
 from shelljob_sidecar.protocol.verdict import Reason
 
+from ...api.group_status import GroupStatus
 from ...api.job import ShellJob
 from ...api.job_status import AttemptStatus, JobStatus
 from . import deadlines, finishing
@@ -26,6 +27,7 @@ class JobContext:
     control_update: ControlUpdate | None = None
     start: StartRequest | None = None
     pods_to_delete: dict[str, None] = field(default_factory=dict)  # an ordered set of names
+    items_to_create: tuple[int, ...] = ()
     wake_times: list[float] = field(default_factory=list)
     deletion_grace: float | None = None  # None gives a deleted pod all the time that a stop may take
     waits_for_quota: bool = False
@@ -43,11 +45,34 @@ class JobContext:
         return self.pods[self.record.pod]
 
     @property
+    def group(self) -> GroupStatus:
+        """Returns the progress of a group, which must have its list."""
+        assert self.status.group
+        return self.status.group
+
+    @property
+    def has_begun_items(self) -> bool:
+        """Returns whether the job is a group that has passed its gates and begun to make the jobs of its items."""
+        return self.status.group is not None and self.status.group.start_time is not None
+
+    @property
+    def is_under_locks(self) -> bool:
+        """Returns whether the job holds locks, or is an item of a group that does."""
+        return bool(self.status.locks or (self.facts.group and self.facts.group.locks))
+
+    @property
+    def is_awaited_to_its_end(self) -> bool:
+        """Returns whether a lock's waiters or a group rely on the job to stay until its pod has ended."""
+        return bool(self.status.locks or self.job.item)
+
+    @property
     def wanted_interrupt(self) -> Reason | None:
         """Returns why the job's script should be stopped now (cancel, total timeout or suspend), or None."""
         if self.is_orphaning_pod:
             return None
-        return Reason.CANCELLED if self.facts.namespace_deleted else deadlines.interrupt_due(self.job, self.now)
+        due = Reason.CANCELLED if self.facts.namespace_deleted else deadlines.interrupt_due(self.job, self.now)
+        has_group_timed_out = self.facts.group is not None and self.facts.group.outcome is Reason.TOTAL_TIMEOUT
+        return Reason.TOTAL_TIMEOUT if has_group_timed_out and due is not Reason.CANCELLED else due
 
     @property
     def is_orphaning_pod(self) -> bool:
@@ -58,7 +83,7 @@ class JobContext:
         metadata, pod = self.job.metadata, self.pods.get(self.status.pod_in_progress or "")
         if not (metadata.is_deleting and pod and not pod.exit and self.status.open_attempt):
             return False
-        is_cancelled_holder = self.job.spec.cancel and self.status.locks
+        is_cancelled_holder = self.job.spec.cancel and self.is_awaited_to_its_end
         return (pod.orphaned or "orphan" in metadata.finalizers) and not is_cancelled_holder
 
     @property

@@ -10,6 +10,8 @@ from ..locks import Locks
 from .attempt import StartProblem, StartRequest
 from .config_map_texts import ConfigMaps
 from .dependencies import DependencyState
+from .group_facts import ItemActions, ItemFacts
+from .item import GroupOrders
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,10 @@ class JobFacts:
     late_pod_until: float = 0
     # The job's namespace is being deleted.
     namespace_deleted: bool = False
+    # For a group: the state of its items.
+    items: ItemFacts = field(default_factory=ItemFacts)
+    # For an item's job: what its group asks of it.
+    group: GroupOrders | None = None
 
 
 @dataclass(frozen=True)
@@ -56,6 +62,7 @@ class Decision:
     control_update: ControlUpdate | None
     status: JobStatus
     status_can_wait: bool  # the status need not be written: it only shows the start, and the new pod will soon add more
+    items: ItemActions  # for a group: the jobs of its items that are to be created and deleted
     pods_to_delete: tuple[str, ...]  # the names of the pods to delete
     deletion_grace: float  # the seconds that those pods get to stop; once deleted, they hear of no lower grace period
     pods_to_wind_down: tuple[str, ...]  # the pods that keep their finalizer while their remaining containers are ended

@@ -40,6 +40,7 @@ class FailedHook(NamedTuple):
 
 STARTING = DisplayStatus(Phase.PENDING, WaitReason.STARTING)
 RUNNING = DisplayStatus(Phase.RUNNING, WaitReason.RUNNING)
+LISTING = DisplayStatus(Phase.RUNNING, WaitReason.LISTING, "its itemsScript is running")
 SUSPENDED = DisplayStatus(Phase.SUSPENDED, Reason.SUSPENDED, "no attempt starts until the job is resumed")
 ORPHANED = DisplayStatus(Phase.RUNNING, WaitReason.ORPHANED, "the job was deleted without its pod, which runs on")
 LOST = DisplayStatus(

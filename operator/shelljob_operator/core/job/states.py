@@ -15,7 +15,7 @@ from shelljob_sidecar.protocol.verdict import JOB_ENDING_CAUSES, Reason
 from ...api.job_status import GivenUp, InterruptStatus, Phase
 from ...api.values import duration_text
 from .. import blackouts
-from . import attempt_records, deadlines, display, endings, finishing, gates, plans, retries
+from . import attempt_records, deadlines, display, endings, finishing, gates, group, group_lists, plans, retries
 from .attempt import Exit
 from .context import JobContext
 from .display import DisplayStatus
@@ -33,6 +33,7 @@ class State(Enum):
     UNREACHABLE = auto()  # the pod's node does not answer
     LOST = auto()  # the pod has gone before its result was read
     EXITED = auto()  # the pod has ended, and the status does not yet say so
+    RUNNING_ITEMS = auto()  # the job is a group that has its list and has passed its gates
     ORPHANED = auto()  # the job is being deleted without its pod
     FINISHING = auto()  # the result is set, but the end hook has yet to end or the locks to be released
     FINISHED = auto()
@@ -49,6 +50,8 @@ def state_of(context: JobContext) -> State:
         return State.FINISHING
     if _is_restored_copy(context):
         return State.RESTORED_COPY
+    if context.has_begun_items:
+        return State.RUNNING_ITEMS
     if not status.open_attempt:
         return State.AT_GATE
     if status.pod not in context.pods:
@@ -63,18 +66,21 @@ def state_of(context: JobContext) -> State:
 def _is_restored_copy(context: JobContext) -> bool:
     """Returns whether the job is a restored copy that has never had a pod of its own.
 
-    A pod that is named for the job's own UID shows that the job is the original, whatever its annotations say.
+    A pod or an item that is named for the job's own UID shows that the job is the original, whatever its
+    annotations say.
     """
     job, status = context.job, context.status
-    return job.is_restored_copy and not context.pods and status.pod != job.pod_name(status.attempt)
+    has_own_work = context.pods or context.facts.items.jobs
+    return job.is_restored_copy and not has_own_work and status.pod != job.pod_name(status.attempt)
 
 
 def _may_leave_pod_behind(context: JobContext) -> bool:
     """Returns whether a job that is deleted with `--cascade=orphan` may go away while its pod runs on.
 
-    A job that holds locks may not: its locks would pass to a waiter while its script is still running.
+    A job that holds locks may not: its locks would pass to a waiter while its script is still running. Nor may
+    an item, whose group ends only after it.
     """
-    return context.is_orphaning_pod and not context.status.locks
+    return context.is_orphaning_pod and not context.is_awaited_to_its_end
 
 
 def _state_of_living_pod(context: JobContext) -> State:
@@ -107,7 +113,7 @@ def _step_at_gate(context: JobContext) -> DisplayStatus | None:
         attempt_records.open_attempt(status, next_pod)
         return None
     if (interrupt := context.wanted_interrupt) in JOB_ENDING_CAUSES:
-        timed_out = f"its {duration_text(job.spec.total_timeout or 0)} ran out"
+        timed_out = f"its {duration_text(job.spec.total_timeout) if job.spec.total_timeout else 'time'} ran out"
         when = f"after attempt {status.attempt}" if status.attempt else "before it started"
         context.conclude(interrupt, f"{'cancelled' if interrupt is Reason.CANCELLED else timed_out} {when}")
         return None
@@ -118,6 +124,9 @@ def _step_at_gate(context: JobContext) -> DisplayStatus | None:
     _record_wait(context, answer)
     if answer:
         return answer.display_status
+    if job.spec.for_each and (progress := status.group or group_lists.from_spec(job)):
+        group.begin(context, progress)
+        return None
     start = plans.next_attempt(job, status, context.now)
     start_by = blackouts.next_opening(job.spec.blackouts, context.now)
     context.start = replace(start, control=start.control._replace(start_by=start_by))
@@ -205,7 +214,8 @@ def _step_running(context: JobContext) -> DisplayStatus | None:
         message = f"its timeout of {timeout} ran out, and its supervisor did not end it"
         return _give_up_pod(context, Reason.TIMEOUT, message)
     context.wake_at(deadline)
-    return display.ORPHANED if context.is_orphaning_pod else display.RUNNING
+    running = display.LISTING if context.job.spec.for_each else display.RUNNING
+    return display.ORPHANED if context.is_orphaning_pod else running
 
 
 def _step_stopping(context: JobContext) -> DisplayStatus:
@@ -250,7 +260,7 @@ def _may_abandon_silent_pod(context: JobContext, is_deleted: bool) -> bool:
     vouches that the pod is dead: without that, its waiters would either run beside the pod or wait for ever.
     """
     is_overdue = is_deleted and context.has_passed(deadlines.kubelet_deadline(context.pod))
-    return (is_overdue and not context.status.locks) or context.job.is_unlocked
+    return (is_overdue and not context.is_under_locks) or context.job.is_unlocked
 
 
 def _step_lost(context: JobContext) -> DisplayStatus | None:
@@ -284,8 +294,10 @@ def _close_attempt(context: JobContext, exit: Exit, sent_interrupt: Reason | Non
     start_deadline = (status.blocked_since or now) + job.spec.start_timeout
     if ending.was_reclaimed_before_start and context.has_passed(start_deadline):
         ending = replace(ending, reason=Reason.START_FAILED)
+    if job.spec.for_each:
+        ending, status.group = group_lists.from_listing(ending, exit)
     attempt_records.close_attempt(job, status, ending, exit, now)
-    if retries.apply_policy(job, status, ending, now).ends_the_job:
+    if not status.group and retries.apply_policy(job, status, ending, now).ends_the_job:
         context.conclude(ending.reason, ending.message, ending.own_code)
         context.result_time = context.record.finish_time
 
@@ -299,11 +311,13 @@ def _step_orphaned(context: JobContext) -> DisplayStatus:
 def _step_finishing(context: JobContext) -> DisplayStatus | None:
     """Handles a job that has its result: gets the end hook run, then frees the locks and marks the job as finished."""
     job, status = context.job, context.status
+    if context.has_begun_items and (waiting_for_items := group.wind_down(context)):
+        return waiting_for_items
     if job.is_unlocked and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
         finishing.give_up_end_hook(status, "the job was unlocked, so it gets no further pod")
     next_step = finishing.advance_end_hook(job, status, context.pods, context.facts.refusal, context.now)
     hook = finishing.end_hook(status)
-    if hook.result and (not status.locks or _may_release_locks(context)):
+    if hook.result and (not context.is_under_locks or _may_release_locks(context)):
         end_time = hook.finish_time
         if not end_time and hook.result is not HookResult.NOT_RUN:
             end_time = context.result_time
@@ -338,7 +352,7 @@ class StateRules(NamedTuple):
 _WITH_A_POD = (State.STARTING, State.RUNNING, State.STOPPING, State.UNREACHABLE, State.EXITED, State.ORPHANED)
 STATES = {
     State.RESTORED_COPY: StateRules(_step_restored_copy, (State.FINISHING,), needs_finalizer=False),
-    State.AT_GATE: StateRules(_step_at_gate, (*_WITH_A_POD, State.FINISHING)),
+    State.AT_GATE: StateRules(_step_at_gate, (*_WITH_A_POD, State.RUNNING_ITEMS, State.FINISHING)),
     State.STARTING: StateRules(_step_starting, (State.GIVEN_UP,)),
     State.GIVEN_UP: StateRules(_step_given_up),
     State.RUNNING: StateRules(_step_running, (State.GIVEN_UP,)),
@@ -346,6 +360,7 @@ STATES = {
     State.UNREACHABLE: StateRules(_step_unreachable, (State.UNREACHABLE, State.FINISHING)),
     State.LOST: StateRules(_step_lost, (State.AT_GATE, State.FINISHING)),
     State.EXITED: StateRules(_step_exited, (State.AT_GATE, State.FINISHING)),
+    State.RUNNING_ITEMS: StateRules(group.step, (State.FINISHING,)),
     State.ORPHANED: StateRules(_step_orphaned, needs_finalizer=False),
     State.FINISHING: StateRules(_step_finishing, (State.FINISHED,)),
     State.FINISHED: StateRules(_step_finished, needs_finalizer=False),

@@ -129,6 +129,10 @@ class WorkQueue:
             asyncio.get_running_loop().call_later(delay + 0.001, self._unthrottle, key)
         return False
 
+    def reset_rate_limit(self, key: Key) -> None:
+        """Gives a key its full burst of reconciles again."""
+        self._refilled_at.pop(key, None)
+
     def _unthrottle(self, key: Key) -> None:
         """Adds a key again after the rate limit has delayed it."""
         self._throttled.remove(key)

@@ -27,6 +27,7 @@ class JobController:
         self.context = context
         self.trackers = trackers = JobTrackers(context)
         self.pods, self.locks, self.quotas = trackers.pods, trackers.locks, trackers.quotas
+        self.groups = trackers.groups
         context.jobs.listen(self._on_job, ignored_source=trackers)
         context.pods.listen(self._on_pod, ignored_source=self.pods)
         context.informer.watch_metadata(JOBS, names.SETTLED_LABEL, partial(settled.wake_when_due, context.queue))
@@ -54,7 +55,8 @@ class JobController:
         spec, is_deleted = job.get("spec", {}), "deletionTimestamp" in job["metadata"]
         if facts.is_finished(job):
             return is_deleted
-        return bool(is_deleted or spec.get("cancel") or spec.get("suspend")) and self.pods.by_job.has(*name_of(job))
+        has_work = self.pods.by_job.has(*name_of(job)) or self.groups.items.has(*name_of(job))
+        return bool(is_deleted or spec.get("cancel") or spec.get("suspend")) and has_work
 
     async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
         """Fetches the named job, cleans up the pods of any earlier job of that name, and reconciles the job.
@@ -66,6 +68,9 @@ class JobController:
         if name == lock_takeover.WORK_QUEUE_NAME:
             return await self.locks.advance_takeover(namespace)
         body = self.context.jobs.get(namespace, name)
+        pause_end = self.groups.pause_end((namespace, name))
+        if body and self.context.clock() < pause_end and not (after_failure or self._is_urgent(body)):
+            return pause_end
         # Only a live read can show that the job has gone, or that a pod is not its own.
         must_read_live = after_failure or body is None or bool(self._stray_pods(namespace, name, body))
         if must_read_live:
@@ -78,6 +83,7 @@ class JobController:
         refused = self.trackers.refused_pods.pop((namespace, name), None)
         if body is None:
             self.pods.forget((namespace, name))
+            self.groups.forget((namespace, name))
             self.quotas.leave((namespace, name))
             return None
         if body["spec"].get("locks") and self.locks.takeovers.defer_if_new(body):

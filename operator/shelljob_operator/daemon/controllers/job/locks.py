@@ -9,6 +9,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from math import inf
 
+from ....api import facts
 from ....api.job import ShellJob
 from ....api.job_status import JobStatus
 from ....api.values import Json
@@ -16,6 +17,7 @@ from ....core.locks import Claimant, Locks
 from ....kube import pod_status
 from ...runtime.cache import NamespacedName, name_of, version_of
 from ..context import Context
+from .groups import groups_of
 from .lock_takeover import LATE_WRITE_SECONDS, LockTakeovers
 from .pods import JobPods, job_uid
 
@@ -49,6 +51,7 @@ class JobLocks:
     def __init__(self, context: Context, job_pods: JobPods) -> None:
         self._context = context
         self._pods_by_job = job_pods.by_job
+        self._pods_by_group = context.pods.index(groups_of)
         self._locks: defaultdict[str, Locks] = defaultdict(Locks)  # by namespace
         self._claims: dict[NamespacedName, _JobClaims] = {}
         self._late_pod_until: dict[NamespacedName, float] = {}
@@ -100,7 +103,7 @@ class JobLocks:
         elif version_of(body) > claims.version:
             claims.version, claims.uid, claims.stored = version_of(body), body["metadata"]["uid"], Claimant.of(body)
         self._apply_claims(name, claims)
-        for pod in self._pods_by_job.get(*name).values():
+        for pod in (self._pods_by_job.get(*name) | self._pods_by_group.get(*name)).values():
             self._on_pod(None, pod)
 
     def _on_job_in_takeover(self, body: Json) -> None:
@@ -129,8 +132,11 @@ class JobLocks:
             self._set_claimant(namespace, f"pod/{name}", claimant)
 
     def _is_job_of_pod_a_holder(self, pod: Json) -> bool:
-        claims_of_job = filter(None, map(self._claims.get, self._pods_by_job.keys_of(pod)))
-        return any(claims.uid == job_uid(pod) and claims.is_stored_holder() for claims in claims_of_job)
+        """Returns whether the pod's job holds its locks. For the pod of an item, that job is the group."""
+        item = facts.item_reference(pod)
+        index, uid = (self._pods_by_group, item.group_uid) if item else (self._pods_by_job, job_uid(pod))
+        claims_of_job = filter(None, map(self._claims.get, index.keys_of(pod)))
+        return any(claims.uid == uid and claims.is_stored_holder() for claims in claims_of_job)
 
     def begin_claim(self, job: ShellJob, status: JobStatus) -> None:
         """Counts the locks or the queue place in a job's new status as taken, before that status is written.

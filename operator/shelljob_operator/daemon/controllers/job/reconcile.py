@@ -33,6 +33,7 @@ class JobReconcile:
         self.job = ShellJob.load(body)
         self.is_live = is_live  # `body` is known to have been the stored version at some moment of this reconcile
         self.pods_are_live = pods_are_live  # the job's pods have just been listed from the API server
+        self.is_awaited_by_group = False  # the job is an item whose result its group has yet to count
         self.key = name_of(body)
         self.namespace, self.name = self.key
 
@@ -44,7 +45,9 @@ class JobReconcile:
         trackers, clock, was_finished = self.trackers, self.context.clock, self.job.status.finished
         pod_bodies = await trackers.pods.of(self.job)
         attempts = [await trackers.pods.as_attempt(pod) for pod in pod_bodies.values()]
-        facts = await trackers.gather_facts(self.job, refusal)
+        attempts = [await trackers.groups.with_listing_log(self.job, attempt) for attempt in attempts]
+        facts = await trackers.gather_facts(self.job, refusal, was_read_live=self.is_live)
+        self.is_awaited_by_group = facts.group is not None and facts.group.is_active
         decision = decide(self.job, attempts, clock(), facts)
         await self._store(decision, pod_bodies)
 
@@ -55,6 +58,7 @@ class JobReconcile:
         if has_just_finished and not (decision.pods_to_delete or self.job.metadata.is_deleting):
             return clock()  # tidying up goes to the back of the work queue, as other jobs still await their results
 
+        items_time = await self._update_items(decision) if self.job.spec.for_each else None
         await self._clean_up(decision, pod_bodies)
         if decision.start:
             return await self._create_pod(decision.start)
@@ -63,6 +67,7 @@ class JobReconcile:
             return None
         poll_times = [
             quota_retry_time,
+            items_time,
             trackers.dependencies.next_poll_time(self.job),
             *map(trackers.pods.next_poll_time, pod_bodies.values()),
         ]
@@ -81,8 +86,20 @@ class JobReconcile:
         if decision.status != self.job.status and not decision.status_can_wait:
             old = self.job.status
             self._accept_written(await self.client.put_status(JOBS, self.body, decision.status.to_json()))
-            self.context.recorder.record(JOBS, self.body, notices(old, decision.status))
-            self.context.metrics.count_job_change(self.namespace, old, decision.status)
+            self.trackers.groups.note_status_write(self.job)
+            if not self.job.item:  # a group's Events and metrics must not grow with its list
+                self.context.recorder.record(JOBS, self.body, notices(old, decision.status))
+                self.context.metrics.count_run(self.namespace, old, decision.status)
+            self.context.metrics.count_stop(self.namespace, old, decision.status)
+
+    async def _update_items(self, decision: Decision) -> float | None:
+        """Creates and deletes the jobs of a group's items, and returns the time at which to look at them again."""
+        if decision.items.create:
+            await self._confirm_job_is_current()
+        wake_time = await self.trackers.groups.apply(self.job, self.body, decision.items)
+        if decision.status.finished:
+            self.trackers.groups.forget(self.key)
+        return wake_time
 
     async def _write_finalizer_and_control(self, decision: Decision, pod_bodies: dict[str, Json]) -> None:
         """Adds the job's finalizer, and sends its pod any new stop request, grace period or heartbeat."""
@@ -124,11 +141,12 @@ class JobReconcile:
             self.is_live = True
 
     def _has_unread_result(self) -> bool:
-        """Returns whether a schedule, task, alert or dependent job has yet to copy this job's result.
+        """Returns whether a parent, a group or a dependent job has yet to copy this job's result.
 
         The last of these readers puts the job on the work queue once it has its copy.
         """
-        return any(needs_result(self.body) for needs_result in self.context.result_readers)
+        readers = self.context.result_readers
+        return self.is_awaited_by_group or any(needs_result(self.body) for needs_result in readers)
 
     async def _delete_expired_job(self) -> None:
         """Deletes a job whose `ttlAfterFinished` has run out, unless it has changed or its result is still needed."""
@@ -179,6 +197,8 @@ class JobReconcile:
             refusal = creation_errors.classify_for_pod(error) if isinstance(error, ApiError) else None
             if not refusal and self.job.status.locks:  # with no clear refusal, the pod may yet be created
                 trackers.locks.expect_late_pod(self.key)
+            if not refusal and self.job.item and start.locks:
+                trackers.locks.expect_late_pod((self.namespace, self.job.item.group))
             # After AlreadyExists, the next reconcile reads the pod live, and adopts it if it is the job's own.
             if not refusal or (getattr(error, "reason", "") == "AlreadyExists" and not self.pods_are_live):
                 raise

@@ -8,11 +8,13 @@ from ....api.values import Json, time_of
 from ....core.job import config_map_texts
 from ....core.job.attempt import StartProblem
 from ....core.job.decision import JobFacts
+from ....core.job.group_facts import ItemFacts
 from ....kube.resources import JOBS
 from ...runtime.cache import WHOLE_NAMESPACE, NamespacedName
 from ...runtime.queue import Key
 from ..context import Context
 from .dependencies import JobDependencies
+from .groups import JobGroups
 from .locks import JobLocks
 from .pods import JobPods
 from .quotas import JobQuotas
@@ -26,7 +28,7 @@ class RefusedPod(NamedTuple):
 
 
 class JobTrackers:
-    """The state that all job reconciles share: pods, locks, quotas, dependencies, refusals and deleted namespaces."""
+    """The state that all job reconciles share: pods, locks, quotas, dependencies, groups and the like."""
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -34,6 +36,7 @@ class JobTrackers:
         self.locks = JobLocks(context, self.pods)
         self.quotas = JobQuotas(context)
         self.dependencies = JobDependencies(context)
+        self.groups = JobGroups(context)
         self.refused_pods: dict[NamespacedName, RefusedPod] = {}  # by the job's name
         self._namespace_deletion_times: dict[str, float] = {}
         self._pods_by_namespace = context.pods.index(lambda _: [WHOLE_NAMESPACE])
@@ -59,7 +62,7 @@ class JobTrackers:
         for job in self.pods.by_job.keys_of(*self._pods_by_namespace.get(name, WHOLE_NAMESPACE).values()):
             self.context.queue.add(Key(JOBS.kind, *job), urgent=True)
 
-    async def gather_facts(self, job: ShellJob, refusal: StartProblem | None) -> JobFacts:
+    async def gather_facts(self, job: ShellJob, refusal: StartProblem | None, *, was_read_live: bool) -> JobFacts:
         """Returns the inputs of a job's decision: its ConfigMaps, dependencies, permission to start, locks and quota.
 
         The facts that need a request come first. The rest are read after the last await, so that no other reconcile
@@ -70,6 +73,8 @@ class JobTrackers:
         if config_map_texts.must_be_read(job):
             config_maps = await config_map_texts.read(job.spec, self.context.config_maps_in(namespace), hooks=True)
         dependency_states = await self.dependencies.states_for(job)
+        items = await self.groups.facts_for(job) if job.spec.for_each else ItemFacts()
+        live_group = await self.groups.refresh_group_of(job, is_cache_in_doubt=was_read_live) if job.item else None
         active_run = self._run_in_parent(job, "active")
         return JobFacts(
             config_maps=config_maps,
@@ -81,9 +86,11 @@ class JobTrackers:
             inherited_place=metadata_values.parse_time((active_run or {}).get("inLineSince")),
             locks=self.locks.in_namespace(namespace),
             may_grant_locks=self.locks.takeovers.is_done(namespace),
-            late_pod_until=self.locks.late_pod_until((namespace, name)),
+            late_pod_until=0 if job.item else self.locks.late_pod_until((namespace, name)),  # an item's group waits
             # A job that is newer than the deletion is in a new namespace of the same name.
             namespace_deleted=job.metadata.creation_timestamp <= self._namespace_deletion_times.get(namespace, 0),
+            items=items,
+            group=self.groups.orders_for(job, live_group) if job.item else None,
         )
 
     def _run_in_parent(self, job: ShellJob, list_name: Literal["active", "waiting"]) -> Json | None:
