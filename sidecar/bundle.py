@@ -16,6 +16,7 @@ sys.modules |= {name: type(sys)(name) for name in STUBBED_MODULES}
 # isort: off
 import shelljob_sidecar.in_pod_command
 import shelljob_sidecar.main
+import shelljob_sidecar.output.listing
 import shelljob_sidecar.output.secret_search
 import shelljob_sidecar.stopping.signalling
 import shelljob_sidecar.supervisor

@@ -6,14 +6,15 @@ creates the pod, and by a control, the operator's later instructions. It answers
 - `supervisor`: the order of start hook, script and end hook, and the reason that an attempt ends with. Start here.
 - `main`: the process's entry point, which builds the supervisor's parts.
 - `messages`: the wording of how a script or hook ended. The operator's `kube/pod_exit` words OOM kills and evictions.
-- `in_pod_command`: `shelljob output`, `interrupt`, `done` and a hook's callbacks. The `shelljob` that a person runs is
-  the operator's package `cli`.
+- `in_pod_command`: `shelljob output`, `interrupt`, `done`, `skip` and a hook's callbacks. The `shelljob` that a person
+  runs is the operator's package `cli`.
 
 Each folder imports only the folders below it:
 
 - `stopping`: notices interrupts, and decides which process gets which signal and when.
 - `launch`: starts scripts, sets up their shells and traps, and finds the line that failed.
-- `output`: relays standard output and error, keeps the log tail, masks Secrets and writes the report's file.
+- `output`: relays standard output and error, keeps the log tail, masks Secrets, collects a group's list of items and
+  writes the report's file.
 - `system`: Linux's signals, processes and files.
 - `protocol`: the formats and rules that the operator shares, among them the report and the `NAME=VALUE` outputs.
 

@@ -1,8 +1,8 @@
 """The `shelljob` command that a script calls inside its pod.
 
-The command records an output, prints the interrupt, declares the work done, or passes on a hook's request to the job's
-schedule. It talks to the supervisor through files in the state folder. A script may call the command in a loop, so this
-module imports next to nothing.
+The command records an output, prints the interrupt, declares the work done or skipped, or passes on a hook's request to
+the job's schedule. It talks to the supervisor through files in the state folder. A script may call the command in a
+loop, so this module imports next to nothing.
 """
 
 import os
@@ -13,6 +13,7 @@ from .protocol import layout, outputs
 USAGE = """usage: shelljob interrupt          print the last interrupt; exit 1 if there was none
        shelljob output NAME VALUE  record a value in the job's status
        shelljob done               say that the work is finished, despite a Suspended interrupt
+       shelljob skip [WHY]         say that there is nothing to do; then exit 0
        shelljob --token "$4" trigger|disable|enable
                                    from a hook: act on the job's own ShellCronJob"""
 
@@ -54,6 +55,14 @@ def _record_output(state_dir: str, name: str, value: str) -> None:
     _append(f"{state_dir}/{layout.OUTPUTS}", line)
 
 
+def _record_skip(state_dir: str, why: str) -> None:
+    """Writes why the script skips its work, in place of any earlier reason. Raises RefusedError in a hook."""
+    path = f"{state_dir}/{layout.SKIP}"
+    if not os.path.exists(path):
+        raise RefusedError("cannot skip: only the job's script can skip, and a hook cannot")
+    _append(path, f"{why}\n", flags=os.O_TRUNC)
+
+
 def _request_callback(state_dir: str, token: str, action: str) -> None:
     """Records a hook's request to trigger, disable or enable the job's schedule.
 
@@ -82,8 +91,10 @@ def _run(state_dir: str, args: list[str]) -> int:
             token,
         ]:
             _request_callback(state_dir, token, action)
-        case ["-h" | "--help" | "help"]:
+        case ["-h" | "--help" | "help"] | ["skip", "-h" | "--help"]:
             print(USAGE)
+        case ["skip", *words]:
+            _record_skip(state_dir, " ".join(words))
         case _:
             print(USAGE, file=sys.stderr)
             return 2

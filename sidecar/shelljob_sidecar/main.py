@@ -33,9 +33,14 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
     reporter = Reporter(report, Masker(workspace.secret_values, workspace.scripts.public_texts))
     # A script that writes its own termination message with `>` empties the file, so the report is written again.
     events.call_after_write(report, reporter.record)
-    relay = Relay(reporter if plan.keep_tail else None)
+    listing = None
+    if plan.lists_items:
+        from .output.listing import Listing  # an ordinary job never pays for this import
+
+        listing = Listing(events, reporter.holds_credential)
+    relay = Relay(reporter if plan.keep_tail else None, listing.collect if listing else None)
     try:
-        code = Supervisor(monitor, workspace, reporter, relay).run()
+        code = Supervisor(monitor, workspace, reporter, relay, listing).run()
     except BaseException:
         relay.bypass()  # the relay's threads end with the process, so the traceback must go straight to the log
         raise

@@ -31,6 +31,7 @@ class EndMessages:
         self._scripts = workspace.scripts
         self._plan = workspace.plan
         self._mask = reporter.mask
+        self._as_message = reporter.as_message
         self._last_errors = reporter.last_errors
 
     def cannot_start(self, error: CannotStart) -> str:
@@ -49,6 +50,11 @@ class EndMessages:
         self.failing_line = f"{self._describe_line(failure)} {_describe_exit(failure.code or code)}"
         message = self.failing_line if failure.code in (code, None) else f"{self.failing_line}; {summary}"
         return message, None if failure.file else failure.line
+
+    def skipped(self, skip_mark: bytes) -> str:
+        """Returns the message for a script that ran `shelljob skip` and succeeded, with the reason if it gave one."""
+        why = self._as_message(skip_mark)
+        return f"{self.subject} skipped its work" + (f": {why}" if why else "")
 
     def hook_ended(self, script_name: str, code: int | None) -> str:
         """Returns the message for a hook that has ended: its exit code and, if known, the line that failed."""

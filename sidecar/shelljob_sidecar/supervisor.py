@@ -2,7 +2,8 @@
 
 import math
 import time
-from typing import Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from .launch.spawn import CannotStart
 from .launch.workspace import Workspace
@@ -10,12 +11,23 @@ from .messages import EndMessages
 from .output.relay import Relay
 from .output.reporter import Reporter
 from .protocol import layout, outputs
-from .protocol.plan_and_control import HookResult, JobOutcome
+from .protocol.plan_and_control import DRAIN_SECONDS, HookResult, JobOutcome
 from .protocol.report import NAMED_MASKED_OUTPUTS, HookRun, Report
-from .protocol.verdict import KILL_CAUSES, RECLAIM_CAUSES, Reason, final_phase_for, job_exit_code, verdict_for
+from .protocol.verdict import (
+    KILL_CAUSES,
+    RECLAIM_CAUSES,
+    SUCCESS_REASONS,
+    Reason,
+    final_phase_for,
+    job_exit_code,
+    verdict_for,
+)
 from .stopping.interrupt_monitor import InterruptMonitor
 from .stopping.stop import Stop
 from .system.log import log
+
+if TYPE_CHECKING:
+    from .output.listing import Listing
 
 _SHORT_DRAIN_SECONDS = 0.5  # how long a slow reader of the log may delay a stop, or the result of a step
 
@@ -28,13 +40,22 @@ def _now() -> float:
 class Supervisor:
     """Runs the hooks and the script of one pod, decides why the attempt ended, and records that in the report."""
 
-    def __init__(self, monitor: InterruptMonitor, workspace: Workspace, reporter: Reporter, relay: Relay) -> None:
+    def __init__(
+        self,
+        monitor: InterruptMonitor,
+        workspace: Workspace,
+        reporter: Reporter,
+        relay: Relay,
+        listing: "Listing | None",
+    ) -> None:
+        """Takes the supervisor's parts. `listing` is set only if the script is a group's `itemsScript`."""
         self._monitor = monitor
         self._workspace = workspace
         self._plan = workspace.plan
         self._reporter = reporter
         self._record = reporter.record
         self._relay = relay
+        self._listing = listing
         self._messages = EndMessages(workspace, reporter)
 
     @property
@@ -67,18 +88,19 @@ class Supervisor:
         # If a process could not be killed, the end hook is left to a finishing pod.
         if report.final and needs_end_hook and self._monitor.is_childless:
             self._run_end_hook(outcome)
-        return 0 if report.reason is Reason.COMPLETED else outcome.exit_code
+        return 0 if report.reason in SUCCESS_REASONS else outcome.exit_code
 
-    def _drain_log(self, seconds: float) -> None:
-        """Waits up to `seconds` for the remaining output to reach the container's log.
+    def _drain_log(self, seconds: float) -> bool:
+        """Waits up to `seconds` for the remaining output to reach the container's log, and returns whether it has."""
+        return self._relay.drain(self._monitor.step, self._log_wait_limit(seconds))
+
+    def _log_wait_limit(self, seconds: float) -> Callable[[float], bool]:
+        """Returns a function that says, given the seconds spent, whether a wait of up to `seconds` for the log is over.
 
         The wait is short if there is an interrupt, or if a process is still alive and could write for ever.
         """
         monitor = self._monitor
-        self._relay.drain(
-            monitor.step,
-            lambda spent: spent > (_SHORT_DRAIN_SECONDS if monitor.cause or not monitor.is_childless else seconds),
-        )
+        return lambda spent: spent > (_SHORT_DRAIN_SECONDS if monitor.cause or not monitor.is_childless else seconds)
 
     def _output_fields(self) -> dict[str, Any]:
         """Returns the report's fields for the `NAME=VALUE` outputs: their values, and which were dropped or masked."""
@@ -97,7 +119,7 @@ class Supervisor:
 
         The report also says whether the result is final, which means that the retry policy allows no further attempt.
         """
-        self._reporter.end_tail(keep=reason is not Reason.COMPLETED)
+        self._reporter.end_tail(keep=reason not in SUCCESS_REASONS)
         if reason is Reason.SCRIPT_FAILED and self._messages.failing_line:
             log(self._messages.failing_line)
         elif reason not in (Reason.COMPLETED, Reason.SCRIPT_FAILED):
@@ -131,28 +153,63 @@ class Supervisor:
 
     def _run_script(self) -> None:
         """Runs the script until it ends, is interrupted or times out, then stops the rest and records the result."""
-        monitor = self._monitor
+        monitor, listing = self._monitor, self._listing
         monitor.signal_from_tree = None
         self._workspace.take_done_mark()  # a `shelljob done` of the start hook does not count for the script
+        self._workspace.allow_skip()
         self._record(started=True, script_start=_now())
         try:
             shell = monitor.track(self._workspace.start(layout.SCRIPT, self._plan.args))
         except CannotStart as error:
+            self._workspace.take_skip_mark()
             message = f"{self._messages.subject} {self._messages.cannot_start(error)}"
             self._conclude(Reason.START_FAILED, message, script_start=None)
             return
+        if listing:
+            # Only the script's processes now hold the pipe, so the list is whole when the pipe ends.
+            self._relay.stdout.bypass()
         if not monitor.wait(
-            lambda: monitor.exit_code(shell) is not None or monitor.cause or monitor.signal_from_tree,
+            lambda: (
+                monitor.exit_code(shell) is not None
+                or monitor.cause
+                or monitor.signal_from_tree
+                or (listing and listing.overflow)
+            ),
             self._plan.timeout or math.inf,
         ):
             monitor.interrupt(Reason.TIMEOUT)
         signal_from_script = monitor.signal_from_tree
+        if listing and monitor.exit_code(shell) in self._plan.success_codes:
+            self._await_end_of_list(listing)
         stop = Stop(monitor, self._workspace, shell, is_script=True)
         if monitor.cause and monitor.exit_code(shell) is None:
             stop.run_for_interrupt()
         else:
             stop.run_without_interrupt()
         self._conclude_script(monitor.exit_code(shell), stop, signal_from_script)
+
+    def _await_end_of_list(self, listing: "Listing") -> None:
+        """Gives the processes that an `itemsScript` has left behind the grace period to close its standard output.
+
+        Stopping such a process may cut the list, so the listing fails if one is still there afterwards.
+        """
+        monitor = self._monitor
+        monitor.wait(lambda: listing.has_ended or listing.overflow or monitor.cause, max(monitor.grace, DRAIN_SECONDS))
+        listing.has_leftover_writer = self._relay.stdout.has_writers()
+
+    def _send_list(self, listing: "Listing", stop: Stop) -> tuple[int, str]:
+        """Writes the packed list at the end of the log, and returns its summary for the report.
+
+        Raises ValueError, with a message for the status, if the list cannot be used or cannot be written.
+        """
+        if stop.interrupt:  # the stop may have ended a process that had more to print
+            raise ValueError(self._messages.stopped(stop))
+        seconds = self._plan.timeout or math.inf
+        if self._drain_log(seconds):
+            lines, summary = listing.pack()
+            if self._relay.write_last(lines, self._monitor.step, self._log_wait_limit(seconds)):
+                return summary
+        raise ValueError("the list could not be written whole to the pod's log")
 
     def _conclude_script(self, code: int | None, stop: Stop, signal_from_script: int | None) -> None:
         """Works out why the attempt ended, and records that in the report.
@@ -168,7 +225,7 @@ class Supervisor:
         self._drain_log(_SHORT_DRAIN_SECONDS)
         lost_output = stop.output_cut or self._relay.write_error is not None
         succeeded = code in self._plan.success_codes and not lost_output and not stop.shell_killed
-        own_code = failed_line = None
+        own_code = failed_line = listed = None
         if stop.interrupt:
             finished_its_work = not stop.signalled or self._workspace.take_done_mark()
             if succeeded and finished_its_work and stop.interrupt.cause not in KILL_CAUSES:
@@ -179,16 +236,27 @@ class Supervisor:
         elif signal_from_script:
             reason = Reason.SCRIPT_FAILED
             message = f"{self._messages.subject} sent signal {signal_from_script} to its supervisor"
+        elif self._listing and self._listing.overflow:
+            reason, message = Reason.LISTING_FAILED, self._listing.overflow
         else:
             reason = Reason.COMPLETED if succeeded else Reason.SCRIPT_FAILED
             own_code = None if lost_output else code
             message, failed_line = self._messages.script_ended(code, succeeded=succeeded)
+        skip_mark = self._workspace.take_skip_mark()
+        if reason is Reason.COMPLETED and skip_mark:
+            reason, message = Reason.SKIPPED, self._messages.skipped(skip_mark)
+        elif reason is Reason.COMPLETED and self._listing:
+            try:
+                listed = self._send_list(self._listing, stop)
+            except ValueError as error:
+                reason, message, own_code = self._monitor.cause or Reason.LISTING_FAILED, str(error), None
         if script_message := self._reporter.script_message():
-            message = f"{message}; {script_message}" if own_code is None else script_message
+            only_gives_code = own_code is not None and reason is not Reason.SKIPPED
+            message = script_message if only_gives_code else f"{message}; {script_message}"
         if self._relay.write_error:
             message += f"; its output could not be written: {self._relay.write_error}"
         fields = {"own_code": own_code, "script_code": code, "script_end": end_time, "failed_line": failed_line}
-        self._conclude(reason, message, stop, **fields)
+        self._conclude(reason, message, stop, listed=listed, **fields)
 
     def _run_start_hook(self) -> None:
         """Runs the start hook, and ends the attempt if the hook fails, is stopped or leaves an unkillable process."""

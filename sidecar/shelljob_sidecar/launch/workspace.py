@@ -6,7 +6,7 @@ import time
 from ..output.secret_values import SecretValues
 from ..protocol import layout, outputs, packed_plan
 from ..protocol.plan_and_control import Control
-from ..protocol.report import CALLBACKS
+from ..protocol.report import CALLBACKS, REPORT_BYTES
 from ..system import safe_files
 from ..system.log import log
 from .scripts import Scripts
@@ -79,6 +79,16 @@ class Workspace:
         marked = os.path.exists(self._path(layout.DONE))
         safe_files.remove(self._path(layout.DONE))
         return marked
+
+    def allow_skip(self) -> None:
+        """Creates the file without which `shelljob skip` is refused, as it is in a hook."""
+        self._write(layout.SKIP, "")
+
+    def take_skip_mark(self) -> bytes:
+        """Returns the line that `shelljob skip` wrote, or nothing if it has not run, and refuses it from now on."""
+        line = safe_files.read(self._path(layout.SKIP), REPORT_BYTES)
+        safe_files.remove(self._path(layout.SKIP))
+        return line
 
     def read_outputs(self) -> tuple[dict[str, str], int, list[str]]:
         """Reads the outputs file, and returns the outputs that fit, how many were lost, and the lost outputs' names."""

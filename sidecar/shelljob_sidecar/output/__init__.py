@@ -3,6 +3,7 @@
 - `reporter`: holds the report and decides when it is written. Start here. Its fields are in `protocol/report`.
 - `report_file`: where the report lies in /dev/termination-log, beside a message that the script writes there.
 - `relay`: copies both streams to the container's log.
+- `listing`: collects the standard output of a group's `itemsScript`, and checks it as a list of items.
 - `tail`: which of the last lines are kept for the job's status, and how a long line is shortened.
 
 Secrets are masked in these steps. If a secret shows in a status, look for the step that missed it:

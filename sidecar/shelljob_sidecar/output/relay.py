@@ -34,10 +34,16 @@ class Listener(Protocol):
         """Stores the output that has been added so far. The relay limits how often this is called."""
 
 
+# Is given each chunk of standard output, and an empty one at its end. Returns whether the chunk is to be relayed.
+Collector = Callable[[bytes], bool]
+
+
 class Stream:
     """One relayed stream: a pipe in place of standard output or error, and a thread that copies it to the real file."""
 
-    def __init__(self, descriptors: list[int], listener: Listener, stdout: "Stream | None") -> None:
+    def __init__(
+        self, descriptors: list[int], listener: Listener | None, stdout: "Stream | None", collect: Collector | None
+    ) -> None:
         """Redirects the descriptors, which must share one file, into a new pipe, and starts the copying thread.
 
         If this stream is standard error, `stdout` is the other stream, among whose chunks this stream's are placed.
@@ -47,6 +53,7 @@ class Stream:
         self.error: OSError | None = None  # what ended the copying, if anything
         self._descriptors = descriptors
         self._listener = listener
+        self._collect = collect
         self._is_copying = self._has_ended = False
         self._target = os.dup(descriptors[0])
         self._source, write_end = os.pipe()
@@ -59,6 +66,10 @@ class Stream:
         """Returns whether all output so far has been passed on, or the copying has ended."""
         # A poll with a timeout of 0 ms says, without waiting, whether the pipe has unread output.
         return self._has_ended or not (_poller(self._source, select.POLLIN)(0) or self._is_copying)
+
+    def has_writers(self) -> bool:
+        """Returns whether any process, this one included, can still write to the stream."""
+        return not (self._has_ended or _poller(self._source, select.POLLHUP)(0))
 
     def enlarge_target(self) -> None:
         """Enlarges the pipe that the output is copied to, so that the rest fits even if it is read after our exit."""
@@ -88,14 +99,19 @@ class Stream:
             data = b""
             timeout_ms = 1000 * max(0, save_time - time.monotonic()) if unsaved else None
             if await_input(timeout_ms):
-                self._is_copying = unsaved = True
+                self._is_copying = True
                 self._chunk_count += 1
                 data = os.read(self._source, _CHUNK_BYTES)
+                is_wanted = not self._collect or self._collect(data)
                 if not data:
                     return
-                self._listener.add_output(Source(self._chunk_position(), self._descriptors == [2]), data)
+                if not is_wanted:
+                    data = b""
+                elif self._listener:
+                    self._listener.add_output(Source(self._chunk_position(), self._descriptors == [2]), data)
+                    unsaved = True
             now = time.monotonic()
-            if now >= save_time:
+            if self._listener and unsaved and now >= save_time:
                 cpu_time_before = time.thread_time()
                 self._listener.save()
                 save_interval = max(_SAVE_SECONDS, (time.thread_time() - cpu_time_before) / _SAVE_SHARE)
@@ -128,17 +144,23 @@ class Stream:
 class Relay:
     """Passes all that this process and its children print on to the container's log, and gives a listener a copy."""
 
-    def __init__(self, listener: Listener | None) -> None:
+    def __init__(self, listener: Listener | None, collect_stdout: Collector | None = None) -> None:
         """Starts relaying, unless there is no listener.
 
         A terminal is not relayed, so that programs still see a terminal. If both streams go to one file, they share one
-        pipe and so stay in order.
+        pipe and so stay in order. With `collect_stdout`, standard output is always relayed, in a pipe of its own.
         """
-        groups = [[1, 2]] if os.path.sameopenfile(1, 2) else [[1], [2]]
+        groups = [[1, 2]] if os.path.sameopenfile(1, 2) and not collect_stdout else [[1], [2]]
         self._streams: list[Stream] = []
         for group in groups:
-            if listener and not os.isatty(group[0]):
-                self._streams.append(Stream(group, listener, stdout=self._streams[0] if self._streams else None))
+            collect = collect_stdout if group == [1] else None
+            if collect or (listener and not os.isatty(group[0])):
+                self._streams.append(Stream(group, listener, self._streams[0] if self._streams else None, collect))
+
+    @property
+    def stdout(self) -> Stream:
+        """Returns the stream of standard output, which is certain to exist only if it is collected."""
+        return self._streams[0]
 
     @property
     def write_error(self) -> str | None:
@@ -149,8 +171,8 @@ class Relay:
         errors = [stream.error for stream in self._streams if not isinstance(stream.error, BrokenPipeError)]
         return next((error.strerror for error in errors if error), None)
 
-    def drain(self, wait: Callable[[float], object], give_up: Callable[[float], object]) -> None:
-        """Waits until all output so far has been passed on, or until `give_up` returns true.
+    def drain(self, wait: Callable[[float], object], give_up: Callable[[float], object]) -> bool:
+        """Waits until all output so far has been passed on or `give_up` returns true, and returns whether all has.
 
         `wait` must sleep until the given monotonic time at the latest. `give_up` is given the seconds spent so far.
         """
@@ -158,10 +180,26 @@ class Relay:
         while behind := [stream for stream in self._streams if not stream.is_drained()]:
             spent = time.monotonic() - began
             if give_up(spent):
-                return
+                return False
             for stream in behind:
                 stream.enlarge_target()
             wait(time.monotonic() + min(spent, _LONGEST_POLL_SECONDS))
+        return True
+
+    def write_last(self, data: bytes, wait: Callable[[float], object], give_up: Callable[[float], object]) -> bool:
+        """Writes the data to standard output, which must bypass the relay, and returns whether all of it was written.
+
+        `wait` and `give_up` are as for `drain`.
+        """
+        began, rest = time.monotonic(), memoryview(data)
+        await_room = _poller(1, select.POLLOUT)
+        with suppress(OSError):
+            while rest and not give_up(time.monotonic() - began):
+                if await_room(1000 * _LONGEST_POLL_SECONDS):
+                    # A pipe with room takes this much without blocking, so a stalled log cannot hold up a stop.
+                    rest = rest[os.write(1, rest[: select.PIPE_BUF]) :]
+                wait(0)
+        return not rest
 
     def bypass(self) -> None:
         """Makes this process's own output go straight to the container's log again."""

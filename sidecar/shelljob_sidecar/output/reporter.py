@@ -83,11 +83,22 @@ class Reporter:
                 return outputs
             return {name: mask(value) for name, value in outputs.items() if mask(name) == name}
 
+    def holds_credential(self, text: str) -> bool:
+        """Returns whether the text has a whole credential, which would be masked in a `NAME=VALUE` output."""
+        with self._lock:
+            return self._masker.mask_output(text) != text
+
+    def as_message(self, written: bytes) -> str:
+        """Returns a text that a script wrote, and that may lack its end, masked and on one line."""
+        data = without_terminal_escapes(written)
+        with self._lock:
+            return " ".join(self._masker.mask_text(os.fsdecode(data), unfinished=True).split()) if data else ""
+
     def script_message(self) -> str:
         """Returns what the script or a hook wrote to /dev/termination-log, masked and on one line."""
         with self._lock:
-            data = without_terminal_escapes(self._file.read_script_message())
-            return " ".join(self._masker.mask_text(os.fsdecode(data), unfinished=True).split()) if data else ""
+            written = self._file.read_script_message()
+        return self.as_message(written)
 
     def close(self) -> None:
         """Writes the report for the last time, as the only content of the file."""

@@ -5,7 +5,6 @@ number of items and a hash into the report, by which the operator knows that it 
 """
 
 import binascii
-import hashlib
 import zlib
 from collections.abc import Sequence
 from typing import NamedTuple, Self
@@ -80,4 +79,8 @@ def from_log(log: str, summary: ListSummary) -> str | None:
 
 
 def _digest(packed: str) -> str:
-    return hashlib.sha256(packed.encode()).hexdigest()[:32]
+    """Returns a packed list's length and checksum, which guard against a cut log and not against forgery.
+
+    hashlib would bring OpenSSL into the runtime of every pod.
+    """
+    return f"{len(packed)}-{zlib.crc32(packed.encode()):08x}"

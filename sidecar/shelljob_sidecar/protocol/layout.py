@@ -27,6 +27,7 @@ FILES = "files"  # the folder of the job's files and scripts
 INTERRUPT = "interrupt"  # says why the script is being stopped
 OUTPUTS = "outputs"  # the script's NAME=VALUE lines
 DONE = "done"  # made by `shelljob done`
+SKIP = "skip"  # exists while the script runs; `shelljob skip` writes its reason there
 RECLAIMED = "reclaimed"  # made by the pod's preStop hook
 SCHEDULED = "scheduled"  # exists if the job belongs to a schedule
 CALLBACKS = "callbacks-"  # followed by the running hook's token; lists the hook's requests to its schedule
