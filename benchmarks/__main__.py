@@ -3,16 +3,17 @@
 import sys
 import time
 
-from benchmarks import abuse, alerting, commands, converting, finishing, holding, stopping, supervisor, turns
+from benchmarks import abuse, alerting, commands, converting, finishing, groups, holding, stopping, supervisor, turns
 
 ROWS = {
     row.__name__: row
     for row in (
         *(finishing.one, finishing.sixty, finishing.result, finishing.writes, stopping.trap, stopping.gone),
         *(supervisor.overhead, supervisor.masking, supervisor.kill, supervisor.logs, supervisor.image),
-        *(commands.cli, commands.sizes, commands.history, converting.convert, turns.chain, turns.items, abuse.abuse),
+        *(commands.cli, commands.sizes, commands.history, converting.convert, turns.chain, groups.items, abuse.abuse),
         *(alerting.first_message, alerting.thousand_failures),
         *(holding.handover, holding.schedules, stopping.trap_in_burst, finishing.burst, turns.ten_thousand),
+        groups.many_items,
     )
 }
 

@@ -1,6 +1,5 @@
-"""Jobs that take turns: locks, chains and batches."""
+"""Jobs that take turns: locks and chains."""
 
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -16,7 +15,6 @@ from benchmarks.workloads import (
     namespace,
     native_job,
     shell_job,
-    time_to_complete,
     watching,
 )
 from shelljob_operator.api.names import SETTLED_LABEL
@@ -102,19 +100,3 @@ def chain():
     with namespace() as ns:
         chained, by_hand = in_turn(1, partial(timed, ours), partial(timed, native))
     yield sooner("A chain of 10 short jobs by `after`", chained, "Ten Jobs and `kubectl wait`", by_hand, 2.5)
-
-
-def items():
-    def ours():
-        with namespace() as ns, tempfile.NamedTemporaryFile("w") as lines:
-            print(*range(60), sep="\n", file=lines, flush=True)
-            return timed(ns.shelljob, "run", "-", "--each", lines.name, "--parallel", "4", stdin="true")
-
-    def native():
-        resource, body = native_job()
-        body["spec"] |= {"completionMode": "Indexed", "completions": 60, "parallelism": 4}
-        with namespace() as ns:
-            return time_to_complete(ns, [(resource, body)])
-
-    each, indexed = in_turn(1, ours, native)
-    yield sooner("60 items, 4 at a time", each, "An Indexed Job", indexed, 2)

@@ -113,11 +113,12 @@ def watching(ns, resource, on_event):
 
 
 @contextmanager
-def completions(ns, resource):
+def completions(ns, resource, on_event=lambda kind, body: None):
     """Yields the moment at which each job was first seen complete, or each pod's container ended, by name."""
     seen, failed = {}, []
 
-    def note(_, body):
+    def note(kind, body):
+        on_event(kind, body)
         status = body.get("status", {})
         kinds = {one["type"] for one in status.get("conditions", [])}
         if kinds & {"Complete", "Failed"} or any(
