@@ -214,8 +214,10 @@ def _step_running(context: JobContext) -> DisplayStatus | None:
         message = f"its timeout of {timeout} ran out, and its supervisor did not end it"
         return _give_up_pod(context, Reason.TIMEOUT, message)
     context.wake_at(deadline)
-    running = display.LISTING if context.job.spec.for_each else display.RUNNING
-    return display.ORPHANED if context.is_orphaning_pod else running
+    # An item stays to its end, and a status that shows Orphaned without locks would be read as that of a job that goes.
+    if context.is_orphaning_pod and not context.job.item:
+        return display.ORPHANED
+    return display.LISTING if context.job.spec.for_each else display.RUNNING
 
 
 def _step_stopping(context: JobContext) -> DisplayStatus:
@@ -313,7 +315,7 @@ def _step_finishing(context: JobContext) -> DisplayStatus | None:
     job, status = context.job, context.status
     if context.has_begun_items and (waiting_for_items := group.wind_down(context)):
         return waiting_for_items
-    if job.is_unlocked and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
+    if _is_declared_dead(context) and not context.pods_that_may_run and not _has_finishing_pod_ended(context):
         finishing.give_up_end_hook(status, "the job was unlocked, so it gets no further pod")
     next_step = finishing.advance_end_hook(job, status, context.pods, context.facts.refusal, context.now)
     hook = finishing.end_hook(status)
@@ -327,6 +329,12 @@ def _step_finishing(context: JobContext) -> DisplayStatus | None:
     context.start = next_step.start
     context.wake_at(*next_step.wake_times)
     return display.result(status, context.result_message)
+
+
+def _is_declared_dead(context: JobContext) -> bool:
+    """Returns whether the job was unlocked. An unlocked group's item still gets its end hook if its node answers."""
+    is_healthy_item = context.job.item and not any(map(context.is_node_silent, context.pods.values()))
+    return context.job.is_unlocked and not is_healthy_item
 
 
 def _has_finishing_pod_ended(context: JobContext) -> bool:

@@ -41,7 +41,12 @@ def groups_of(body: Json) -> list[str]:
 def _fields_that_wake_the_group(job: Json) -> object:
     """Returns the parts of an item's job that its group shows or acts on."""
     status = job.get("status", {})
-    return job["metadata"]["uid"], status.get("reason"), [name in status for name in _TIMES_OF_NOTE]
+    return (
+        job["metadata"]["uid"],
+        status.get("phase"),
+        status.get("reason"),
+        [name in status for name in _TIMES_OF_NOTE],
+    )
 
 
 def _fields_that_wake_the_items(group: Json | None) -> object:
