@@ -290,9 +290,6 @@ def test_a_hooks_rights_come_first_under_argo_cd_too():
     [
         (job(container={"command": None}), "--entrypoint"),
         (job(pod={"containers": [{"name": "a"}, {"name": "b"}]}), "--container"),
-        (job(parallelism=2), "--each"),
-        (job(completions=3), "--each"),
-        (job(completions=1, completionMode="Indexed"), "--each"),
         (job(parallelism=0), "suspend"),
         (job(metadata=HOOK), "--operator-image"),
         (cron_job(job(metadata=HOOK)), "Remove the annotation"),
@@ -487,7 +484,7 @@ def test_a_container_that_looks_for_the_main_one_is_refused_with_advice_that_wor
 
 
 def test_a_kept_job_passes_through_and_the_rest_is_converted():
-    shards = as_stream(job("shards", completions=3, metadata={"namespace": "a"}))
+    shards = as_stream(job("shards", parallelism=3, metadata={"namespace": "a"}))
     text = f"{as_stream(job())}---\n{shards}".encode()
     assert "add --keep NAME" in convert("-", stdin=text)[2]
     for name in ("shards", "a/shards"):
@@ -500,7 +497,7 @@ def test_all_refusals_of_one_job_come_at_once():
     container = {"command": None, "volumeDevices": [{"name": "disk"}], "lifecycle": {"stopSignal": "SIGSTOP"}}
     original = job(metadata=HOOK, container=container, parallelism=2, **policy({"action": "FailJob", **DISRUPTION}))
     lines = convert("-", stdin=as_stream(original).encode())[2].splitlines()
-    remedies = ["--operator-image", "--each", "--entrypoint", "Remove the rule", "file system", "stopSignal"]
+    remedies = ["--operator-image", "set completions", "--entrypoint", "Remove the rule", "file system", "stopSignal"]
     assert [remedy in line for remedy, line in zip(remedies, lines, strict=True)] == [True] * 6
 
 

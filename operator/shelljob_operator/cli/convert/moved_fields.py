@@ -17,6 +17,11 @@ UNMOVED: Moves = {(): (0,)}
 # Where fields go in a ShellJob's spec: from the Job's spec, from the pod's spec, and from the main container.
 _FROM_JOB: Moves = {
     ("backoffLimit",): ("retry", "limit"),
+    ("backoffLimitPerIndex",): ("retry", "limit"),
+    ("completionMode",): ("forEach",),
+    ("completions",): ("forEach", "count"),
+    ("parallelism",): ("forEach", "parallelism"),
+    ("maxFailedIndexes",): ("forEach", "maxFailures"),
     ("podFailurePolicy",): ("retry",),
     ("activeDeadlineSeconds",): ("totalTimeout",),
     ("ttlSecondsAfterFinished",): ("ttlAfterFinished",),

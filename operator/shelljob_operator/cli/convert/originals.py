@@ -149,7 +149,7 @@ class PodCondition(SpecModel):
 class FailureRule(SpecModel):
     """A rule of a Job's `podFailurePolicy`."""
 
-    action: Literal["FailJob", "Ignore", "Count"]
+    action: Literal["FailJob", "FailIndex", "Ignore", "Count"]
     on_exit_codes: ExitCodes | None = None
     on_pod_conditions: list[PodCondition] = Field(default_factory=list)
 
@@ -174,13 +174,22 @@ class JobSpec(SpecModel):
     completion_mode: Literal["NonIndexed", "Indexed"] = "NonIndexed"
     managed_by: str = "kubernetes.io/job-controller"
     # Only an Indexed Job may have these.
-    backoff_limit_per_index: Any = None
-    max_failed_indexes: Any = None
+    backoff_limit_per_index: Natural | None = None
+    max_failed_indexes: Natural | None = None
     success_policy: Any = None
-    # These fields make no difference to a Job that runs one pod at a time.
+    # These fields are dropped: the operator finds a job's pods itself, and replaces a pod only once it has ended.
     selector: Any = None
     manual_selector: Any = None
     pod_replacement_policy: Any = None
+
+    @property
+    def is_indexed(self) -> bool:
+        return self.completion_mode == "Indexed"
+
+    @property
+    def retry_limit(self) -> int:
+        """Returns how often the work of one pod may be repeated after a failure."""
+        return self.backoff_limit if self.backoff_limit_per_index is None else self.backoff_limit_per_index
 
 
 class JobTemplate(SpecModel):

@@ -12,7 +12,13 @@ POD_LABELS = {
     for prefix in ("", "batch.kubernetes.io/")
     for label, ours in (("job-name", names.JOB_LABEL), ("controller-uid", names.JOB_UID_LABEL))
 }
-_LABEL_PATHS = {f"metadata.labels['{theirs}']": f"metadata.labels['{ours}']" for theirs, ours in POD_LABELS.items()}
+ITEM_INDEX_PATH = f"metadata.labels['{names.ITEM_INDEX_LABEL}']"
+# The downward API's paths to what the Job controller puts on a pod, each with the path that takes its place.
+_FIELD_PATHS = {
+    **{f"metadata.labels['{theirs}']": f"metadata.labels['{ours}']" for theirs, ours in POD_LABELS.items()},
+    "metadata.labels['batch.kubernetes.io/job-completion-index']": ITEM_INDEX_PATH,
+    "metadata.annotations['batch.kubernetes.io/job-completion-index']": ITEM_INDEX_PATH,
+}
 # The keys of annotations that name one container: AppArmor's and seccomp's, Datadog's, Elastic's, and Fluent Bit's.
 # Group 2 is the container's name, such as "app" in `ad.datadoghq.com/app.logs`.
 _KEY_WITH_CONTAINER = re.compile(
@@ -39,7 +45,7 @@ def rename_in_fields(value: Any, container: str) -> Any:
     if copy.get("containerName") == container and "resource" in copy:
         copy["containerName"] = names.CONTAINER
     if isinstance(path := copy.get("fieldPath"), str):
-        copy["fieldPath"] = _LABEL_PATHS.get(path, path)
+        copy["fieldPath"] = _FIELD_PATHS.get(path, path)
     return copy
 
 

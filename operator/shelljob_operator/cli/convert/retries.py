@@ -14,7 +14,7 @@ _LONGEST_DELAY = {"Never": "10m", "OnFailure": None}
 
 def convert_retry(job: JobSpec, container: str, conversion: Conversion) -> Json:
     """Returns the `retry` with which a ShellJob repeats failures as the Job did, or {} if the Job never did."""
-    limit, restart_policy = min(job.backoff_limit, _UNLIMITED), job.template.spec.restart_policy
+    limit, restart_policy = min(job.retry_limit, _UNLIMITED), job.template.spec.restart_policy
     pod = job.template.spec
     starts_afresh = pod.init_containers or any(hasattr(volume, "emptyDir") for volume in pod.volumes)
     if restart_policy == "OnFailure" and limit and starts_afresh:
@@ -69,7 +69,7 @@ def _refuse_unsupported_rule(rule: FailureRule, limit: int, container: str, conv
             conversion.refuse(
                 f"podFailurePolicy: `retry` cannot go by the pod condition {condition.type}. Remove the rule"
             )
-        elif rule.action == "FailJob" and limit:
+        elif rule.action in ("FailJob", "FailIndex") and limit:
             conversion.refuse(
                 "podFailurePolicy: `retry` cannot retry a failure but not a disruption. Remove the rule, or set "
                 "backoffLimit to 0"
@@ -83,5 +83,5 @@ def _action_for(rules: list[FailureRule], code: int, *, disrupted: bool) -> str:
         # A rule without exit codes is on the condition DisruptionTarget.
         matches = (code in codes.values) == (codes.operator == "In") if codes else disrupted
         if matches:
-            return rule.action
+            return "FailJob" if rule.action == "FailIndex" else rule.action  # each index becomes a job
     return "Count"

@@ -8,6 +8,7 @@ from ...api.job_spec import JobSpec
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import Json
 from . import helm_hooks, originals, pods
+from .completions import add_index_variable, convert_completions
 from .conversion import CannotConvert, Conversion, without_empty
 from .cron_lines import convert_line_and_zone
 from .metadata import checksums, convert_metadata, labels_and_annotations, without_recreation
@@ -90,8 +91,12 @@ def convert_cron_job(cron_job: originals.CronJob, conversion: Conversion) -> lis
 
 def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conversion: Conversion) -> Json:
     """Returns the checked spec of a ShellJob that does what a Job with this spec does."""
-    _refuse_unless_one_pod(job, conversion)
+    for_each = convert_completions(job, conversion)
+    if job.managed_by != originals.JobSpec.model_fields["managed_by"].default:
+        conversion.refuse(f"it is managed by {job.managed_by}, not by Kubernetes. Keep it as it is, with --keep")
     pod = job.template.spec
+    if job.is_indexed:
+        add_index_variable(pod)
     # Kueue admits a Job by resuming it, and a ShellJob's pod by that pod's labels.
     if kueue_labels := {key: value for key, value in metadata.labels.items() if key.startswith(_KUEUE_PREFIX)}:
         job.template.metadata.labels |= kueue_labels
@@ -99,6 +104,7 @@ def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conv
     container = pods.main_container(pod, conversion)
     grace = pod.termination_grace_period_seconds
     spec = without_empty(
+        forEach=for_each,
         image=container.image,
         **convert_program(container, pod, conversion),
         retry=convert_retry(job, container.name, conversion),
@@ -111,21 +117,6 @@ def _convert_job_spec(job: originals.JobSpec, metadata: originals.Metadata, conv
     )
     _validate(JobSpec, spec)
     return spec
-
-
-def _refuse_unless_one_pod(job: originals.JobSpec, conversion: Conversion) -> None:
-    """Records an error unless the Job runs exactly one pod to completion, under Kubernetes' own controller."""
-    if job.parallelism == 0 or job.completions == 0:
-        conversion.refuse(
-            "with a parallelism or completions of 0 it runs nothing. Set it to 1, and use `suspend: true`"
-        )
-    elif (job.completions or job.parallelism) > 1 or job.completion_mode == "Indexed":
-        conversion.refuse(
-            "it has parallelism, completions or indexes, and a ShellJob is one run. Use "
-            "`shelljob run SCRIPT --each ITEMS --parallel N`, which makes a job for each line of a file"
-        )
-    if job.managed_by != originals.JobSpec.model_fields["managed_by"].default:
-        conversion.refuse(f"it is managed by {job.managed_by}, not by Kubernetes. Keep it as it is, with --keep")
 
 
 def _task_manifest(metadata: Json, spec: Json, conversion: Conversion) -> Json:
