@@ -1,4 +1,4 @@
-"""`run --each`, `rerun --failed`, `locks` and `unlock`."""
+"""The commands on groups, such as `run --each` and `rerun --failed`, and `locks` and `unlock`."""
 
 import json
 import re
@@ -11,34 +11,57 @@ from tests.support import SHELLJOB, manifest, until
 
 
 def test_each_item_runs_once_and_the_failures_are_rerun(ns, tmp_path):
-    script = 'echo "+$2" >> /shared/ledger; echo "-$1" >> /shared/ledger; [ "$2" != "b c" ] || [ -e /shared/fixed ]'
+    script = 'echo "$1 $2" | tee -a /shared/ledger; [ "$2" != "b c" ] || [ -e /shared/fixed ]'
     (tmp_path / "job.json").write_text(json.dumps(manifest("export", **ns.spec(script))))
     (tmp_path / "items").write_bytes(b"\xef\xbb\xbfa\r\n\r\nb c \r\n$(id)")
     done = ns.shelljob("run", tmp_path / "job.json", "x", "--each", tmp_path / "items", check=False)
-    assert ns.ledger() == ["+a", "-x", "+b c", "-x", "+$(id)", "-x"]
+    assert ns.ledger() == ["x a", "x b c", "x $(id)"]
     header, row = done.stdout.splitlines()
     assert (done.returncode, header.split()[0]) == (1, "ITEM")
-    assert re.match(r"b c +export-\w+-3 +Failed +ScriptFailed +1 ", row)
+    assert re.match(r"b c +export-\w+-\w+-1 +Failed +ScriptFailed +1 ", row)
     rerun = done.stderr.rpartition("again: shelljob ")[2].split()
     batch = rerun[rerun.index("-l") + 1]
+    group = batch.partition("=")[2]
+    assert re.search(r"Failed items:\n.*\n  b c ", ns.shelljob("describe", group).stdout)
+    assert ns.shelljob("logs", group, "--item", "$(id)").stdout == "x $(id)\n"
     ns.touch("fixed")
     assert ns.shelljob(*rerun).stdout.count("created from") == 1
-    assert ns.shelljob("wait", "-l", batch).stdout.count("Succeeded") == 3
-    assert (ns.shelljob(*rerun).stdout, ns.ledger()[6:]) == ("", ["+b c", "-x"])
+    assert ns.shelljob("wait", "-l", batch).stdout.count("\n") == 1
+    assert (ns.shelljob(*rerun).stdout, ns.ledger()[3:]) == ("", ["x b c"])
+    assert "--all" in ns.shelljob("rerun", group, check=False).stderr
 
 
-def test_ctrl_c_cancels_a_whole_batch(ns, tmp_path):
-    (tmp_path / "job.json").write_text(json.dumps(manifest(**ns.spec(f"echo $1 >> /shared/ledger; {BLOCK}"))))
+def test_a_group_with_running_items_is_not_unlocked_and_ctrl_c_cancels_it(ns, tmp_path):
+    spec = ns.spec(f"echo $1 >> /shared/ledger; {BLOCK}", locks=[{"name": "db"}])
+    (tmp_path / "job.json").write_text(json.dumps(manifest(**spec)))
     (tmp_path / "items").write_text("\n".join(map(str, range(20))))
     words = [SHELLJOB, "run", "-n", ns.name, "job.json", "--each", "items", "--parallel", "2"]
-    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as run:
         try:
-            until(lambda: len(ns.ledger()) == 2 and sum("status" in job for job in ns.items(JOBS)) == 20)
+            until(lambda: len(ns.ledger()) == 2)
+            (holder,) = json.loads(ns.shelljob("locks", "-o", "json").stdout)
+            assert "is running in pod" in ns.shelljob("unlock", holder["job"], check=False).stderr
             run.send_signal(signal.SIGINT)
-            assert (len(run.communicate(timeout=90)[0].splitlines()), run.returncode) == (21, 1)
+            table, said = run.communicate(timeout=90)
         finally:
             run.kill()
-    assert ({job["status"]["phase"] for job in ns.items(JOBS)}, len(ns.ledger())) == ({"Cancelled"}, 2)
+    assert (len(table.splitlines()), run.returncode, "18 not started" in said) == (3, 1, True)
+    assert ([job["status"]["phase"] for job in ns.items(JOBS)], len(ns.ledger())) == (["Cancelled"] * 3, 2)
+
+
+def test_a_schedules_listed_group_is_followed_and_rerun_as_one_run(ns):
+    for_each = {"itemsScript": "printf 'a\\nb\\n'", "parallelism": 2}
+    spec = ns.spec('echo "exporting $1"; [ "$1" = a ] || [ -e /shared/fixed ]', forEach=for_each)
+    ns.apply(manifest("export", kind="ShellCronJob", jobTemplate={"spec": spec}))
+    done = ns.shelljob("trigger", "export", "-f", check=False)
+    assert (done.returncode, done.stdout.startswith("a\nb\n"), "shelljob-items" in done.stdout) == (1, True, False)
+    assert "2 of 2 finished: 1 succeeded, 1 failed" in done.stderr
+    log = ns.shelljob("logs", "schedule/export").stdout.splitlines()
+    assert [line for line in log if "shelljob:" not in line] == ["a", "b", "[a] exporting a", "[b] exporting b"]
+    ns.touch("fixed")
+    again = ns.shelljob(*done.stderr.rpartition("again: shelljob ")[2].split(), "-o", "name").stdout.strip()
+    assert ns.shelljob("logs", "-f", again).stdout == "[b] exporting b\n"
+    assert ns.shelljob("wait", "schedule/export", "-o", "name").stdout.split() == [again]
 
 
 def test_the_line_is_shown_and_only_a_holder_that_does_not_run_is_unlocked(ns):

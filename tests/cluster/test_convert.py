@@ -94,3 +94,10 @@ def test_live_objects_convert_as_their_manifests_do(ns):
         written.splitlines()
     )
     assert "not found" in ns.shelljob("convert", "cronjob/absent", check=False).stderr
+
+
+def test_an_indexed_jobs_pods_get_their_indexes(ns):
+    container = DEBIAN | {"command": ["sh", "-c", "echo $(JOB_COMPLETION_INDEX) $JOB_COMPLETION_INDEX"]}
+    original = job(container=container, completionMode="Indexed", completions=2, parallelism=2)
+    ns.shelljob("run", "-", stdin=ns.shelljob("convert", "-", stdin=as_stream(original)).stdout)
+    assert ns.shelljob("logs", "work").stdout == "[0] 0 0\n[1] 1 1\n"

@@ -194,13 +194,23 @@ def batch(tmp_path, items, *words, **spec):
 @pytest.mark.parametrize("items", [b"a\n\nb $c\n", b"\xef\xbb\xbfa\r\n \r\nb $c\r\n\r\n", b"a\t\r\r b $c"])
 def test_an_items_file_as_people_save_it(tmp_path, items):
     words, options = batch(tmp_path, items, "first", "--parallel", "4", command=["export"], locks=[{"name": "db"}])
-    jobs = list(yaml.safe_load_all(shelljob(*words, **options).stdout))
-    name = jobs[0]["metadata"]["labels"]["shelljob.dev/batch"]
-    assert [(job["metadata"]["name"], job["spec"]["args"]) for job in jobs] == [
-        (f"{name}-1", ["first", "a"]),
-        (f"{name}-3", ["first", "b $$c"]),
-    ]
-    assert jobs[1]["spec"]["locks"] == [{"name": "db"}, {"name": name, "limit": 4}]
+    (group,) = yaml.safe_load_all(shelljob(*words, **options).stdout)
+    assert group["metadata"]["labels"] == {"shelljob.dev/batch": group["metadata"]["name"]}
+    assert group["spec"] == {
+        "command": ["export"],
+        "args": ["first"],
+        "locks": [{"name": "db"}],
+        "forEach": {"items": ["a", "b $c"], "parallelism": 4},
+    }
+
+
+def test_each_and_parallel_override_a_manifests_for_each(tmp_path):
+    for_each = {"count": 9, "parallelism": 3, "maxFailures": 2}
+    words, options = batch(tmp_path, b"a", script="", forEach=for_each)
+    group = yaml.safe_load(shelljob(*words, **options).stdout)
+    assert group["spec"]["forEach"] == {"items": ["a"], "parallelism": 3, "maxFailures": 2}
+    assert planned("-", "--parallel", "5", **options)["spec"]["forEach"] == for_each | {"parallelism": 5}
+    assert "--parallel goes with" in shelljob("run", "-", "--parallel", "5", "--dry-run", stdin="true").stderr
 
 
 @pytest.mark.parametrize(
@@ -210,8 +220,9 @@ def test_an_items_file_as_people_save_it(tmp_path, items):
         ("a\nb".encode("utf-16"), "save the file as UTF-8"),
         (b"a\n" * 100_000, "more than 10000 items"),
         (b"a\n" + b"b" * 200_000, "line 2"),
+        ((b"a" * 999 + b"\n") * 600, "the limit is 524288"),
     ],
-    ids=["empty", "UTF-16", "many", "long"],
+    ids=["empty", "UTF-16", "many", "long", "large"],
 )
 def test_a_bad_items_file_is_refused(tmp_path, items, said):
     words, options = batch(tmp_path, items)

@@ -9,6 +9,7 @@ for `unlock`), and the operator's response to the write is decided in `core`.
 
 - `cancel`: cancels, suspends and resumes jobs. Start here.
 - `rerun`: which finished jobs may run again, and whether as a copy or as a backfill.
+- `continuing`: which earlier group the rerun of a group continues, and when it is refused.
 - `copies`: what the copy of a job keeps of the original's spec, labels, annotations and inputs.
 - `trigger`: builds a schedule's manual runs and backfills, and asks for a task's run or an alert's test message.
 - `disable`: disables and enables schedules.

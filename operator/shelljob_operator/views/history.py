@@ -7,13 +7,15 @@ from ..api import facts, names
 from ..api.history import Line
 from ..api.values import Json, time_of, time_text
 from ..kube.resources import JOBS, SCHEDULES, TASKS, Resource
+from .groups import NO_ITEMS
+from .jobs import SKIPPED, SUCCESSFUL_RESULTS
 from .objects import none_on_api_error, short_name
 
 if TYPE_CHECKING:
     from ..kube.client import Client
 
 ACTIVE = "Active"  # in place of the result, for a run that has not finished
-_JOBS_WITHOUT_PARENT = f"!{names.SCHEDULE_LABEL},!{names.TASK_LABEL},!{names.ALERT_LABEL}"
+_JOBS_WITHOUT_PARENT = f"!{names.SCHEDULE_LABEL},!{names.TASK_LABEL},!{names.ALERT_LABEL},{NO_ITEMS}"
 
 
 class HistoryEntry(NamedTuple):
@@ -28,13 +30,13 @@ class HistoryEntry(NamedTuple):
 class HistoryFilter(NamedTuple):
     """The conditions that an entry must meet to be listed. By default every entry is listed."""
 
-    only_failed: bool = False  # leaves out the runs that have succeeded or are active
+    only_failed: bool = False  # leaves out the runs that have succeeded, were skipped or are active
     since: float = 0  # leaves out the runs that ended before this time
 
     def matches(self, line: Line) -> bool:
         if line.result == ACTIVE:
             return not self.only_failed
-        return line.time >= self.since and not (self.only_failed and line.result == "Succeeded")
+        return line.time >= self.since and not (self.only_failed and line.result in SUCCESSFUL_RESULTS)
 
 
 def history_of(resource: Resource, body: Json, wanted: HistoryFilter, last: int | None = None) -> list[HistoryEntry]:
@@ -78,7 +80,8 @@ def _entries(resource: Resource, body: Json, wanted: HistoryFilter) -> Iterator[
     namespace, kind, name = body["metadata"]["namespace"], short_name(resource), body["metadata"]["name"]
     lines = [_line_of_job(body)] if resource is JOBS else _lines_of_parent(body, wanted.since)
     for line in filter(wanted.matches, lines):
-        yield HistoryEntry(namespace, kind, name, line)
+        # A skipped job's phase is Succeeded, but among runs that did their work it must not pass for one of them.
+        yield HistoryEntry(namespace, kind, name, line._replace(result=SKIPPED) if line.reason == SKIPPED else line)
 
 
 def _lines_of_parent(parent: Json, since: float) -> Iterator[Line]:

@@ -5,9 +5,20 @@ from typing import TYPE_CHECKING, NamedTuple
 from shelljob_sidecar.protocol.report import without_terminal_escapes
 
 from ..api import facts, names
+from ..api.inputs import Inputs
 from ..api.values import Json, time_of
 from ..kube.resources import PODS, SCHEDULES, TASKS
-from .jobs import NOT_SEEN_BY_OPERATOR, owner_name
+from .groups import (
+    GroupProgress,
+    Item,
+    ItemState,
+    item_of,
+    progress_of,
+    read_unfinished_items,
+    states_of,
+    without_packed_list,
+)
+from .jobs import NOT_SEEN_BY_OPERATOR, inputs_of, owner_name, rerun_name
 from .locks import QueuePlace, read_queue_places
 from .objects import none_on_api_error
 from .timeline import Moment, timeline
@@ -55,6 +66,8 @@ class JobDescription(NamedTuple):
     task: str | None  # the name of the task that owns the job
     trigger: str | None  # what asked the schedule or task for this run, such as Schedule or Manual
     scheduled_time: str | None  # the annotation's text, unparsed
+    item: Item | None  # set if the job runs an item of a group
+    rerun_as: str | None  # the name of the job's latest rerun
     phase: str
     reason: str
     message: str | None
@@ -69,6 +82,10 @@ class JobDescription(NamedTuple):
     reclaims: int  # attempts that lost their pod and were repeated without being counted
     start_hook: HookState | None
     end_hook: HookState | None
+    is_group: bool  # the job's own attempts, if it has any, run its `itemsScript`
+    progress: GroupProgress | None  # set for a group that has its list
+    active_items: list[ItemState]
+    inputs: Inputs
     outputs: dict[str, str]
     timeline: list[Moment]
     tails: list[AttemptTail]
@@ -78,11 +95,16 @@ class JobDescription(NamedTuple):
 async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescription:
     """Returns the description of a stored job.
 
-    For a job that waits for a lock, this reads the namespace's other jobs. For a running job, it reads the pod's log.
+    For a job that waits for a lock, this reads the namespace's other jobs. For a running job, it reads the pod's log,
+    and for a running group the jobs of its items.
     """
     metadata, spec, status = job["metadata"], job["spec"], job.get("status", {})
     queue_places = await read_queue_places(client, namespace, job)
     running_tail = await _read_running_tail(client, namespace, status)
+    is_group, progress = facts.is_group(job), progress_of(job)
+    has_active_items = progress and progress.active
+    item_jobs = await none_on_api_error(read_unfinished_items(client, namespace, job)) if has_active_items else None
+    shown_lines = without_packed_list if is_group else list
     results, hooks = facts.dependency_results(job), status.get("hooks", {})
     dependency_keys = map(facts.dependency_key_of, spec.get("after", ()))
     return JobDescription(
@@ -94,6 +116,8 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         task=owner_name(job, TASKS),
         trigger=metadata.get("labels", {}).get(names.TRIGGER_LABEL),
         scheduled_time=metadata.get("annotations", {}).get(names.SCHEDULED_TIME_ANNOTATION),
+        item=item_of(job),
+        rerun_as=rerun_name(job),
         phase=status.get("phase", "Pending"),
         reason=status.get("reason", NOT_SEEN_BY_OPERATOR),
         message=status.get("message"),
@@ -108,14 +132,18 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         reclaims=status.get("reclaims", 0),
         start_hook=_hook_state(hooks.get("startOfRun")),
         end_hook=_hook_state(hooks.get("endOfRun")),
+        is_group=is_group,
+        progress=progress,
+        active_items=states_of(item_jobs or []),
+        inputs=inputs_of(job),
         outputs=status.get("outputs") or {},
         timeline=timeline(job),
         tails=[
-            AttemptTail(attempt["number"], attempt["logTail"].splitlines())
+            AttemptTail(attempt["number"], shown_lines(attempt["logTail"].splitlines()))
             for attempt in status.get("attempts", ())
             if attempt.get("logTail")
         ],
-        running_tail=running_tail,
+        running_tail=shown_lines(running_tail),
     )
 
 
@@ -133,7 +161,7 @@ def _hook_state(hook: Json | None) -> HookState | None:
 
 async def _read_running_tail(client: "Client", namespace: str, status: Json) -> list[str]:
     """Returns the last lines in the log of a job's running pod, or none if no pod runs or its log cannot be read."""
-    if status.get("phase") not in ("Running", "Stopping") or "pod" not in status:
+    if status.get("phase") not in ("Running", "Stopping") or "pod" not in status or "group" in status:
         return []
 
     async def read_log() -> bytes:

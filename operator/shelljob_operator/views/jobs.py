@@ -1,15 +1,18 @@
-"""Reads from a job's plain JSON its exit code, its owner, and which job it is a rerun of."""
+"""Reads from a job's plain JSON its exit code, its owner, its inputs, and which job it is a rerun of."""
 
 from typing import Literal, NamedTuple
 
-from ..api import names
+from ..api import inputs, names
 from ..api.kind import Resource
 from ..api.values import Json
 
 # How good or bad a result or a timeline's entry is. A front end chooses a colour by it.
 Severity = Literal["success", "warning", "error"]
+SKIPPED = "Skipped"  # the reason of a success in which nothing was done, and its result in a history
+SUCCESSFUL_RESULTS = ("Succeeded", SKIPPED)
 RESULT_SEVERITIES: dict[str, Severity] = {
     "Succeeded": "success",
+    SKIPPED: "success",
     "Failed": "error",
     "Cancelled": "warning",
     "Missed": "warning",
@@ -31,6 +34,20 @@ def lineage(job: Json) -> Lineage:
     if count.isdecimal():
         return Lineage(original_uid, int(count[:_COUNT_DIGITS]))
     return Lineage(job["metadata"]["uid"], 0)
+
+
+def rerun_name(job: Json) -> str | None:
+    """Returns the name of the job's latest rerun, which may have been deleted since, or None if it has had none."""
+    name = job["metadata"].get("annotations", {}).get(names.RERUN_AS_ANNOTATION, "")
+    return name if names.OBJECT_NAME.fullmatch(name) else None
+
+
+def inputs_of(job: Json) -> inputs.Inputs:
+    """Returns the job's inputs: its inputs annotation, overridden by the outputs recorded in `status.after`."""
+    found = inputs.from_annotations(job["metadata"].get("annotations", {}))
+    for dependency in job.get("status", {}).get("after", ()):
+        found = inputs.merge(found, inputs.from_outputs(dependency.get("outputs"), dependency.get("lostOutputs")))
+    return found
 
 
 def exit_code(job: Json) -> int:

@@ -77,7 +77,10 @@ async def _read_holding_pods_without_job(client: "Client", namespace: str, holde
         if not error.is_access_denied:
             raise
         return []
-    without_job = [pod for pod in held_pods if pod["metadata"]["labels"].get(names.JOB_UID_LABEL) not in holder_uids]
+    holder_labels = (names.JOB_UID_LABEL, names.GROUP_UID_LABEL)  # a group holds its locks for the pods of its items
+    without_job = [
+        pod for pod in held_pods if holder_uids.isdisjoint(map(pod["metadata"]["labels"].get, holder_labels))
+    ]
     return list(filter(None, map(pod_status.as_lock_holder, without_job)))
 
 

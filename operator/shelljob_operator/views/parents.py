@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from ..api import facts, names
 from ..api.values import Json, time_of
 from ..kube.resources import JOBS, SCHEDULES, TASKS, Resource
+from .groups import NO_ITEMS
 from .history import HistoryEntry, HistoryFilter, history_of
 from .jobs import NOT_SEEN_BY_OPERATOR
 from .objects import bare_name, read_object
@@ -107,7 +108,7 @@ async def read_present_jobs(client: "Client", namespace: str, resource: Resource
     """
     # The jobs are found by label, as the parent's status does not yet list a run that has just been triggered. They
     # are read first, so that the parent's status is no older than they are.
-    selector = f"{_PARENT_LABELS[resource]}={names.label_value(bare_name(resource, name))}"
+    selector = f"{_PARENT_LABELS[resource]}={names.label_value(bare_name(resource, name))},{NO_ITEMS}"
     jobs = await client.items(JOBS, namespace, labelSelector=selector)
     jobs.sort(key=lambda job: job["metadata"]["creationTimestamp"])
     parent = await read_object(client, namespace, resource, name)

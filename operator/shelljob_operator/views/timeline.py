@@ -33,13 +33,16 @@ def timeline(job: Json) -> list[Moment]:
 def _moments(job: Json) -> Iterator[Moment]:
     """Yields all of a job's moments in their logical order, which decides between moments with equal times."""
     status, created = job.get("status", {}), time_of(job["metadata"]["creationTimestamp"])
-    attempts, hooks = status.get("attempts", []), status.get("hooks", {})
+    attempts = status.get("attempts", [])
+    hooks = {} if facts.is_group(job) else status.get("hooks", {})  # a group's hooks are moments of its items
     yield Moment(created, "created")
     if attempts and (dropped := attempts[0]["number"] - 1):
         yield Moment(created, f"({dropped} earlier attempts are no longer on record)")
     yield from _hook_moments("start", hooks.get("startOfRun", {}))
     for attempt in attempts:
-        yield from _attempt_moments(attempt)
+        yield from _attempt_moments("listing attempt" if facts.is_group(job) else "attempt", attempt)
+    if "startTime" in (group := status.get("group", {})):
+        yield Moment(time_of(group["startTime"]), "began to run its items")
     yield from _hook_moments("end", hooks.get("endOfRun", {}))
     if "nextAttemptTime" in status:
         yield Moment(time_of(status["nextAttemptTime"]), f"attempt {status['attempt'] + 1} is due")
@@ -58,9 +61,9 @@ def _hook_moments(start_or_end: str, hook: Json) -> Iterator[Moment]:
     yield Moment(started, text, None if hook.get("result") == "Succeeded" else "error")
 
 
-def _attempt_moments(attempt: Json) -> Iterator[Moment]:
+def _attempt_moments(noun: str, attempt: Json) -> Iterator[Moment]:
     """Yields an attempt's start, interrupt and end, as far as they have happened."""
-    title = f"attempt {attempt['number']}"
+    title = f"{noun} {attempt['number']}"
     if "startTime" in attempt:
         yield Moment(time_of(attempt["startTime"]), f"{title} started in pod {attempt['pod']}")
     if interrupt := attempt.get("interrupt"):

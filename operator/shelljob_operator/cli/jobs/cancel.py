@@ -6,6 +6,7 @@ from ...actions.cancel import TASK_MAY_TRY_AGAIN, cancel_job, set_suspended
 from ...api import facts, names
 from ...api.values import Json
 from ...kube.resources import JOBS
+from ...views.groups import covered_item_uids
 from ...views.objects import bare_name
 from ..bulk import Outcome, act_on_each
 from ..output.terminal import CommandError
@@ -46,7 +47,7 @@ async def _job_names(session: Session, given: Sequence[str], selector: str | Non
     """Returns the given job names, or else the names of the jobs that match the selector and are not yet settled.
 
     The operator labels a finished job as settled once it needs no more work, so a job that has just finished may be
-    included.
+    included. An item whose group matches too is left out, as it obeys its group.
     """
     if given:
         return [bare_name(JOBS, name) for name in given]
@@ -54,7 +55,8 @@ async def _job_names(session: Session, given: Sequence[str], selector: str | Non
     jobs = await session.client.items(JOBS, session.namespace, metadata_only=True, labelSelector=unfinished)
     if not jobs:
         raise CommandError(f"no unfinished ShellJob in namespace {session.namespace} matches {selector}")
-    return [job["metadata"]["name"] for job in jobs]
+    covered = covered_item_uids(jobs)
+    return [job["metadata"]["name"] for job in jobs if job["metadata"]["uid"] not in covered]
 
 
 def _outcome(job: Json, text: str) -> Outcome:

@@ -11,16 +11,18 @@ Names = tuple[str, ...]
 @options.job_name
 @click.option("-f", "--follow", is_flag=True, help="Go on until the job has finished.")
 @click.option("--attempt", type=click.IntRange(1), help="Only this attempt.")
+@click.option("--item", help="Of a group, only this item. With forEach.count, the items are the indexes.")
 @options.cluster
-def logs(name: str, follow: bool, attempt: int | None) -> None:
+def logs(name: str, follow: bool, attempt: int | None, item: str | None) -> None:
     """Print a job's output, attempt after attempt.
 
-    NAME may be schedule/NAME or task/NAME, for its present or latest run.
+    NAME may be schedule/NAME or task/NAME, for its present or latest run. A group's log is that of its listing and
+    of its items, with the item before each line.
     """
     from ..session import run_in_session
     from . import logs
 
-    run_in_session(logs.print_logs, name, follow, attempt)
+    run_in_session(logs.print_logs, name, follow, attempt, item)
 
 
 @click.command(short_help="Wait until jobs have finished, and exit with their code.")
@@ -95,17 +97,19 @@ def resume(names: Names, selector: str | None, output: str | None, dry_run: str)
 @click.command()
 @options.job_names_or_selector
 @click.option("--failed", is_flag=True, help="Only the jobs that have failed or were cancelled.")
+@click.option("--all", "all_items", is_flag=True, help="Of a group, also run the items that have succeeded.")
 @options.for_writes
-def rerun(names: Names, selector: str | None, failed: bool, output: str | None, dry_run: str) -> None:
+def rerun(names: Names, selector: str | None, failed: bool, all_items: bool, output: str | None, dry_run: str) -> None:
     """Run finished jobs again, each under a new name.
 
     With -l, only the latest rerun of each job counts. A schedule's job is made from today's template, as a backfill.
+    A group goes on from its latest rerun, with the items that have not succeeded.
     """
     from ..session import run_in_session
     from . import rerun
 
     options.require_names_or_selector(names, selector)
-    run_in_session(rerun.rerun, names, selector, failed, output, dry_run=dry_run)
+    run_in_session(rerun.rerun, names, selector, failed, all_items, output, dry_run=dry_run)
 
 
 @click.command()

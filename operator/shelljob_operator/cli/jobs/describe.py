@@ -4,16 +4,19 @@ from collections.abc import Iterator
 
 import click
 
+from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.report import as_printable
 
 from ...api.values import Json, duration_text
 from ...kube.resources import JOBS, SCHEDULES, TASKS
+from ...views.groups import GroupProgress, ItemState
 from ...views.history import HistoryEntry, find_job_in_history
 from ...views.job_description import HookState, JobDescription, describe_job
 from ...views.locks import QueuePlace
 from ...views.objects import bare_name, none_on_api_error, resource_of
 from ...views.parents import ParentDescription, UnfinishedRun, describe_parent
 from ...views.timeline import GraceUse
+from ..output.group_report import item_table, progress_text, tail_lines
 from ..output.history_table import COLUMNS, print_history
 from ..output.terminal import RESULT_COLOURS, SEVERITY_COLOURS, coloured, local_time, period_text, print_object
 from ..session import Session
@@ -69,34 +72,69 @@ def _time_with_zone(time: float | None) -> str | None:
 
 
 def _job_lines(job: JobDescription) -> Iterator[str]:
-    """Yields the lines that describe a job: its fields, its outputs, its timeline, and the end of its log."""
+    """Yields the lines that describe a job: its fields, inputs, outputs, items and timeline, and the end of its log."""
     fields = {
         "Image": job.image,
         "Schedule": f"{job.schedule} ({job.trigger})" if job.schedule else None,
         "Scheduled for": job.scheduled_time if job.schedule else None,
         "Task": f"{job.task} ({job.trigger})" if job.task else None,
+        "Group": job.item.group if job.item else None,
+        "Item": job.item.text if job.item else None,
+        "Item index": job.item.position if job.item else None,
         "Phase": f"{job.phase} ({job.reason})",
         "Message": job.message,
+        "Items": progress_text(job.progress) if job.progress else None,
+        "Rerun as": job.rerun_as,
         "Warning": job.warning,
         "Late": job.late_message,
         "After": ", ".join(f"{dependency.key} ({dependency.result or 'not over'})" for dependency in job.dependencies),
         "Place in line": "; ".join(map(_queue_place_text, job.queue_places)),
         "Holds": ", ".join(job.held_locks),
         "Exit code": job.exit_code,
-        "Attempts": _attempts_text(job),
+        "Attempts": None if job.is_group else _attempts_text(job),
+        "Listings": _attempts_text(job) if job.is_group and job.attempts else None,
         "Start hook": _hook_text(job.start_hook),
         "End hook": _hook_text(job.end_hook),
     }
     yield from _field_lines(job.name, job.namespace, fields)
+    if job.inputs:
+        yield "Inputs:"
+        yield from (as_printable(f"  {_input_text(name, value)}") for name, value in job.inputs.items())
     if job.outputs:
         yield "Outputs:"
         yield from (as_printable(f"  {name}={value}") for name, value in job.outputs.items())
+    if job.progress:
+        yield from _item_lines(job.progress, job.active_items)
     yield ""
     yield from _timeline_lines(job)
-    for tail in job.tails:
-        yield from _log_lines(f"Last lines of attempt {tail.attempt}", tail.lines)
-    if job.running_tail:
-        yield from _log_lines("Last lines so far", job.running_tail)
+    noun = "listing attempt" if job.is_group else "attempt"
+    tails = {f"Last lines of {noun} {tail.attempt}": tail.lines for tail in job.tails}
+    tails["Last lines so far"] = job.running_tail
+    if job.progress:
+        tails[f"Last lines of {job.progress.first_failure_job}, which failed first"] = job.progress.first_failure_tail
+    for heading, lines in tails.items():
+        if lines:
+            yield ""
+            yield from tail_lines(heading, lines)
+
+
+def _input_text(name: str, value: str | None) -> str:
+    """Returns an input as `NAME=VALUE`, or a note that the job which wrote it could not keep it."""
+    if value is not None:
+        return f"{name}={value}"
+    return (
+        f"{'further inputs' if name == outputs.ANY_NAME else name}: lost, as the earlier job's outputs were too large"
+    )
+
+
+def _item_lines(progress: GroupProgress, active: list[ItemState]) -> Iterator[str]:
+    """Yields a table of a group's failed items and a table of its active items, each if there are such items."""
+    is_cut = progress.failed > len(progress.failures)
+    failed_heading = f"Failed items (the first {len(progress.failures)})" if is_cut else "Failed items"
+    for heading, items in ((failed_heading, progress.failures), ("Active items", active)):
+        if items:
+            yield f"\n{heading}:"
+            yield from (f"  {line}" for line in item_table(items))
 
 
 def _queue_place_text(place: QueuePlace) -> str:
@@ -134,12 +172,6 @@ def _grace_bar(grace: GraceUse) -> str:
     filled = min(width, round(width * grace.used_seconds / grace.allowed_seconds)) if grace.allowed_seconds else width
     share = f"{duration_text(grace.used_seconds)} of {duration_text(grace.allowed_seconds)} grace"
     return f"[{'#' * filled:.<{width}}] {share}{', then SIGKILL' if grace.was_killed else ''}"
-
-
-def _log_lines(heading: str, lines: list[str]) -> Iterator[str]:
-    """Yields a heading, and under it some lines of a job's log, indented and with control characters spelt out."""
-    yield f"\n{heading}:"
-    yield from (f"  {as_printable(line.expandtabs())}" for line in lines)
 
 
 def _print_deleted_job(name: str, entry: HistoryEntry) -> None:

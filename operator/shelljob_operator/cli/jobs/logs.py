@@ -2,6 +2,7 @@
 
 import sys
 
+from ...api import facts
 from ...api.job import ShellJob
 from ...api.values import Json
 from ...kube.resources import JOBS, SCHEDULES, TASKS
@@ -9,20 +10,23 @@ from ...views.objects import resource_of
 from ...views.parents import read_present_jobs
 from ..output.terminal import CommandError, say
 from ..session import Session
-from ..watching.job_log import JobLog
+from ..watching.group_log import GroupLog
+from ..watching.job_log import print_job_log
 
 
-async def print_logs(session: Session, name: str, follow: bool, attempt: int | None) -> None:
-    """Prints the log of a job, or of a schedule's or task's current job. With `attempt`, prints only that attempt."""
-    watch = session.watch(JOBS, await _find_job(session, name, follow))
-    log = JobLog(session, watch, _write_to_stdout, follow=follow)
-    if follow:
-        async with watch:
-            pod_count = await log.print(attempt)
-    else:  # the watch is never started, and only holds the job as it was read
-        pod_count = await log.print(attempt)
+async def print_logs(session: Session, name: str, follow: bool, attempt: int | None, item: str | None) -> None:
+    """Prints the log of a job, or of a schedule's or task's current job, or only that of one attempt or one item."""
+    job = await _find_job(session, name, follow)
+    if facts.is_group(job):
+        log = GroupLog(session, job, _write_to_stdout, follow=follow, attempt=attempt, only_item=item)
+        pod_count = await log.print()
+    elif item is not None:
+        raise CommandError(f"--item: {job['metadata']['name']} has no forEach, and so no items")
+    else:
+        pod_count = await print_job_log(session, job, _write_to_stdout, follow=follow, attempt=attempt)
     if not pod_count:
-        status = ShellJob.load(watch.body).status
+        latest = await session.client.get(JOBS, session.namespace, job["metadata"]["name"]) if follow else None
+        status = ShellJob.load(latest or job).status
         why = f"attempt {attempt} is not on record" if attempt else "nothing has started"
         raise CommandError(f"no log: {why}; the job is {status.phase} ({status.message or status.reason})")
 
@@ -45,7 +49,7 @@ async def _find_job(session: Session, name: str, follow: bool) -> Json:
         jobs = [current.job] if current.job else []
     if not jobs:
         raise CommandError(f"no job of {name} is kept; see `shelljob history {name}`")
-    chosen = next((job for job in reversed(jobs) if "startTime" in job.get("status", {})), jobs[0])
+    chosen = next((job for job in reversed(jobs) if {"startTime", "group"} & set(job.get("status", ()))), jobs[0])
     say(f"the log of shelljob/{chosen['metadata']['name']}")
     return chosen
 

@@ -95,17 +95,21 @@ def _column_cells(column: str, rows: list[dict[str, Any]]) -> list[str]:
     return [heading, *["-" if value in (None, "") else str(value) for value in values]]
 
 
-def print_table(
-    columns: list[str], rows: list[dict[str, Any]], output_format: str | None = None, *, err: bool = False
-) -> None:
+def table_lines(columns: list[str], rows: list[dict[str, Any]]) -> list[str]:
+    """Returns the lines of an aligned table with the named columns of some rows, or no lines if there are no rows."""
+    if not rows:
+        return []
+    cells_by_column = [_column_cells(column, rows) for column in columns]
+    layout = "".join(f"%-{max(map(len, cells))}s  " for cells in cells_by_column[:-1]) + "%s"
+    return [as_printable(layout % cells) for cells in zip(*cells_by_column, strict=True)]
+
+
+def print_table(columns: list[str], rows: list[dict[str, Any]], output_format: str | None = None) -> None:
     """Prints the named columns of some rows as an aligned table, or the whole rows as JSON or YAML.
 
-    With `err` the table goes to standard error. A table without rows is not printed.
+    A table without rows is not printed.
     """
     if output_format:
         _print_data(rows, output_format)
     elif rows:
-        cells_by_column = [_column_cells(column, rows) for column in columns]
-        layout = "".join(f"%-{max(map(len, cells))}s  " for cells in cells_by_column[:-1]) + "%s"
-        lines = (layout % cells for cells in zip(*cells_by_column, strict=True))
-        click.echo("\n".join(line if line.isprintable() else as_printable(line) for line in lines), err=err)
+        click.echo("\n".join(table_lines(columns, rows)))

@@ -7,6 +7,5 @@
 - `on_cluster`: creates the job or applies the task. `cli/watching` then follows it.
 - `config_maps`: puts the manifest's ConfigMaps and the hooks on the cluster first.
 - `task`: whether an applied ShellTask is run, skipped or tried again. `cli/watching/tasks` finds its jobs.
-- `batch`: `--each` and `--parallel`: one job for each item, the progress, and the table of failures.
-- `items`: reads the file of `--each`, and has its limits.
+- `each`: `--each` and `--parallel`: reads the file of items, and makes the job a group.
 """

@@ -1,14 +1,11 @@
 """Defines the command `shelljob run` with its options, and chooses how the job is run."""
 
 import sys
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import Any, BinaryIO
 
 import click
 
 from .. import options
-
-if TYPE_CHECKING:
-    from .manifests import Workload
 
 
 class _RunCommand(click.Command):
@@ -57,13 +54,13 @@ class _RunCommand(click.Command):
     help="A folder with startofrun.sh and endofrun.sh, each perhaps with the prefix <job>_.",
 )
 @click.option(
-    "--each", type=click.File("rb"), help="Make one job for each line of this file, with the line as its last argument."
+    "--each", type=click.File("rb"), help="Run once for each line of this file, with the line as the last argument."
 )
 @click.option(
     "--parallel",
     type=click.IntRange(1, 10_000),
     metavar="N",
-    help="With --each, how many jobs run at once. Default: 1.",
+    help="How many items of --each or forEach run at once. Default: 1.",
 )
 @click.option("-d", "--detach", is_flag=True, help="Create the job and return at once.")
 @options.for_writes
@@ -84,18 +81,19 @@ def run(
     With -o the script's output goes to standard error. Put -- before ARGS that follow --with or start with a dash.
     """
     from ..output.terminal import print_object
+    from .each import make_group, set_parallelism
     from .manifests import Overrides, load_workload
 
-    if local and (detach or each):
-        raise click.UsageError("--detach and --each need a cluster; they cannot go with --local")
-    if parallel and not each:
-        raise click.UsageError("--parallel goes with --each")
+    if local and detach:
+        raise click.UsageError("--detach needs a cluster; it cannot go with --local")
     if each and each.name == file.name:
         raise click.UsageError("--each needs another file than the script")
     workload = load_workload(file, Overrides(**overrides), local=local)
     if each:
-        _run_each(workload, each, parallel or 1, output, detach, dry_run)
-    elif dry_run == "client" or (local and dry_run == "server"):
+        make_group(workload.body, each, local=local)
+    if parallel:
+        set_parallelism(workload.job_spec, parallel)
+    if dry_run == "client" or (local and dry_run == "server"):
         print_object(workload.body, output, "created (dry run)")
     elif local:
         from .locally import run_locally
@@ -106,22 +104,3 @@ def run(
         from .on_cluster import run_on_cluster
 
         run_in_session(run_on_cluster, workload, output, detach, dry_run=dry_run)
-
-
-def _run_each(
-    workload: "Workload", each: BinaryIO, parallel: int, output_format: str | None, detach: bool, dry_run: str
-) -> None:
-    """Runs one job for each line of the file `each`, or in a client-side dry run only prints these jobs."""
-    from ..output.terminal import print_object
-    from ..session import run_in_session
-    from .batch import Batch, run_batch
-    from .items import read_items
-
-    if workload.body["kind"] != "ShellJob":
-        raise click.UsageError("--each needs a script or a ShellJob")
-    batch = Batch(workload.body, read_items(each), parallel)
-    if dry_run == "client":
-        for _, job in batch.manifests():
-            print_object(job, output_format, "created (dry run)")
-    else:
-        run_in_session(run_batch, workload, batch, output_format, detach, dry_run=dry_run)

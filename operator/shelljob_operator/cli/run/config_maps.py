@@ -18,7 +18,7 @@ class UploadedHooks:
     """The ConfigMap that was created for `--hooks`, if any, and the job that is to own it."""
 
     config_map: Json | None = None
-    last_job: Json | None = None  # set by the caller: the job that is created last is the last to read the hooks
+    job: Json | None = None  # set by the caller, once it has created the job
 
 
 async def apply(session: Session, resource: Resource, body: Json) -> Json:
@@ -33,7 +33,7 @@ async def uploading_config_maps(session: Session, workload: Workload) -> AsyncIt
     """Puts a job's or task's ConfigMaps on the cluster. The caller creates the job or task in the `async with` block.
 
     The session moves to the manifest's namespace, and the workload's spec is pointed at the hooks' ConfigMap. That
-    ConfigMap is deleted again if the API server refuses the first job.
+    ConfigMap is deleted again if the API server refuses the job.
     """
     metadata, hooks = workload.body["metadata"], UploadedHooks()
     namespace = metadata.get("namespace") or session.namespace
@@ -52,13 +52,13 @@ async def uploading_config_maps(session: Session, workload: Workload) -> AsyncIt
         yield hooks
     except ApiError as error:
         # After a transient error the job may have been created all the same, and then it needs its hooks.
-        if hooks.config_map and not hooks.last_job and not error.transient:
+        if hooks.config_map and not hooks.job and not error.transient:
             await session.client.delete(CONFIG_MAPS, namespace, hooks.config_map["metadata"]["name"])
         raise
 
 
 async def give_hooks_to_job(session: Session, hooks: UploadedHooks) -> None:
-    """Makes the job that was created last the owner of the hooks' ConfigMap, so that both are deleted together."""
-    if hooks.config_map and hooks.last_job and not session.dry_run:
-        owners = [object_reference(JOBS, hooks.last_job)]
+    """Makes the created job the owner of the hooks' ConfigMap, so that both are deleted together."""
+    if hooks.config_map and hooks.job and not session.dry_run:
+        owners = [object_reference(JOBS, hooks.job)]
         await session.client.patch(CONFIG_MAPS, hooks.config_map, {"metadata": {"ownerReferences": owners}})

@@ -8,7 +8,9 @@ from ...api.job import ShellJob
 from ...api.values import time_text
 from ...core.job import config_map_texts
 from ...core.job.attempt import StartProblem
+from ...views.groups import progress_of
 from ...views.jobs import exit_code
+from ..output.group_report import print_group_result
 from ..output.progress import print_progress
 from ..output.terminal import CommandError, print_object, say
 from .manifests import Workload
@@ -54,6 +56,8 @@ def run_locally(workload: Workload, output_format: str | None) -> int:
     script_stdout = 2 if output_format else 1  # a file descriptor
     status = driver.run(job, needed, script_stdout, print_progress, script_path=workload.script_path).status
     body["status"] = status.to_json()
+    if progress := progress_of(body):
+        print_group_result(progress, err=bool(output_format))
     if output_format:
         print_object(body, output_format)
     return exit_code(body)

@@ -17,6 +17,7 @@ from ...api.task_spec import TaskSpec
 from ...api.validation.field_types import ObjectName
 from ...api.validation.job_size import job_size_problem
 from ...api.values import Json, escape_dollars
+from ...views.groups import item_of
 from ..output.terminal import CommandError, say
 from ..parsing.assignments import parse_variables
 from .local_files import decode_text, read_files, read_hooks
@@ -52,6 +53,10 @@ class Workload:
     config_maps: list[Json]
     hooks: dict[str, str] | None  # the texts from --hooks, by file name
     script_path: Path | None  # set if FILE is a script on disk
+
+    @property
+    def job_spec(self) -> Json:
+        return _job_spec(self.body)
 
 
 class _Metadata(TemplateMetadata):
@@ -128,8 +133,10 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
             raise CommandError("--hooks is for one job; put a task's hooks in a ConfigMap in the same file")
         body = _task_to_apply(body)
     elif body["metadata"].get("uid") and body["metadata"].get("name"):  # from `kubectl get`
+        if item := item_of(body):  # it would lack its group's files, and the variables that hold its item
+            raise CommandError(f"{path} is an item of the group {item.group}; use `shelljob rerun {item.group}`")
         body = copy_of(body)
-    spec = body["spec"]["jobTemplate"]["spec"] if model is _Task else body["spec"]
+    spec = _job_spec(body)
     if overrides.name:
         body["metadata"]["name"] = overrides.name
     _apply_overrides(spec, overrides, path_on_disk)
@@ -145,6 +152,12 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
         config_map["metadata"] = _without_server_fields(config_map["metadata"])
     hooks = read_hooks(Path(overrides.hooks)) if overrides.hooks else None
     return Workload(body, config_maps, hooks, None if is_manifest else path_on_disk)
+
+
+def _job_spec(body: Json) -> Json:
+    """Returns the spec of a job, or of a task's template."""
+    spec: Json = body["spec"]["jobTemplate"]["spec"] if body["kind"] == "ShellTask" else body["spec"]
+    return spec
 
 
 def _task_to_apply(task: Json) -> Json:

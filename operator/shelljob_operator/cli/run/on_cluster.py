@@ -1,6 +1,7 @@
 """Does the work of `shelljob run` on a cluster: creates the job or applies the task, and follows it."""
 
 from ...actions.writes import create_job
+from ...api import names
 from ...kube.resources import TASKS
 from ...views.jobs import exit_code
 from ..output.terminal import say
@@ -17,12 +18,14 @@ async def run_on_cluster(session: Session, workload: Workload, output_format: st
         return await _run_task(session, workload, output_format, detach)
     with Interrupts(session) as interrupts:
         async with uploading_config_maps(session, workload) as hooks:
-            job = hooks.last_job = await create_job(session.client, workload.body, dry_run=session.dry_run)
+            job = hooks.job = await create_job(session.client, workload.body, dry_run=session.dry_run)
             await give_hooks_to_job(session, hooks)
         if session.dry_run or (detach and not interrupts.count):
             session.print_outcome(job, output_format, "created")
             return 0
-        say(f"created shelljob/{job['metadata']['name']} in namespace {session.namespace}")
+        batch = job["metadata"].get("labels", {}).get(names.BATCH_LABEL)
+        label = f", labelled {names.BATCH_LABEL}={batch}" if batch else ""
+        say(f"created shelljob/{job['metadata']['name']} in namespace {session.namespace}{label}")
         interrupts.cancel_on_interrupt(lambda: [job])
         return exit_code(await follow_job(session, job, interrupts, output_format))
 

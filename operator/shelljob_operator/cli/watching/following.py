@@ -15,6 +15,7 @@ from ..output.progress import print_progress
 from ..output.terminal import CommandError, print_object, say
 from ..output.writer_thread import WriterThread
 from ..session import Session
+from .group_progress import keep_printing_progress, print_items_and_remedy
 from .interrupts import Interrupts
 from .job_log import JobLog
 
@@ -25,7 +26,8 @@ _BLOCKED_CHECK_SECONDS = 0.5  # between checks for output that nobody reads
 async def follow_job(session: Session, job: Json, interrupts: Interrupts, output_format: str | None) -> Json:
     """Prints a job's log and progress until the job has finished, and returns the finished job.
 
-    With `-o` the log goes to standard error, and the finished job is printed on standard output.
+    With `-o` the log goes to standard error, and the finished job is printed on standard output. Of a group this prints
+    the log of its listing, its counts and its failed items, and not the logs of its items.
     """
     reported_status, name = JobStatus(), job["metadata"]["name"]
     log_stream = (sys.stderr if output_format else sys.stdout).buffer
@@ -55,6 +57,7 @@ async def follow_job(session: Session, job: Json, interrupts: Interrupts, output
     with WriterThread() as writer:
         async with session.watch(JOBS, job, report_progress) as watch:
             explaining = asyncio.create_task(_explain_slow_start(watch))
+            counting = asyncio.create_task(keep_printing_progress(watch))
             printing = asyncio.create_task(print_log_and_result())
             while True:
                 done, _ = await asyncio.wait([printing], timeout=_BLOCKED_CHECK_SECONDS)
@@ -64,7 +67,9 @@ async def follow_job(session: Session, job: Json, interrupts: Interrupts, output
                 if interrupts.count and writer.is_blocked and job_is_over:
                     os._exit(exit_code(watch.body))  # any other way out would wait until the output is read
             explaining.cancel()
+            counting.cancel()
             printing.result()
+    print_items_and_remedy(watch.body, output_format)
     if output_format:
         print_object(watch.body, output_format)
     return watch.body
@@ -76,5 +81,5 @@ async def _explain_slow_start(watch: ObjectWatch) -> None:
     status = watch.status
     if "phase" not in status:
         say("no operator has taken the job up; check that one runs and serves this namespace", "yellow")
-    elif status.get("reason") == "Starting":
+    elif status.get("reason") == "Starting" and "group" not in status:
         say(f"waiting for pod {status.get('pod')} to start; its image may still be on its way")

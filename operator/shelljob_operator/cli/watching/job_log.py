@@ -1,17 +1,17 @@
 """Streams a job's log from its pods, one pod after another, and resumes when a stream breaks."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 from ...api import facts, names
 from ...api.job import ShellJob
 from ...api.values import Json
 from ...kube.errors import ApiError
-from ...kube.resources import PODS
+from ...kube.resources import JOBS, PODS
 from ...views.watch import RETRY_SECONDS, ObjectWatch
 from ..output.terminal import say
 from ..session import Session
+from .log_lines import LogLines, Write
 from .log_position import LogPosition
 
 _RETRIES_AFTER_END = 30  # about half a minute, which lets a kubelet restart
@@ -38,7 +38,8 @@ def _logged_pods(body: Json) -> list[_LoggedPod]:
         for record in status.attempts
         if record.start_time or record.log_tail
     ]
-    finishing_tries = end_hook.tries if end_hook and end_hook.tries else 0
+    # A group's end hook is that of one of its items, and ran in that item's pods.
+    finishing_tries = end_hook.tries if end_hook and end_hook.tries and not facts.is_group(body) else 0
     for number in range(1, finishing_tries + 1):
         name = job.pod_name(status.attempt, number)
         has_ended = status.finished or not end_hook or end_hook.pod != name
@@ -46,18 +47,32 @@ def _logged_pods(body: Json) -> list[_LoggedPod]:
     return pods
 
 
+async def print_job_log(
+    session: Session, job: Json, write: Write, *, follow: bool, attempt: int | None, prefix: str = ""
+) -> int:
+    """Prints the log of a job's own pods, or of one attempt's pods, and returns how many pods there were."""
+    watch = session.watch(JOBS, job)
+    log = JobLog(session, watch, write, follow=follow, prefix=prefix)
+    if not follow:  # the watch is never started, and only holds the job as it was read
+        return await log.print(attempt)
+    async with watch:
+        return await log.print(attempt)
+
+
 class JobLog:
     """The log of one watched job, which `print` passes to `write` piece by piece.
 
-    With `follow` the log goes on until the job has finished. Without it, the log ends with what there is now.
+    With `follow` the log goes on until the job has finished. Without it, the log ends with what there is now. Each line
+    gets the `prefix`. A group's own log is that of its listing, and so is complete once the group has its list.
     """
 
-    def __init__(
-        self, session: Session, watch: ObjectWatch, write: Callable[[bytes], Awaitable[None]], *, follow: bool
-    ) -> None:
+    def __init__(self, session: Session, watch: ObjectWatch, write: Write, *, follow: bool, prefix: str = "") -> None:
         self._session = session
         self._watch = watch
-        self._write = write
+        is_listing = facts.is_group(watch.body)
+        # Any other log is passed on as it comes, so that a prompt or a progress bar shows before its line has ended.
+        self._lines = LogLines(write, prefix, is_listing=is_listing) if prefix or is_listing else None
+        self._write = self._lines.write if self._lines else write
         self._follow = follow
 
     async def print(self, attempt: int | None = None) -> int:
@@ -68,15 +83,20 @@ class JobLog:
             pods = _logged_pods(self._watch.body)
             return [pod for pod in pods if pod.name not in printed and attempt in (None, pod.attempt)]
 
+        def has_all_pods() -> bool:
+            return facts.is_finished(self._watch.body) or "group" in self._watch.status
+
         while True:
             if self._follow:
-                await self._watch.until(lambda: unprinted_pods() or facts.is_finished(self._watch.body))
+                await self._watch.until(lambda: unprinted_pods() or has_all_pods())
             pods = unprinted_pods()
             if not pods:
                 return len(printed)
             if printed or len(pods) > 1:
                 say(f"--- {pods[0].title}, pod {pods[0].name} ---")
             await self._print_pod(pods[0].name)
+            if self._lines:
+                await self._lines.end_line()
             printed.add(pods[0].name)
 
     def _has_ended(self, pod_name: str) -> bool:

@@ -1,11 +1,9 @@
-"""Watches the jobs that match a label selector, for `wait -l`, `rerun -l` and `run --each`."""
-
-from collections import Counter
-from collections.abc import Iterable
+"""Watches the jobs that match a label selector, for `wait -l` and `rerun -l`."""
 
 from ...api import facts, names
 from ...api.values import Json
 from ...kube.resources import JOBS
+from ...views.groups import covered_item_uids
 from ...views.jobs import lineage
 from ...views.watch import Watch
 from ..output.terminal import CommandError
@@ -13,15 +11,15 @@ from ..session import Session, report_disconnect
 
 DELETED = "Deleted"  # in place of the phase, for a job that was deleted before its result was seen
 # What the summary of a job keeps.
-_KEPT_METADATA = ("name", "namespace", "uid", "creationTimestamp")
-_KEPT_ANNOTATIONS = (names.RERUN_OF_ANNOTATION, names.SCHEDULED_TIME_ANNOTATION)
+_KEPT_METADATA = ("name", "namespace", "uid", "creationTimestamp", "labels")
+_KEPT_ANNOTATIONS = (names.RERUN_OF_ANNOTATION, names.SCHEDULED_TIME_ANNOTATION, names.GROUP_ANNOTATION)
 _KEPT_STATUS = ("phase", "reason", "message", "exitCode", "finishTime")
 
 
 class SelectedJobs(Watch):
     """A watch on the jobs that match a label selector, in which a job's latest rerun takes that job's place.
 
-    Only a summary of each job is kept in memory, unless `keep_whole` is set.
+    A group stands for its items. Only a summary of each job is kept in memory, unless `keep_whole` is set.
     """
 
     def __init__(self, session: Session, selector: str, *, keep_whole: bool = False) -> None:
@@ -41,18 +39,6 @@ class SelectedJobs(Watch):
         if not self.latest:
             selector = self._selectors["labelSelector"]
             raise CommandError(f"no ShellJob in namespace {self._namespace} matches {selector}")
-
-    def add(self, created: Json) -> None:
-        """Records a job that this command has just created, unless the watch has reported that job already."""
-        if lineage(created).original_uid not in self.latest:
-            self._record(created, deleted=False)
-
-    def jobs(self, original_uids: Iterable[str] | None = None) -> list[Json]:
-        """Returns the watched jobs, each replaced by its latest rerun. `original_uids` selects some of them."""
-        return [self.latest[uid] for uid in (self.latest if original_uids is None else original_uids)]
-
-    def count_by_phase(self) -> Counter[str]:
-        return Counter(job["status"].get("phase", "Pending") for job in self.latest.values())
 
     def _record(self, body: Json, *, deleted: bool) -> None:
         """Stores a new version of a job, unless a later rerun is known, or the job is new since `read`."""
@@ -83,10 +69,15 @@ class SelectedJobs(Watch):
         """
         # The unfinished jobs that the list has not shown so far: each job's own UID, and its key in `latest`.
         unlisted = {self.latest[original_uid]["metadata"]["uid"]: original_uid for original_uid in self.unfinished}
+        listed = []
         async for page in self._client.pages(JOBS, self._namespace, **self._selectors):
             for job in page["items"]:
                 unlisted.pop(job["metadata"]["uid"], None)
                 self._record(job, deleted=False)
+                listed.append(_summary(job))
+        for uid in covered_item_uids(listed):  # only now, as an item may be listed before its group
+            self.latest.pop(uid, None)
+            self.unfinished.pop(uid, None)
         for uid, original_uid in unlisted.items():
             if self.latest[original_uid]["metadata"]["uid"] == uid:  # no rerun has taken its place
                 self._mark_deleted(original_uid)
@@ -104,6 +95,6 @@ def _summary(job: Json) -> Json:
     annotations = {key: value for key, value in metadata.get("annotations", {}).items() if key in _KEPT_ANNOTATIONS}
     return {
         "kind": JOBS.kind,
-        "metadata": {key: metadata[key] for key in _KEPT_METADATA} | {"annotations": annotations},
+        "metadata": {key: metadata[key] for key in _KEPT_METADATA if key in metadata} | {"annotations": annotations},
         "status": {key: status[key] for key in _KEPT_STATUS if key in status},
     }
