@@ -49,6 +49,7 @@ def ignored_fields(spec: JobSpec) -> list[str]:
     return [
         *(name for name in _CONTAINER_FIELDS if name in set_fields),
         *(name for name in GATE_FIELDS if set_fields.get(name)),
+        *(["forEach.parallelism"] if spec.for_each and spec.for_each.parallelism > 1 else []),
         *(f"env[{entry['name']}].valueFrom" for entry in spec.env or () if "valueFrom" in entry),
         *(f"pod.spec.{name}" for name in spec.pod.spec),
         *(["pod.metadata"] if spec.pod.metadata.labels or spec.pod.metadata.annotations else []),

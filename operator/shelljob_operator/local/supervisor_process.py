@@ -2,13 +2,16 @@
 
 import os
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import NamedTuple
 
 from shelljob_sidecar.protocol import layout, packed_plan
 from shelljob_sidecar.protocol.plan_and_control import Control
@@ -32,12 +35,24 @@ def sidecar_command(module: str, *args: str) -> list[str]:
     return [sys.executable, "-ISXutf8", "-c", code]
 
 
+class Host(NamedTuple):
+    """What all the supervisors of one local run share."""
+
+    folder: Path  # a temporary folder, in which each supervisor gets its own
+    reaper: Reaper
+    output: int  # the descriptor for the script's standard output
+    script_path: Path | None  # the file that the job's script was read from
+
+
 class SupervisorProcess:
     """A supervisor that runs on this machine in place of a pod. Creating the object starts the process."""
 
-    def __init__(self, start: StartRequest, root: Path, spec: JobSpec, output: int, reaper: Reaper) -> None:
+    def __init__(self, start: StartRequest, spec: JobSpec, host: Host) -> None:
         self._start = start
-        self._reaper = reaper
+        self._reaper = host.reaper
+        self._root = root = host.folder / start.name
+        # The standard output of an `itemsScript` ends with the packed list, which is for the driver and not the user.
+        self._log_file = root / "log" if start.plan.lists_items else None
         self._report_file = root / "report"
         self._inbox, state, commands = (root / Path(path).name for path in (layout.INBOX, layout.STATE, layout.BIN))
         for folder in (self._inbox, state, commands):
@@ -48,18 +63,23 @@ class SupervisorProcess:
         in_pod_command.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("in_pod_command", str(state)))} "$@"\n')
         in_pod_command.chmod(0o755)
         self._start_time = round(time.time(), 3)
-        environment = environment_of(spec) | packed_plan.pack(start.plan, start.programs)
-        self._process = subprocess.Popen(
-            [*sidecar_command("main", str(root), str(self._report_file)), *command_of(spec, state / layout.FILES)],
-            # The in-pod `shelljob` comes first on the PATH, or the command line of the same name would hide it.
-            env=environment | {"PATH": f"{commands}:{environment.get('PATH', os.defpath)}"},
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            close_fds=False,  # passes on inherited descriptors, such as the pipe behind an argument `<(...)`
-            start_new_session=True,
-            preexec_fn=partial(signal_when_parent_dies, signal.SIGTERM),
-        )
-        reaper.track(self._process.pid)
+        plan = start.plan
+        if host.script_path and not plan.lists_items:
+            plan = plan._replace(script_path=str(host.script_path))
+        command = [] if plan.lists_items else command_of(spec, state / layout.FILES)
+        environment = environment_of(spec) | packed_plan.pack(plan, start.programs)
+        with self._log_file.open("wb") if self._log_file else nullcontext(host.output) as output:
+            self._process = subprocess.Popen(
+                [*sidecar_command("main", str(root), str(self._report_file)), *command],
+                # The in-pod `shelljob` comes first on the PATH, or the command line of the same name would hide it.
+                env=environment | {"PATH": f"{commands}:{environment.get('PATH', os.defpath)}"},
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                close_fds=False,  # passes on inherited descriptors, such as the pipe behind an argument `<(...)`
+                start_new_session=True,
+                preexec_fn=partial(signal_when_parent_dies, signal.SIGTERM),
+            )
+        host.reaper.track(self._process.pid)
 
     def set_control(self, control: Control) -> None:
         """Sends the supervisor a stop request or a lower grace period, by atomically replacing its control file."""
@@ -73,6 +93,10 @@ class SupervisorProcess:
         if self._reaper.exit_code(self._process.pid) is None:
             os.kill(self._process.pid, signal.SIGKILL)
 
+    def remove_folder(self) -> None:
+        """Deletes the supervisor's folder, so that a group does not keep a copy of its files for each item."""
+        shutil.rmtree(self._root, ignore_errors=True)
+
     def read_attempt(self) -> Attempt:
         """Returns the supervisor's state as an `Attempt`, with its exit code and report once it has exited.
 
@@ -82,9 +106,10 @@ class SupervisorProcess:
         if (code := self._reaper.exit_code(self._process.pid)) is not None:
             self._process.returncode = code
             self._reaper.kill_all()  # leftover processes die, as they would at the end of a container
+            log = self._log_file.read_bytes().decode(errors="replace") if self._log_file else ""
             with self._report_file.open("rb") as report:
                 report.seek(max(0, self._report_file.stat().st_size - REPORT_BYTES))  # a kubelet keeps only the end
-                exit = Exit(code, report.read(REPORT_BYTES).decode(errors="replace"))
+                exit = Exit(code, report.read(REPORT_BYTES).decode(errors="replace"), log_end=log)
         start = self._start
         return Attempt(
             start.name, start.number, start.finishing_try, self._control, start_time=self._start_time, exit=exit

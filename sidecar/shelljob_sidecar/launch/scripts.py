@@ -26,7 +26,7 @@ class Scripts:
         `bin_dir` is the folder of the in-pod command.
         """
         self._original_path = plan.script_path
-        self._command = [] if plan.lists_items else command  # a group's command is for its items
+        self._command = command
         self._environment = environment
         self._folder = environment[layout.FILES_VARIABLE]
         self._shells = Shells(plan, environment, bin_dir)
