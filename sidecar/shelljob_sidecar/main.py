@@ -38,6 +38,9 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
         from .output.listing import Listing  # an ordinary job never pays for this import
 
         listing = Listing(events, reporter.holds_credential)
+        if not plan.is_local:
+            # A container runtime logs each stream at its own pace, so only a single stream is sure to end in the list.
+            os.dup2(1, 2)
     relay = Relay(reporter if plan.keep_tail else None, listing.collect if listing else None)
     try:
         code = Supervisor(monitor, workspace, reporter, relay, listing).run()

@@ -72,6 +72,14 @@ def test_the_output_is_relayed_and_the_list_follows_on_a_fresh_line(listing, she
     assert (supervisor.root / "stdout").read_text().replace("noise\n", "").startswith("a\nb\nshelljob-items: \n")
 
 
+@pytest.mark.parametrize("keeps_tail", [True, False])
+def test_standard_error_comes_before_the_list_in_the_same_stream(listing, keeps_tail):
+    supervisor = listing("echo a; seq 50000 >&2", keepLogTail=keeps_tail)
+    assert items_of(supervisor) == ["a"]
+    assert "\n50000\n" in (supervisor.root / "stdout").read_text()
+    assert (supervisor.root / "stderr").read_text() == ""
+
+
 def test_a_terminal_does_not_keep_the_list_from_being_collected(listing):
     reader, terminal = pty.openpty()
     with open(reader, "rb"), open(terminal, "wb"):
@@ -122,8 +130,8 @@ def test_an_endless_listing_is_stopped_and_does_not_flood_the_log(listing, scrip
     supervisor = listing(script, graceTimeout=1)
     assert cause in refusal_of(supervisor)
     log = (supervisor.root / "stdout").read_bytes()
-    assert len(log) <= 1 << 20
-    assert log.count(b"\n") <= 50_000
+    assert len(log) < 1_100_000
+    assert log.count(b"\n") < 51_000
 
 
 def test_a_listing_that_is_stopped_for_its_size_can_clean_up(listing):

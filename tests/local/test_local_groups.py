@@ -98,6 +98,12 @@ def test_a_listing_without_a_list_runs_no_item_and_no_hook(run, listing, result)
     assert (summary(job.finish()), job.has("ran")) == (result, False)
 
 
+def test_only_the_standard_error_of_a_listing_is_shown(run):
+    job = run("true", forEach={"itemsScript": "echo connecting >&2; echo tenant"})
+    job.finish()
+    assert [line for line in job.log.splitlines() if not line.startswith("shelljob: ")] == ["connecting"]
+
+
 def test_a_refused_list_is_retried(run):
     listing = '[ "$SHELLJOB_ATTEMPT" = 1 ] || echo a'
     job = run(RECORD, forEach={"itemsScript": listing}, retry={"limit": 1, "delay": 0})

@@ -63,7 +63,7 @@ class SupervisorProcess:
         in_pod_command.write_text(f'#!/bin/sh\nexec {shlex.join(sidecar_command("in_pod_command", str(state)))} "$@"\n')
         in_pod_command.chmod(0o755)
         self._start_time = round(time.time(), 3)
-        plan = start.plan
+        plan = start.plan._replace(is_local=True)
         if host.script_path and not plan.lists_items:
             plan = plan._replace(script_path=str(host.script_path))
         command = [] if plan.lists_items else command_of(spec, state / layout.FILES)

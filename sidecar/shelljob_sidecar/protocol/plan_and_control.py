@@ -71,6 +71,7 @@ class Plan(NamedTuple):
     secret_paths: dict[str, str]
     script_path: str | None = None  # in a local run, the file that the script was read from
     lists_items: bool = False  # the script is a group's `itemsScript`, whose standard output is the list
+    is_local: bool = False  # in a local run, standard error is the user's, and no part of a pod's log
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
