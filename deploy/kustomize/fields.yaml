@@ -80,6 +80,8 @@ nameReference:
     group: shelljob.dev
     fieldSpecs:
       - {group: shelljob.dev, path: spec/runAfter/cronJobName}
+      - {group: shelljob.dev, path: spec/after/cronJobName}
+      - {group: shelljob.dev, path: spec/jobTemplate/spec/after/cronJobName}
 
 # Pods get these as a Job's do, so that a NetworkPolicy still selects them. None is part of a task's revision.
 commonLabels: &labels

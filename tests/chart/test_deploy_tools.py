@@ -42,7 +42,7 @@ def job_spec(config_map, secret, prefix, image):
         "scriptFrom": {"configMapKeyRef": {"name": config_map, "key": "a"}},
         "filesFrom": [{"configMapRef": {"name": config_map}}],
         "hooks": {"configMap": config_map},
-        "after": [{"jobName": f"{prefix}job"}, {"taskName": f"{prefix}task"}],
+        "after": [{"jobName": f"{prefix}job"}, {"taskName": f"{prefix}task"}, {"cronJobName": f"{prefix}cron"}],
         "pod": {"spec": pod},
     }
 

@@ -88,7 +88,11 @@ JOBS = with_defaults(
                 some_fields(path=PATHS | ODD_VALUES, configMapRef=some_fields(name=NAMES)),
             )
         ),
-        after=short_lists(some_fields(3, jobName=NAMES, taskName=NAMES, result=RESULTS)),
+        after=short_lists(
+            some_fields(3, jobName=NAMES, taskName=NAMES, cronJobName=NAMES, within=DURATIONS, result=RESULTS)
+            | with_defaults({"cronJobName": "a", "within": "1h"}, some_fields(within=DURATIONS, result=RESULTS))
+        ),
+        requiredInputs=short_lists(NAMES),
         blackouts=short_lists(BLACKOUTS),
         locks=short_lists(with_defaults({"name": "a"}, some_fields(name=NAMES, limit=COUNTS))),
         pod=some_fields(metadata=some_fields(labels=MAPS, annotations=MAPS)),
@@ -127,7 +131,7 @@ SCHEDULES = with_defaults(
         timeZone=ZONES,
         runAfter=some_fields(cronJobName=NAMES, result=RESULTS),
         concurrencyPolicy=one_of("Queue", "Never"),
-        **dict.fromkeys(("delayAfterRun", "startingDeadline", "jitter"), DURATIONS),
+        **dict.fromkeys(("delayAfterRun", "startingDeadline", "jitter", "expectSuccessEvery"), DURATIONS),
         **PARENTS,
     ),
 )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from shelljob_operator.api import names
+from shelljob_operator.api.inputs import HandedOn
 from shelljob_operator.api.job import ShellJob
 from shelljob_operator.api.job_status import Phase
 from shelljob_operator.core.job import plans
@@ -113,7 +114,9 @@ def test_a_holder_waits_for_a_pod_that_may_yet_turn_up():
 def test_after(wanted, result, phase):
     job = Job(after=[{"jobName": "dump", "result": wanted}])
     assert (job.status.reason, job.status.message) == ("WaitingForJob", "job/dump does not exist yet")
-    job.learn(dependencies={"job/dump": DependencyState("uid", result, {"file-name": "a"})}).learn(dependencies={})
+    job.learn(dependencies={"job/dump": DependencyState("uid", result, HandedOn({"file-name": "a"}))}).learn(
+        dependencies={}
+    )
     assert (job.status.phase, job.status.reason) == (phase, "Starting" if job.starts else "DependencyNotMet")
     assert [start.plan.variables["SHELLJOB_INPUT_file_name"] for start in job.starts] == ["a"] * (phase == "Pending")
 
@@ -134,9 +137,9 @@ def test_a_job_that_goes_without_a_result_ends_its_waiter():
     )
 
 
-def test_a_schedules_name_points_to_run_after():
+def test_a_schedules_name_points_to_cron_job_name():
     job = Job(after=[{"jobName": "dump"}], facts={"dependencies": {"job/dump": DependencyState(is_schedule=True)}})
-    assert "runAfter" in job.status.message
+    assert "cronJobName" in job.status.message
 
 
 def test_each_job_of_a_cycle_is_invalid():

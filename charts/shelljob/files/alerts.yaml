@@ -57,6 +57,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Schedule {{ $labels.namespace }}/{{ $labels.schedule }} missed a run, and has not succeeded since."
+      - alert: ShellCronJobNoRecentSuccess
+        expr: shelljob_schedule_success_overdue == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "Schedule {{ $labels.namespace }}/{{ $labels.schedule }} has not succeeded as often as it must."
       - alert: ShellCronJobNotReady
         expr: shelljob_schedule_ready == 0
         for: 5m

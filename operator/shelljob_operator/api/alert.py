@@ -51,7 +51,8 @@ class AlertEvent(StatusModel):
     log_tail: str | None = Field(default=None, description="The last `logLines` lines of the job's output.")
     followers: list[str] | None = Field(
         default=None,
-        description="The schedules that will not run because of the event, as they follow the schedule in `parent`.",
+        description="The schedules that need the run of the schedule in `parent`, by `runAfter` or `after`, and so "
+        "run only if it is mended.",
     )
     reached: list[str] | None = Field(
         default=None,

@@ -48,18 +48,42 @@ def has_observed_spec(body: Json) -> bool:
     return bool(body.get("status", {}).get("observedGeneration") == body["metadata"]["generation"])
 
 
-def dependency_key(job_name: str | None, task_name: str | None) -> str:
-    """Returns `job/NAME` or `task/NAME`, which identifies an entry of `spec.after` or `status.after`."""
+def followed_schedules(schedule: Json) -> list[str]:
+    """Returns the name in the schedule's `spec.runAfter` as a list of one, or an empty list if it follows nothing."""
+    run_after = schedule.get("spec", {}).get("runAfter")
+    return [run_after["cronJobName"]] if run_after else []
+
+
+def template_dependencies(parent: Json) -> list[Json]:
+    """Returns the entries of `after` in the job template of a schedule or task."""
+    return list(parent.get("spec", {}).get("jobTemplate", {}).get("spec", {}).get("after", ()))
+
+
+def upstream_entries(schedule: Json) -> list[Json]:
+    """Returns a schedule's `runAfter`, and the entries of its template's `after` that name a schedule."""
+    entries = (schedule.get("spec", {}).get("runAfter") or {}, *template_dependencies(schedule))
+    return [entry for entry in entries if "cronJobName" in entry]
+
+
+def upstream_schedules(schedule: Json) -> list[str]:
+    """Returns the names of the schedules that a schedule follows by `runAfter`, or that its jobs wait for."""
+    return [entry["cronJobName"] for entry in upstream_entries(schedule)]
+
+
+def dependency_key(job_name: str | None, task_name: str | None, cron_job_name: str | None = None) -> str:
+    """Returns `job/NAME`, `task/NAME` or `schedule/NAME`, which identifies an entry of a job's `after`."""
+    if cron_job_name:
+        return f"schedule/{cron_job_name}"
     return f"job/{job_name}" if job_name else f"task/{task_name}"
 
 
 def dependency_key_of(entry: Json) -> str:
-    """Returns `job/NAME` or `task/NAME` for an entry of `spec.after` or `status.after`."""
-    return dependency_key(entry.get("jobName"), entry.get("taskName"))
+    """Returns `job/NAME`, `task/NAME` or `schedule/NAME` for an entry of `spec.after` or `status.after`."""
+    return dependency_key(entry.get("jobName"), entry.get("taskName"), entry.get("cronJobName"))
 
 
 def dependency_results(job: Json) -> dict[str, str]:
-    """Returns the results that a job has recorded of the jobs and tasks in its `spec.after`, by `KIND/NAME`."""
+    """Returns the results that a job has recorded for the entries of its `spec.after`, by `KIND/NAME`."""
     records = job.get("status", {}).get("after", ())
     return {dependency_key_of(record): record["result"] for record in records if "result" in record}
 
@@ -72,6 +96,6 @@ def is_dependency_met(wanted: str, result: str | None) -> bool:
 def is_dependency_pending(key: str, result: str | None, *, job_has_started: bool) -> bool:
     """Returns whether a job must still watch the dependency with this key, given the `result` recorded so far.
 
-    A job's result is final. A task may get a new revision, so it stays pending until the waiting job has started.
+    A recorded result is final, except a task's: a task may get a new revision until the waiting job has started.
     """
     return result is None or (key.startswith("task/") and not job_has_started)

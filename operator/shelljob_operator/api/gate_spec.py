@@ -6,7 +6,7 @@ from pydantic import Field, StrictInt
 
 from .base import SpecModel
 from .validation.cron import BlackoutLine, BlackoutZone
-from .validation.durations import BlackoutDuration, cel_is_duration_with_unit, cel_seconds
+from .validation.durations import BlackoutDuration, Period, cel_is_duration_with_unit, cel_seconds
 from .validation.field_types import ObjectName
 from .validation.rules import Rule, cel_matches, matches
 from .values import DAY, Json
@@ -27,16 +27,22 @@ _CEL_PERIOD = "".join(f"{cel_matches(line, 'self.schedule')} ? {period} : " for 
 
 
 class Dependency(SpecModel):
-    """An entry of `spec.after`: another job or a task that must have ended before this job starts."""
+    """An entry of `spec.after`: another job, a task or a schedule's run that must have ended before this job starts."""
 
     RULES = (
         Rule(
-            "set either jobName or taskName, and only one",
+            "set either jobName or taskName or cronJobName, and only one",
+            "has(self.cronJobName) ? !has(self.jobName) && !has(self.taskName) : "
             "has(self.jobName) != has(self.taskName)",
-            lambda dependency: (dependency.job_name is None) != (dependency.task_name is None),
+            lambda entry: sum(name is not None for name in (entry.job_name, entry.task_name, entry.cron_job_name)) == 1,
         ),
         Rule(
-            "result is for a jobName: a task is always waited for until it has succeeded",
+            "cronJobName needs within, such as 12h, and within is only for a cronJobName",
+            "has(self.cronJobName) == has(self.within)",
+            lambda dependency: (dependency.cron_job_name is None) == (dependency.within is None),
+        ),
+        Rule(
+            "result is for a jobName or cronJobName: a task is always waited for until it has succeeded",
             "!has(self.taskName) || !has(self.result) || self.result == 'Succeeded'",
             lambda dependency: dependency.task_name is None or dependency.result == "Succeeded",
         ),
@@ -49,8 +55,19 @@ class Dependency(SpecModel):
         default=None,
         description="In place of `jobName`: the name of a ShellTask whose current revision must have succeeded.",
     )
+    cron_job_name: ObjectName | None = Field(
+        default=None,
+        description="In place of `jobName`: the name of a ShellCronJob. The job waits for that schedule's latest tick "
+        "at or before the job's own scheduled time or, if the schedule has no ticks, for its latest run.",
+    )
+    within: Period | None = Field(
+        default=None,
+        description="Required with `cronJobName`: how much older than the job's scheduled time that tick or run may "
+        "be, and how long the job waits for it. It needs a unit, as in `12h`.",
+    )
     result: RequiredResult = Field(
-        default="Succeeded", description="The result that the job in `jobName` must end with."
+        default="Succeeded",
+        description="The result that the job in `jobName`, or the run of the schedule in `cronJobName`, must end with.",
     )
 
 

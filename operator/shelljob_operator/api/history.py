@@ -2,10 +2,13 @@
 
 from typing import NamedTuple, Self
 
+from shelljob_sidecar.protocol.verdict import Reason
+
 from .values import time_of, time_text
 
 KEPT_LINES = 50  # the length of `status.history`
 MISSED = "Missed"  # the result of a tick that got no run
+SKIPPED = "Skipped"  # the result of a run that got no job on purpose
 _NOTHING = "-"  # the word for a field that has no value
 _MESSAGE_LENGTH = 160
 
@@ -14,7 +17,7 @@ class Line(NamedTuple):
     """An entry of a schedule's or task's history: how one run ended, or why one tick was missed."""
 
     time: float  # when the run ended or the tick was given up
-    result: str  # Succeeded, Failed, Cancelled or Missed
+    result: str  # Succeeded, Failed, Cancelled, Missed or Skipped
     reason: str
     job: str | None
     trigger: str
@@ -22,6 +25,11 @@ class Line(NamedTuple):
     duration: str | None = None
     exit_code: int | None = None
     message: str = ""
+
+    @property
+    def is_skipped(self) -> bool:
+        """Returns whether the run was skipped on purpose, with a job or without one."""
+        return self.result == SKIPPED or self.reason == Reason.SKIPPED
 
     def text(self) -> str:
         """Returns the entry as a stored line: its fields with blanks between them, and the message cut short."""

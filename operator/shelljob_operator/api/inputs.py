@@ -1,10 +1,11 @@
-"""A job's inputs: the outputs that earlier jobs hand on to it, and the annotation that carries them.
+"""A job's inputs: what earlier jobs hand on to it, and the annotation that carries them.
 
 The command line uses this file too, so nothing here imports pydantic.
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
 
 from shelljob_sidecar.protocol import outputs
 
@@ -15,12 +16,44 @@ from .values import Json, time_of
 # its status. The name `outputs.ANY_NAME` means that further outputs were lost, whose names are not known.
 Inputs = dict[str, str | None]
 KEPT_SUCCESSES = 10  # the length of a schedule's `status.successes`
+# For all that one job hands on. Each waiting job and each follower keeps a copy in its status.
+HANDED_ON_BYTES = 2 * outputs.LIMIT_BYTES
 _LONGEST_ANNOTATION = 64 * 1024
+_LOST_NAMES_ROOM = 1024  # the part of the annotation that is kept free for the names of lost inputs
+_TO_UNDERSCORES = str.maketrans("-.", "__")
+
+
+class HandedOn(NamedTuple):
+    """What a job hands on to later jobs, in the form in which statuses keep it: its outputs and its own inputs."""
+
+    values: dict[str, str] | None = None
+    lost: list[str] | None = None
+    inherited: list[str] | None = None  # the names in `values` and `lost` that were the job's inputs, and not outputs
+
+    def part(self, *, inherited: bool) -> Inputs:
+        """Returns only what the job had inherited, or only what it wrote itself."""
+        inherited_names = set(self.inherited or ())
+        everything = from_outputs(self.values, self.lost)
+        return {name: value for name, value in everything.items() if (name in inherited_names) == inherited}
+
+
+FORGOTTEN = HandedOn(lost=[outputs.ANY_NAME], inherited=[outputs.ANY_NAME])  # by a run that is too old to be on record
+
+
+def variable_suffix(name: str) -> str:
+    """Returns an input's name as it is spelt in its variable. Names with the same spelling are the same input."""
+    return name.translate(_TO_UNDERSCORES)
 
 
 def from_outputs(kept: Mapping[str, str] | None, lost: Iterable[str] | None) -> Inputs:
     """Returns a job's outputs as inputs for a later job: the values in `kept`, and None for each name in `lost`."""
     return {**dict.fromkeys(lost or ()), **(kept or {})}
+
+
+def to_outputs(inputs: Inputs) -> tuple[dict[str, str] | None, list[str] | None]:
+    """Returns inputs as a status keeps them: their values, and the names of the lost ones. Either is None if empty."""
+    kept = {name: value for name, value in inputs.items() if value is not None}
+    return kept or None, [name for name in inputs if name not in kept] or None
 
 
 def merge(older: Inputs, newer: Inputs) -> Inputs:
@@ -29,14 +62,49 @@ def merge(older: Inputs, newer: Inputs) -> Inputs:
     If the newer set has lost outputs whose names are not known, the older set is dropped, because any of its values
     might be mistaken for a lost one.
     """
-    return dict(newer) if outputs.ANY_NAME in newer else older | newer
+    return dict(newer) if outputs.ANY_NAME in newer else override(older, newer)
+
+
+def override(older: Inputs, newer: Inputs) -> Inputs:
+    """Returns the newer inputs, after those of the older inputs whose variables the newer ones do not set."""
+    taken = set(map(variable_suffix, newer))
+    return {name: value for name, value in older.items() if variable_suffix(name) not in taken} | newer
+
+
+def hand_on(own_inputs: Inputs, own_outputs: Inputs) -> HandedOn:
+    """Returns what a job with these inputs and outputs hands on. Its inputs are lost where they do not fit."""
+    inherited = {name: value for name, value in merge(own_inputs, own_outputs).items() if name not in own_outputs}
+    room = HANDED_ON_BYTES - sum(_size_as_output(name, value or "") for name, value in own_outputs.items())
+    inherited = _fit(inherited, room, _size_as_output)
+    return HandedOn(*to_outputs(inherited | own_outputs), inherited=list(inherited) or None)
+
+
+def _fit(inputs: Inputs, room: int, size_of: Callable[[str, str], int]) -> Inputs:
+    """Returns the inputs with each value that does not fit in `room` marked as lost. Later entries get room first."""
+    kept, lost = {}, []
+    for name, value in reversed(inputs.items()):
+        if value is not None and (size := size_of(name, value)) <= room:
+            kept[name], room = value, room - size
+        else:
+            lost.append(name)
+    return from_outputs(dict(reversed(kept.items())), outputs.names_that_fit(lost))
+
+
+def _size_as_output(name: str, value: str) -> int:
+    return len(outputs.render({name: value}).encode(errors="replace"))
+
+
+def _size_in_annotation(name: str, value: str) -> int:
+    return len(json.dumps({name: value}, ensure_ascii=False).encode(errors="replace"))
 
 
 def from_annotations(annotations: Mapping[str, str]) -> Inputs:
-    """Returns the inputs in a job's inputs annotation. Whatever is malformed or oversized is left out."""
+    """Returns the inputs in a job's inputs annotation. Malformed ones are left out, and too many are all lost."""
     text = annotations.get(names.INPUTS_ANNOTATION, "")
+    if len(text) > _LONGEST_ANNOTATION:
+        return {outputs.ANY_NAME: None}
     try:
-        found = json.loads(text) if 0 < len(text) <= _LONGEST_ANNOTATION else None
+        found = json.loads(text) if text else None
     except (ValueError, RecursionError):
         return {}
     if not isinstance(found, dict):
@@ -57,14 +125,18 @@ def _is_valid_input(name: str, value: object) -> bool:
 
 
 def to_annotation(inputs: Inputs) -> dict[str, str]:
-    """Returns the annotation that hands these inputs to a job, as a dict that is empty if there are no inputs."""
-    return {names.INPUTS_ANNOTATION: json.dumps(inputs, ensure_ascii=False)} if inputs else {}
+    """Returns the annotation that hands these inputs to a job, as a dict that is empty if there are no inputs.
+
+    The inputs that do not fit in the annotation are marked as lost.
+    """
+    fitting = _fit(inputs, _LONGEST_ANNOTATION - _LOST_NAMES_ROOM, _size_in_annotation)
+    return {names.INPUTS_ANNOTATION: json.dumps(fitting, ensure_ascii=False)} if inputs else {}
 
 
 def last_success(schedule: Json, scheduled_time: float | None = None) -> Json | None:
     """Returns the entry of a schedule's `status.successes` for `scheduled_time`, or None if it has no such entry.
 
-    If no time is given, the entry with the latest scheduled time is returned. An entry holds that run's outputs.
+    If no time is given, the entry with the latest scheduled time is returned. An entry holds what its run hands on.
     """
 
     def time_of_run(success: Json) -> float:

@@ -1,6 +1,7 @@
 """A whole stored ShellJob: how it is loaded, its kubectl columns, and what its labels and annotations say about it."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import ClassVar, NamedTuple, Self
 
 from . import facts, inputs, metadata_values, names, stored_spec
@@ -11,7 +12,7 @@ from .kind import Kind, Resource
 from .values import Json
 
 _EMPTY_SCRIPT = {"script": ""}  # makes a partial spec valid, as a spec must have something to run
-_OUTLINE_FIELDS = (*MUTABLE_FIELDS, "blackouts")  # the spec fields that `load_outline` keeps
+_OUTLINE_FIELDS = (*MUTABLE_FIELDS, "after", "blackouts")  # the spec fields that `load_outline` keeps
 
 
 class Owner(NamedTuple):
@@ -66,8 +67,8 @@ class ShellJob:
     def load_outline(cls, body: Json) -> Self:
         """Parses only the parts of a stored job that show its state, which is cheap enough to do for many jobs.
 
-        Of the spec, only the fields that may change and the blackouts are read: the script is empty, and all other
-        fields have their defaults. The status lacks the texts that were read from ConfigMaps.
+        Of the spec, only the fields that may change, `after` and the blackouts are read: the script is empty, and all
+        other fields have their defaults. The status lacks the texts that were read from ConfigMaps.
         """
         spec, status = body.get("spec") or {}, body.get("status") or {}
         outline = {name: spec[name] for name in _OUTLINE_FIELDS if name in spec} | _EMPTY_SCRIPT
@@ -122,14 +123,26 @@ class ShellJob:
         return metadata_values.parse_time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
 
     def inputs_with(self, status: JobStatus) -> inputs.Inputs:
-        """Returns the job's inputs: its inputs annotation, overridden by the outputs recorded in `status.after`.
+        """Returns the job's inputs, from its inputs annotation and from `status.after`. The nearest value wins.
+
+        What the entries of `after` wrote themselves is nearest, then comes the annotation, and last what those entries
+        had inherited. A rerun's annotation repeats an earlier job's inputs, so it only fills the gaps.
 
         NUL characters are removed, because inputs become environment variables, which cannot hold them.
         """
-        found = inputs.from_annotations(self.metadata.annotations)
-        for dependency in status.after or ():
-            found = inputs.merge(found, inputs.from_outputs(dependency.outputs, dependency.lost_outputs))
+        handed_on = [dependency.handed_on for dependency in status.after or ()]
+        given = inputs.from_annotations(self.metadata.annotations)
+        found: inputs.Inputs = reduce(inputs.merge, (one.part(inherited=True) for one in handed_on), {})
+        is_rerun = names.RERUN_OF_ANNOTATION in self.metadata.annotations
+        found = inputs.override(given, found) if is_rerun else inputs.merge(found, given)
+        found = reduce(inputs.merge, (one.part(inherited=False) for one in handed_on), found)
         return {name: None if value is None else value.replace("\0", "") for name, value in found.items()}
+
+    @property
+    def handed_on(self) -> inputs.HandedOn:
+        """Returns what the job hands on to the jobs after it: its outputs, and as many of its inputs as fit."""
+        status = self.status
+        return inputs.hand_on(self.inputs_with(status), inputs.from_outputs(status.outputs, status.lost_outputs))
 
     @property
     def rerun_as(self) -> str | None:

@@ -11,7 +11,7 @@ from .base import SpecModel
 from .gate_spec import Blackout, Dependency, Locks
 from .group_spec import ForEach
 from .validation.durations import Duration, GracePeriod, HookTimeout, PositiveDuration, default_duration
-from .validation.field_types import Count, DataKey, Map, ObjectName, kubernetes_schema
+from .validation.field_types import Count, DataKey, InputName, Map, ObjectName, kubernetes_schema
 from .validation.file_paths import Files, Folder
 from .validation.job_size import MOST_ARGS, SMALL_SCRIPT_BYTES, TEXTS_FIT, at_most_bytes, job_size_problem
 from .validation.rules import STORED, Rule, cel_count
@@ -241,7 +241,12 @@ class JobFields(SpecModel):
     after: list[Dependency] = Field(
         default_factory=list,
         max_length=100,
-        description="Up to 100 jobs and tasks that must have ended before this job starts.",
+        description="Up to 100 jobs, tasks and runs of schedules that must have ended before this job starts.",
+    )
+    required_inputs: list[InputName] = Field(
+        default_factory=list,
+        max_length=100,
+        description="The names of up to 100 inputs without which the job fails as `InputMissing`, before it starts.",
     )
     blackouts: list[Blackout] = Field(
         default_factory=list,

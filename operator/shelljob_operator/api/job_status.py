@@ -10,6 +10,7 @@ from shelljob_sidecar.protocol.verdict import Reason, final_phase_for
 
 from .base import Condition, StatusModel, Time
 from .group_status import GroupStatus
+from .inputs import HandedOn
 
 
 class Phase(StrEnum):
@@ -138,22 +139,32 @@ class Pinned(StatusModel):
 
 
 class DependencyStatus(StatusModel):
-    """An entry of `status.after`: what a job has recorded of one job or task that it waits for."""
+    """An entry of `status.after`: what a job has recorded of one job, task or schedule that it waits for."""
 
     job_name: str | None = Field(default=None, description="The name of the job that is waited for.")
     task_name: str | None = Field(default=None, description="The name of the task that is waited for.")
-    uid: str = Field(description="The UID of the job or task that is waited for.")
+    cron_job_name: str | None = Field(default=None, description="The name of the schedule that is waited for.")
+    uid: str = Field(description="The UID of the job, task or schedule that is waited for.")
+    run: str | None = Field(default=None, description="For a schedule: the name of its job whose result counts.")
     result: Phase | None = Field(default=None, description="How the dependency ended. Unset until it has.")
+    skipped: bool | None = Field(default=None, description="True if the dependency succeeded by being skipped.")
     outputs: dict[str, str] | None = Field(
-        default=None, description="The dependency's outputs, which become this job's inputs."
+        default=None, description="The dependency's outputs and its own inputs, which become this job's inputs."
     )
     lost_outputs: list[str] | None = Field(
-        default=None, description="The names of the dependency's outputs that did not fit in its status."
+        default=None, description="The names of the dependency's outputs and inputs that did not fit."
+    )
+    inherited: list[str] | None = Field(
+        default=None, description="The names in `outputs` and `lostOutputs` that were the dependency's own inputs."
     )
     rerun: str | None = Field(
         default=None,
         description="The name of the dependency's latest rerun, whose result and outputs count in its place.",
     )
+
+    @property
+    def handed_on(self) -> HandedOn:
+        return HandedOn(self.outputs, self.lost_outputs, self.inherited)
 
 
 class HeldLock(StatusModel):
@@ -314,6 +325,11 @@ class JobStatus(StatusModel):
     def result(self) -> Phase | None:
         """Returns Succeeded, Failed or Cancelled once the job has finished, and None until then."""
         return Phase(final_phase_for(self.outcome)) if self.outcome and self.finished else None
+
+    @property
+    def was_skipped(self) -> bool:
+        """Returns whether the job has finished as Succeeded with nothing done."""
+        return self.finished and self.outcome is Reason.SKIPPED
 
     @property
     def was_cancelled_before_start(self) -> bool:

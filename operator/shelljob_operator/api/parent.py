@@ -43,11 +43,14 @@ class Run(StatusModel):
     )
     inputs: dict[str, str] | None = Field(
         default=None,
-        description="Only for a schedule with `runAfter`: the outputs of the followed schedule's run, which this run's "
-        "job gets as inputs. They are kept here only until that job exists.",
+        description="Only for a schedule with `runAfter`: what the followed schedule's run has handed on, which this "
+        "run's job gets as inputs. They are kept here only until that job exists.",
     )
     lost_inputs: list[str] | None = Field(
-        default=None, description="The names of the followed run's outputs that were lost, and so are not in `inputs`."
+        default=None, description="The names of the inputs that were lost, and so are not in `inputs`."
+    )
+    follows: str | None = Field(
+        default=None, description="The name of the followed schedule's job from which this run has its inputs."
     )
     late: bool | None = Field(
         default=None,
@@ -117,7 +120,9 @@ class ParentStatus(StatusModel):
     last_result: Phase | None = Field(default=None, description="The final phase of the last job that finished.")
     last_finish_time: Time | None = Field(default=None, description="When a run last ended.")
     last_success_time: Time | None = Field(
-        default=None, description="When a job last succeeded. A backfill for an earlier tick does not count."
+        default=None,
+        description="When a job last succeeded. A backfill for an earlier tick does not count, nor does a "
+        "schedule's skipped run.",
     )
     failures_in_a_row: int = Field(
         default=0, description="How many runs have failed since the last success, or since a schedule was last enabled."
@@ -126,6 +131,11 @@ class ParentStatus(StatusModel):
         default_factory=list,
         description="One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time, "
         "result, reason, job, trigger, scheduled time, duration, exit code and message.",
+    )
+    runs_without_job: int | None = Field(
+        default=None,
+        description="How many runs have been missed or skipped without a job. Each got a line in `history`, and "
+        "followers tell by this number which of those lines are new.",
     )
     incidents: list[Incident] | None = Field(
         default=None,

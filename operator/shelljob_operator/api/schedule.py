@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from . import names
 from .base import StatusModel, Time
+from .inputs import HandedOn
 from .kind import Kind, Resource
 from .parent import Parent, ParentStatus
 from .schedule_spec import ScheduleSpec
@@ -43,13 +44,28 @@ class DisabledPeriod(StatusModel):
 
 
 class SuccessfulRun(StatusModel):
-    """A schedule's run that succeeded, with its outputs."""
+    """A schedule's run that succeeded, with what it hands on to later runs."""
 
     scheduled_time: Time = Field(description="The scheduled time of the run that succeeded.")
-    outputs: dict[str, str] | None = Field(default=None, description="The outputs of the run's job.")
+    job: str | None = Field(default=None, description="The name of the run's job.")
+    outputs: dict[str, str] | None = Field(default=None, description="The outputs of the run's job, and its inputs.")
     lost_outputs: list[str] | None = Field(
-        default=None, description="The names of the outputs that the run's job wrote but that were lost."
+        default=None, description="The names of the job's outputs and inputs that were lost."
     )
+    inherited: list[str] | None = Field(
+        default=None, description="The names in `outputs` and `lostOutputs` that were the job's inputs."
+    )
+
+    @property
+    def handed_on(self) -> HandedOn:
+        return HandedOn(self.outputs, self.lost_outputs, self.inherited)
+
+
+class FollowedHistory(StatusModel):
+    """How far a follower has read the history of the schedule that it follows."""
+
+    uid: str = Field(description="The UID of the followed schedule.")
+    runs_without_job: int = Field(description="That schedule's `runsWithoutJob` when its history was last read.")
 
 
 class ScheduleStatus(ParentStatus):
@@ -102,8 +118,17 @@ class ScheduleStatus(ParentStatus):
     )
     successes: list[SuccessfulRun] | None = Field(
         default=None,
-        description="The last ten successful runs with their outputs, which the manual runs and backfills of this "
-        "schedule's followers get as inputs.",
+        description="The last ten successful runs with their outputs and inputs. The jobs that wait for this schedule "
+        "get them as inputs, and so do the manual runs and backfills of its followers.",
+    )
+    success_overdue: bool | None = Field(
+        default=None, description="True while no run has succeeded for as long as `expectSuccessEvery` says."
+    )
+    suspended_since: Time | None = Field(default=None, description="Since when `spec.suspend` has been set.")
+    excused_seconds: float | None = Field(
+        default=None,
+        description="How many seconds since the last success do not count towards `expectSuccessEvery`, because the "
+        "schedule was suspended. A suspension is added when it ends.",
     )
     was_off: bool | None = Field(
         default=None,
@@ -115,6 +140,10 @@ class ScheduleStatus(ParentStatus):
         default=None,
         description="The finished jobs of the schedule in `runAfter` that this schedule has already handled, as UIDs "
         "by job name. This keeps a job from being followed twice.",
+    )
+    followed_history: FollowedHistory | None = Field(
+        default=None,
+        description="Which of the followed schedule's missed and skipped runs this schedule has already handled.",
     )
     accepted_generation: int | None = Field(
         default=None, description="The last `metadata.generation` whose job template passed a dry run."

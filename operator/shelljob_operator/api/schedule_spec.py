@@ -8,7 +8,7 @@ from .base import SpecModel
 from .gate_spec import RequiredResult
 from .template_spec import JobTemplate
 from .validation.cron import ScheduleLine, ScheduleZone
-from .validation.durations import Duration, PositiveDuration, default_duration
+from .validation.durations import Duration, Period, PositiveDuration, default_duration
 from .validation.field_types import Count, ObjectName
 from .validation.rules import Rule, cel_count
 
@@ -77,6 +77,11 @@ class ScheduleSpec(SpecModel):
     )
     disable_after_failures: Count = Field(
         default=0, description="How many failed runs in a row disable the schedule. With 0, failures never disable it."
+    )
+    expect_success_every: Period | None = Field(
+        default=None,
+        description="Report `Missed` to alerts when no run has succeeded for this long, whatever the cause. Time under "
+        "`suspend` does not count. It needs a unit, as in `26h`. Default: never.",
     )
     successful_jobs_history_limit: Count = Field(
         default=3, description="How many of the schedule's succeeded jobs to keep."

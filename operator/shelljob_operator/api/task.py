@@ -50,6 +50,8 @@ class EarlierOutputs(StatusModel):
     lost_outputs: list[str] | None = Field(
         default=None, description="The names of the revision's outputs that were lost or are not kept."
     )
+    inputs: dict[str, str] | None = Field(default=None, description="The inputs of the revision's successful run.")
+    lost_inputs: list[str] | None = Field(default=None, description="The names of that run's inputs that were lost.")
 
 
 class TaskStatus(ParentStatus):
@@ -72,6 +74,10 @@ class TaskStatus(ParentStatus):
     lost_outputs: list[str] | None = Field(
         default=None, description="The names of the outputs of the revision in `outputsRevision` that were lost."
     )
+    inputs: dict[str, str] | None = Field(
+        default=None, description="The inputs of the run that wrote `outputs`, which are handed on with them."
+    )
+    lost_inputs: list[str] | None = Field(default=None, description="The names of that run's inputs that were lost.")
     outputs_revision: str | None = Field(
         default=None,
         description="The revision that `outputs` belongs to: the last revision to succeed, or a revision that had "

@@ -60,6 +60,11 @@ PARENT_SERIES = {
             "ready", "0 if stalled or disabled.", lambda status: not (status.get("stalled") or "disabled" in status)
         ),
         Series("last_missed_timestamp_seconds", "When it last missed a run; 0 if not lately.", _last_missed),
+        Series(
+            "success_overdue",
+            "1 if no run has succeeded within its expectSuccessEvery.",
+            lambda status: status.get("successOverdue", False),
+        ),
         Series("dropped_ticks_total", "Ticks dropped.", lambda status: status.get("droppedTicks", 0)),
     ),
     names.TASK_LABEL: (

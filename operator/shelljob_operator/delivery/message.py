@@ -76,7 +76,7 @@ def _paragraph(event: Json, log_lines: int, quote: Quote) -> str:
     sentence = ": ".join(filter(None, (event["event"], subject, event["message"])))
     lines = [f"{sentence} ({', '.join(facts)})"]
     if "followers" in event:
-        lines.append(f"These will not run because of it: {', '.join(event['followers'])}")
+        lines.append(f"These need it, and run only if it is mended: {', '.join(event['followers'])}")
     if log_lines and "detail" in event:
         lines.append(quote(event["detail"]))
     if log_lines and "logTail" in event:

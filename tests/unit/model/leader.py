@@ -118,6 +118,9 @@ class Leader:
     def add(self, key, urgent=False):
         self.pending[key] = urgent or self.pending.get(key, False)
 
+    def reset_rate_limit(self, key):
+        """The model's queue has no rate limit."""
+
     def wake_at(self, key, when):
         self.timers.pop(key, None)
         if when is not None:

@@ -6,10 +6,11 @@ from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import PODS
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult
 from shelljob_sidecar.protocol.report import HookRun, Report
-from shelljob_sidecar.protocol.verdict import Reason, verdict_for
+from shelljob_sidecar.protocol.verdict import SUCCESS_REASONS, Reason, verdict_for
 from tests.unit.model.server import annotation, is_deleted, name, parcel_of, uid
 
 ENDINGS = ("succeeds", "fails", "transient", "killed", "forges", "killed in the end hook")
+SKIPS = "skips"  # a further ending, for the stories that ask for it: the script runs `shelljob skip`
 TRANSIENT = 75
 
 
@@ -151,13 +152,13 @@ class Nodes:
         else:
             code = {"fails": 1, "transient": TRANSIENT}.get(ending, 0)
             ledger.append({0: "succeeded", TRANSIENT: "transient", 1: "failed"}[code])
-            reason = Reason.SCRIPT_FAILED if code else Reason.COMPLETED
+            reason = Reason.SCRIPT_FAILED if code else Reason.SKIPPED if ending == SKIPS else Reason.COMPLETED
             self._conclude(pod, Report(True, reason, own_code=code, outputs={"from": name(pod)}), ending)
 
     def _conclude(self, pod, report, ending):
         plan = self._plan(pod)
         report = report._replace(final=verdict_for(report.reason, report.own_code, plan.policy).ends_the_job)
-        code = 0 if report.reason is Reason.COMPLETED else 1
+        code = 0 if report.reason in SUCCESS_REASONS else 1
         if report.final and (report.started or plan.begun) and "end-hook" in parcel_of(pod)[1]:
             if not report.started:
                 self._start(pod)

@@ -28,9 +28,11 @@ class JobPromises:
         job = self.jobs[uid(change.body)] = change.body
         if change.old and is_finished(change.old):
             assert _result(job) == _result(change.old), f"the result of {name(job)} changed"
-        elif is_finished(job):
+        elif is_finished(job) and not status(job).get("group"):  # a group's result is that of its items
             ledger = self.nodes.ledgers[uid(job)]
-            if {"report lost", "cut off", "late pod"}.isdisjoint(ledger):
+            if status(job)["reason"] == "Skipped" and "start" not in ledger:
+                assert any(one.get("skipped") for one in status(job)["after"]), f"{name(job)}: a false result"
+            elif {"report lost", "cut off", "late pod"}.isdisjoint(ledger):
                 assert ("succeeded" in ledger) == (status(job)["phase"] == "Succeeded"), f"{name(job)}: a false result"
             elif status(job)["phase"] == "Succeeded":
                 assert "succeeded" in ledger, f"{name(job)}: a false result"

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from ..values import DURATION_HINT, DURATION_PATTERN, LONGEST_DURATION_TEXT, YEAR, Json, seconds_of
-from .rules import CEL_RULES, Rule, cel_matches, exempting_stored
+from .rules import CEL_RULES, Rule, cel_matches, exempting_stored, matches
 
 _SHORTEST_SECONDS = 0.001
 _NEEDS_UNIT = "must be a duration with its unit, such as 30m, 10h or 2d"
+# Whole numbers with units, of which the first is not 0.
+_PERIOD_PATTERN = r"^[1-9][0-9]{0,7}[smhd]([0-9]{1,8}[smhd]){0,3}$"
 _CEL_AS_TEXT = "string(self)"  # the value of an int-or-string field, as text
 
 
@@ -76,6 +78,13 @@ def _seconds_with_unit(value: Any) -> float:
     return seconds_of(value)
 
 
+def _seconds_of_period(value: Any) -> float:
+    """Returns the seconds in a text such as "12h" or "1d6h". Raises ValueError for 0, a fraction or a bare number."""
+    if not (isinstance(value, str) and matches(_PERIOD_PATTERN, value)):
+        raise ValueError("must be more than 0, in whole numbers with units, such as 90m, 12h or 1d6h")
+    return seconds_of(value)
+
+
 # A stored value is exempt from these two limits, and is clamped to them instead.
 _AT_LEAST_1MS = (
     *exempting_stored(_positive_rule(_CEL_AS_TEXT)),
@@ -108,4 +117,12 @@ BlackoutDuration = Annotated[
     _duration_schema({"type": "string"}, cel_is_duration_with_unit("self"), _NEEDS_UNIT),
     _positive_rule("self"),
     _within_a_year_rule("self"),
+]
+# A pattern alone checks this type, so it takes nothing from CEL's cost budget.
+Period = Annotated[
+    float,
+    BeforeValidator(_seconds_of_period),
+    WithJsonSchema(
+        {"type": "string", "maxLength": LONGEST_DURATION_TEXT, "pattern": _PERIOD_PATTERN, "x-duration": True}
+    ),
 ]

@@ -16,6 +16,7 @@ def without_nulls(data: Any) -> Any:
 
 ObjectName = Annotated[str, Field(max_length=253, pattern=OBJECT_NAME.pattern)]  # the name of a Kubernetes object
 DataKey = Annotated[str, Field(max_length=253, pattern=r"^[-._a-zA-Z0-9]+$")]  # a key of a ConfigMap or Secret
+InputName = DataKey  # an output's name takes the same characters
 Count = Annotated[StrictInt, Field(ge=0, le=1_000_000)]
 Map = Annotated[dict[str, _Value], BeforeValidator(without_nulls)]
 

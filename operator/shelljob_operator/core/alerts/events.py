@@ -33,7 +33,7 @@ _FAILURE_MESSAGES = {
     Reason.OPERATOR_LOST: "it stopped because the operator was silent",
     Reason.START_FAILED: "it could not start",
     Reason.INVALID: "its spec cannot be run",
-    Reason.INPUT_MISSING: "an input that it needs was lost",
+    Reason.INPUT_MISSING: "an input that it needs is missing",
     Reason.LISTING_FAILED: "its itemsScript gave no list that can be used",
 }
 # The message of such a stall can quote a field's value, so it goes into the event's `detail`.
@@ -95,7 +95,7 @@ def _late_event(job: ShellJob) -> AlertEvent | None:
 
 
 def _result_event(job: ShellJob) -> AlertEvent | None:
-    """Returns a finished job's "Missed", "Failed" or "Succeeded" event, or None, as for a cancelled job."""
+    """Returns a finished job's "Missed", "Failed" or "Succeeded" event, or None if it was cancelled or skipped."""
     status = job.status
     if not (status.finish_time and status.outcome):
         return None
@@ -103,7 +103,7 @@ def _result_event(job: ShellJob) -> AlertEvent | None:
         return _new_event(job, "Missed", status.finish_time, status.outcome, status.message or "")
     if status.ended_badly:
         return _failed_event(job, status.finish_time, status.outcome)
-    if status.result is Phase.SUCCEEDED:
+    if status.result is Phase.SUCCEEDED and not status.was_skipped:
         return _new_event(job, "Succeeded", status.finish_time, status.outcome, "it has succeeded")
     return None
 
@@ -164,7 +164,7 @@ def _incident_event(parent: ParentIncidents, incident: Incident) -> AlertEvent:
 
 
 def stops_followers(event: AlertEvent) -> bool:
-    """Returns whether the event means that a schedule's run did not succeed, so that its followers will not run."""
+    """Returns whether the event means that a schedule's run did not succeed, which holds up what needs that run."""
     is_about_schedule = (event.parent or "").startswith("schedule/")
     is_about_end_hook = (event.reason or "").startswith("EndHook")
     return is_about_schedule and event.event in ("Failed", "Missed") and not is_about_end_hook

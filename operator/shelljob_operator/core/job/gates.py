@@ -3,11 +3,9 @@
 A gate returns None to let the job pass, `Wait` to hold it back, or `End` to end it. `_GATES` gives their order.
 """
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
-from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api.job import ShellJob
@@ -17,12 +15,10 @@ from ...api.values import time_text
 from .. import blackouts
 from ..locks import Claimant
 from ..ticks import BadSchedule
-from . import config_map_texts, deadlines, dependencies, display, plans
+from . import config_map_texts, deadlines, dependencies, display, missing_inputs
 from .attempt import StartProblem
 from .decision import JobFacts
 from .display import DisplayStatus
-
-_MOST_NAMED_INPUTS = 5  # keeps the message about lost inputs short
 
 
 class Wait(NamedTuple):
@@ -92,6 +88,8 @@ def _check_can_ever_start(job: ShellJob, status: JobStatus, facts: JobFacts, now
         return End(Reason.INVALID, f"spec.after: these jobs wait for each other: {', '.join(cycle)}")
     if message := dependencies.describe_unmet(job, status):
         return End(Reason.DEPENDENCY_NOT_MET, message)
+    if message := dependencies.describe_expired(job, status, facts.dependencies, now):
+        return End(Reason.DEPENDENCY_NOT_MET, message)
     is_new_manual_run = job.is_made_by_a_person and status.observed_generation < 0 and not status.attempt
     needs_parent_permission = status.awaits_permission or is_new_manual_run
     if needs_parent_permission and not job.parent:
@@ -123,41 +121,30 @@ def _pin_config_maps(job: ShellJob, status: JobStatus, facts: JobFacts, now: flo
 
 
 def _check_dependencies(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | None:
-    """Holds the job back until each job and task in `spec.after` has a result."""
+    """Holds the job back until each job, task and schedule in `spec.after` has a result."""
+    give_up_times = tuple(dependencies.wait_deadline(job, one) for one in dependencies.awaited_schedules(job, status))
     for dependency in dependencies.pending(job, status):
         if not dependencies.result_of(dependency, status):
             state = facts.dependencies.get(dependencies.key_of(dependency), dependencies.NOT_FOUND)
             message = dependencies.describe_wait(dependency, state)
             # A holder gets here if a task that it depends on has a new revision, whose job may need the same locks.
-            return Wait(display.waiting(status, WaitReason.WAITING_FOR_JOB, message), frees_locks=True)
+            return Wait(display.waiting(status, WaitReason.WAITING_FOR_JOB, message), give_up_times, frees_locks=True)
     return None
 
 
-def _check_inputs(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
-    """Ends a job whose script uses an input variable for which the earlier job's output was lost.
+def _check_skipped_dependencies(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
+    """Ends a job as skipped if it needs the success of a run that was skipped.
 
-    The script would otherwise take the lost value for an empty one.
+    This comes after every dependency has its result, because a failed dependency outranks a skipped one.
     """
-    inputs = job.inputs_with(status)
-    if None not in inputs.values():
-        return None
-    mentioned = _mentioned_input_variables(job, status)
-    given = {plans.input_variable(name) for name, value in inputs.items() if value is not None}
-    are_lost_names_unknown = outputs.ANY_NAME in inputs
-    expected = mentioned if are_lost_names_unknown else mentioned & set(map(plans.input_variable, inputs))
-    missing = sorted(expected - given)
-    if not missing:
-        return None
-    why = f"the run before it lost that output; all of a job's may take {outputs.LIMIT_BYTES} bytes"
-    return End(Reason.INPUT_MISSING, f"it has no {', '.join(missing[:_MOST_NAMED_INPUTS])}: {why}")
+    message = dependencies.describe_skipped(job, status)
+    return End(Reason.SKIPPED, message) if message else None
 
 
-def _mentioned_input_variables(job: ShellJob, status: JobStatus) -> set[str]:
-    """Returns the `SHELLJOB_INPUT_*` names that occur in the job's script, command, arguments and files."""
-    spec, pinned = job.spec, status.pinned or Pinned()
-    files = spec.files | (pinned.files or {})
-    texts = [spec.script, pinned.script, *(spec.command or ()), *spec.args, *files.values()]
-    return {name for text in filter(None, texts) for name in re.findall(rf"{plans.INPUT_PREFIX}\w+", text)}
+def _check_inputs(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
+    """Ends a job that lacks an input which it requires, or whose script uses an input that was lost."""
+    message = missing_inputs.describe(job, status)
+    return End(Reason.INPUT_MISSING, message) if message else None
 
 
 def _check_blackouts(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> Wait | End | None:
@@ -233,6 +220,7 @@ _GATES: tuple[Gate, ...] = (
     _check_retry_delay,
     _pin_config_maps,
     _check_dependencies,
+    _check_skipped_dependencies,
     _check_inputs,
     _check_blackouts,
     _check_parent_permission,

@@ -20,4 +20,6 @@ Only schedules use:
 - `concurrency`: `concurrencyPolicy`, `startingDeadline` for waiting ticks, backfills, and the limit on active runs.
 - `disabling`: `shelljob disable` and `shelljob enable`, at once or for a period.
 - `run_after`: `runAfter`, by which one schedule follows another.
+- `awaited_runs`: which run of a schedule counts for a job that names the schedule in `after`.
+- `expected_success`: `expectSuccessEvery`.
 """

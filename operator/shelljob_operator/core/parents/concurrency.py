@@ -9,6 +9,7 @@ from ...api.run_limits import MOST_WAITING_RUNS
 from ...api.schedule import ScheduleStatus
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import duration_text, time_text
+from ..job import dependencies
 from ..job.deadlines import LATE_AFTER_WAITING_SECONDS
 from .run_tracker import RunTracker
 
@@ -80,6 +81,7 @@ def _why_drop_tick(tracker: ScheduleTracker, policy: str, tick: Run) -> str | No
         job = tracker.find_job(name)
         if job and job.trigger == "Schedule":
             active_ticks.append(name)
+    active_ticks = [name for name in active_ticks if not _gives_way(tracker, name)]
     if policy == "Forbid" and (active_ticks or waiting_ticks):
         return f"{active_ticks[0]} is active" if active_ticks else "an earlier tick is waiting"
     # With no job in its way, the first waiting tick is about to start, and leaves room for one more.
@@ -90,6 +92,15 @@ def _why_drop_tick(tracker: ScheduleTracker, policy: str, tick: Run) -> str | No
     if policy == "Allow" and sum(not run.created for run in status.active) >= _MOST_UNCREATED:
         return "the jobs of earlier ticks cannot be created"
     return None
+
+
+def _gives_way(tracker: ScheduleTracker, job_name: str | None) -> bool:
+    """Returns whether a job is about to end by itself, as the latest tick has ended its wait for another schedule.
+
+    Such a job must neither cost that tick its run, nor be cancelled, which would hide what it was waiting for.
+    """
+    job = tracker.jobs.get(job_name or "")
+    return job is not None and dependencies.gives_way_to_tick(job, job.status, tracker.status.last_schedule_time)
 
 
 def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
@@ -132,7 +143,7 @@ def start_waiting_runs(
     backfills = sorted((run for run in ready if run.trigger == "Backfill"), key=lambda run: run.scheduled_time)
     others = [run for run in ready if run.trigger != "Backfill"]
     if spec.concurrency_policy == "Replace" and others:
-        _replace_older_runs(tracker, others[-1], others[:-1])
+        _replace_older_runs(tracker, spec, others[-1], others[:-1])
         del others[:-1]
     for run in (*others, *backfills[:1]):
         if _may_start(tracker, spec.concurrency_policy, run):
@@ -212,13 +223,15 @@ def _may_start(tracker: ScheduleTracker, policy: str, run: Run) -> bool:
     return not is_second_backfill and len(active) < _MOST_ACTIVE
 
 
-def _replace_older_runs(tracker: ScheduleTracker, newest: Run, older_waiting: list[Run]) -> None:
+def _replace_older_runs(tracker: ScheduleTracker, spec: ScheduleSpec, newest: Run, older_waiting: list[Run]) -> None:
     """Applies the policy Replace: cancels the schedule's older jobs, and drops its older runs that have no job.
 
     `newest` inherits the earliest place that those runs had in the queues for locks. An active backfill goes on, as it
     is for another time and no later run does its work.
     """
     active = [run for run in tracker.status.active if run.trigger != "Backfill"]
+    if spec.schedule:
+        active = [run for run in active if not _gives_way(tracker, run.name)]
     for run in (*older_waiting, *active):
         job = tracker.job_of(run)
         places = (newest.lock_queue_place, run.lock_queue_place, job.status.lock_queue_place if job else None)

@@ -179,8 +179,11 @@ class RunTracker(Generic[Status]):
         line = line._replace(duration=status.duration, exit_code=status.exit_code, message=status.message or "")
         return EndedRun(run, job, line)
 
-    def count_result(self, ended: EndedRun) -> None:
-        """Adds an ended run to the history, updates the last result and the failures in a row, and notes a recovery."""
+    def count_result(self, ended: EndedRun, *, skip_is_success: bool = True) -> None:
+        """Adds an ended run to the history, updates the last result and the failures in a row, and notes a recovery.
+
+        Unless `skip_is_success`, a skipped run is neither a success nor a failure.
+        """
         status, line, job = self.status, ended.line, ended.job
         self._add_history_line(line)
         status.last_finish_time = max(line.time, status.last_finish_time or 0)
@@ -193,6 +196,8 @@ class RunTracker(Generic[Status]):
             status.troubled, self._recovered_by = True, None
         if ended.run.trigger == "Backfill" and not ended.run.counts_as_latest:
             return  # a backfill for an earlier tick says nothing about the schedule's health today
+        if line.is_skipped and not skip_is_success:
+            return
         if line.result == Phase.SUCCEEDED:
             status.last_success_time, status.failures_in_a_row = line.time, 0
         elif line.result == Phase.FAILED:
@@ -202,14 +207,16 @@ class RunTracker(Generic[Status]):
 
     # History, incidents and Events
 
-    def record_skipped(self, run: Run, reason: str, why: str) -> None:
+    def record_missed(self, run: Run, reason: str, why: str) -> None:
         """Adds a "Missed" line to the history for a run that will not happen, without raising an alert event.
 
         That suits a run whose cause is reported elsewhere, such as a failed job, or was wanted, such as a suspension.
         """
-        self._add_history_line(
-            history.Line(self.now, history.MISSED, reason, None, run.trigger, run.scheduled_time, message=why)
-        )
+        self._add_line_without_job(run, history.MISSED, reason, why)
+
+    def record_skipped(self, run: Run, reason: str, why: str) -> None:
+        """Adds a "Skipped" line to the history for a run that gets no job on purpose. What needs it is skipped too."""
+        self._add_line_without_job(run, history.SKIPPED, reason, why)
 
     def report_missed(self, run: Run, reason: str, why: str) -> None:
         """Reports a run that was due and will not happen: in the history, as a Kubernetes Event and to alerts.
@@ -217,7 +224,7 @@ class RunTracker(Generic[Status]):
         A run that has a job gets no history line here, as it gets one when that job has ended.
         """
         if not run.created:
-            self.record_skipped(run, reason, why)
+            self.record_missed(run, reason, why)
         message = f"the run for {time_text(run.scheduled_time, 'seconds')}: {why}"
         self.add_notice(reason, message, warning=True)
         self.add_incident("Missed", reason, message, run.name if run.created else None)
@@ -239,6 +246,11 @@ class RunTracker(Generic[Status]):
     def add_notice(self, reason: str, message: str, *, warning: bool = False) -> None:
         """Has the controller record a Kubernetes Event on the parent."""
         self._decision.notices.append(Notice(reason, message, warning))
+
+    def _add_line_without_job(self, run: Run, result: str, reason: str, why: str) -> None:
+        self.status.runs_without_job = (self.status.runs_without_job or 0) + 1
+        line = history.Line(self.now, result, reason, None, run.trigger, run.scheduled_time, message=why)
+        self._add_history_line(line)
 
     def _add_history_line(self, line: history.Line) -> None:
         self.status.history = [*self.status.history, line.text()][-history.KEPT_LINES :]

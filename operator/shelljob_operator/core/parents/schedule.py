@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from shelljob_sidecar.protocol.verdict import Reason
+
 from ...api import history, metadata_values, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
@@ -13,7 +15,7 @@ from ...api.schedule_spec import ScheduleSpec
 from ...api.values import duration_text
 from .. import blackouts
 from ..ticks import BadSchedule
-from . import concurrency, disabling, due_ticks, run_after
+from . import concurrency, disabling, due_ticks, expected_success, run_after
 from .concurrency import ScheduleTracker
 from .conditions import ConditionRules, ParentState, write_state
 from .decision import ObservedJobs, ParentDecision
@@ -32,9 +34,10 @@ class ScheduleFacts:
     leading_since: float = 0  # when this operator became the leader
     template_refusal: str | None = None  # why a dry run of the template's job or pod failed
     missing_in_dry_run: str | None = None  # a message about an object that the dry run found to be missing
-    missing_parent: str | None = None  # a message about a schedule or task that the spec names and that is missing
-    cycle: Sequence[str] = ()  # schedules that follow each other in a circle, starting with this schedule
+    missing_parent: str | None = None  # a message about a schedule, task or job that the spec names and that is missing
+    cycle: Sequence[str] = ()  # schedules that wait for each other in a circle, starting with this schedule
     followed_jobs: Mapping[str, ShellJob] = field(default_factory=dict)  # the cached, finished jobs of `runAfter`
+    followed: ShellCronJob | None = None  # the schedule in `runAfter`, if it exists
     followed_success: SuccessfulRun | None = None  # the latest success of the schedule in `runAfter`
 
 
@@ -57,14 +60,16 @@ def decide(
     disabling.apply_requests(tracker)
 
     if facts.cycle:
-        spec_error = f"spec.runAfter: these schedules follow each other: {', '.join(facts.cycle)}"
+        spec_error = _describe_cycle(spec, facts.cycle)
     off_reason = _off_reason(status, spec, spec_error)
     for job_name in triggering_jobs:
         _queue_run_for_hook(tracker, _new_manual_run(tracker, facts), job_name, off_reason)
     _queue_requested_run(tracker, schedule, facts)
     run_after.follow_finished_jobs(tracker, schedule, facts.followed_jobs, off_reason)
+    run_after.follow_runs_without_job(tracker, schedule, facts.followed, off_reason)
     if spec and not schedule.metadata.is_deleting:
         spec_error = _start_due_runs(tracker, schedule, spec, facts) or spec_error
+        expected_success.report_if_overdue(tracker, schedule, facts.leading_since + _CATCH_UP_SECONDS)
 
     has_dry_run_failed = facts.template_refusal or facts.missing_in_dry_run
     if has_dry_run_failed or facts.missing_parent:
@@ -80,6 +85,15 @@ def decide(
     if names.RUN_NOW_ANNOTATION in status.requests:  # a restored copy must know not to obey that request again
         decision.annotations = {names.UID_ANNOTATION: schedule.metadata.uid}
     return decision
+
+
+def _describe_cycle(spec: ScheduleSpec | None, cycle: Sequence[str]) -> str:
+    """Returns the error of a schedule that waits for itself, with the field that leads into the circle."""
+    next_member = cycle[1 % len(cycle)]
+    if spec and spec.run_after and spec.run_after.cron_job_name == next_member:
+        return f"spec.runAfter: these schedules follow each other: {', '.join(cycle)}"
+    problem = "these schedules wait for each other" if len(cycle) > 1 else "the schedule waits for itself"
+    return f"spec.jobTemplate.spec.after: {problem}: {', '.join(cycle)}"
 
 
 def _off_reason(status: ScheduleStatus, spec: ScheduleSpec | None, spec_error: str | None) -> ScheduleReason | None:
@@ -119,8 +133,8 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
     status = tracker.status
     for ended in tracker.pop_ended_runs():
         earlier_failures = status.failures_in_a_row
-        tracker.count_result(ended)
-        run_after.keep_outputs_for_followers(status, ended)
+        tracker.count_result(ended, skip_is_success=False)
+        run_after.keep_success(status, ended)
         if ended.run.replaced and ended.line.result == Phase.CANCELLED:
             had_not_started = ended.job is not None and ended.job.status.was_cancelled_before_start
             how = "replaced it before it began" if had_not_started else "cut it off"
@@ -133,10 +147,10 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
 
 
 def _new_manual_run(tracker: ScheduleTracker, facts: ScheduleFacts) -> Run:
-    """Returns a manual run for the present time. With `runAfter`, it gets the followed schedule's latest outputs."""
+    """Returns a manual run for the present time. With `runAfter`, it gets the inputs of the latest success."""
     run = Run(trigger="Manual", scheduled_time=tracker.now)
     if success := facts.followed_success:
-        run.inputs, run.lost_inputs = success.outputs, success.lost_outputs
+        run.follows, run.inputs, run.lost_inputs = success.job, success.outputs, success.lost_outputs
     return run
 
 
@@ -147,7 +161,7 @@ def _queue_run_for_hook(tracker: ScheduleTracker, run: Run, job_name: str, off_r
     """
     if off_reason:
         why = f"it was {off_reason.lower()} when a hook of {job_name} asked for a run"
-        tracker.record_skipped(run, off_reason, why)
+        tracker.record_missed(run, off_reason, why)
     else:
         tracker.enqueue(run, MOST_WAITING_RUNS)
 
@@ -175,7 +189,7 @@ def _start_due_runs(
     try:
         due_ticks.parse_cron_line(schedule, spec)  # a suspended schedule shows a bad line too
         blackout_end = blackouts.current_end(spec.job_template.spec.blackouts, tracker.now)
-        if spec.suspend or status.disabled_message:
+        if spec.suspend or status.disabled_message or facts.cycle:
             _stop_ticking(tracker, facts.term)
         else:
             _queue_startup_run(tracker, schedule, spec, facts.term)
@@ -189,7 +203,7 @@ def _start_due_runs(
 
 
 def _stop_ticking(tracker: ScheduleTracker, term: str) -> None:
-    """Clears the next tick of a suspended or disabled schedule, and discards its ticks that have no job yet.
+    """Clears the next tick of a schedule that starts no runs, and discards its ticks that have no job yet.
 
     A tick that a blackout delays is kept, as the schedule may be enabled again before that blackout ends.
     """
@@ -260,9 +274,13 @@ def _handle_due_tick(tracker: ScheduleTracker, spec: ScheduleSpec, ticks: due_ti
 
 
 def _was_a_tick_running(status: ScheduleStatus, time: float) -> bool:
-    """Returns whether the schedule's history shows an earlier tick's job that ended only after this time."""
+    """Returns whether the schedule's history shows an earlier tick's job that ended only after this time.
+
+    A job that only waited for its dependencies, and then gave up, does not count.
+    """
     lines = map(history.Line.parse, status.history) if (status.last_finish_time or 0) > time else ()
-    return any(line.job and line.trigger == "Schedule" and line.time > time for line in lines)
+    ticks = (line for line in lines if line.job and line.trigger == "Schedule")
+    return any(line.time > time and line.reason != Reason.DEPENDENCY_NOT_MET for line in ticks)
 
 
 def _state_of(status: ScheduleStatus, spec: ScheduleSpec | None, missing: str | None) -> ParentState:

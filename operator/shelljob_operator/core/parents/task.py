@@ -6,7 +6,7 @@ from typing import NamedTuple
 from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api import names
+from ...api import inputs, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.metadata_values import Continuation
@@ -44,10 +44,10 @@ class TemplateHashes(NamedTuple):
 
 
 class TaskFacts(NamedTuple):
-    """The problems that the controller has found with the other tasks that a task's template waits for."""
+    """The problems that the controller has found with what a task's template waits for."""
 
     cycle: Sequence[str] = ()  # tasks that wait for each other in a circle, starting with this task
-    missing_task: str | None = None  # a message about a task that the template waits for and that does not exist
+    missing: str | None = None  # a message about a job, task or schedule in `after` that does not exist
 
 
 _NO_FACTS = TaskFacts()
@@ -82,8 +82,8 @@ def decide(
     _record_current_revision(tracker, task, current)
     _supersede_outdated_runs(tracker, current)
     state = _run_if_needed(tracker, task, spec, current)
-    if facts.missing_task and state.reason is TaskReason.RUNNING:
-        state = _wait_for_missing_object(tracker, spec, TaskReason.NOT_FOUND, facts.missing_task)
+    if facts.missing and state.reason is TaskReason.RUNNING:
+        state = _wait_for_missing_object(tracker, spec, TaskReason.NOT_FOUND, facts.missing)
     return _finish(tracker, task, state)
 
 
@@ -109,7 +109,7 @@ def _decide_without_template(
 
 
 def _wait_for_missing_object(tracker: TaskTracker, spec: TaskSpec, reason: TaskReason, message: str) -> ParentState:
-    """Asks to look again soon for a missing ConfigMap or task, and returns the state that the task shows meanwhile."""
+    """Asks to look again soon for a missing ConfigMap or dependency, and returns the state to show meanwhile."""
     tracker.wake_at(tracker.now + revision.DEBOUNCE_SECONDS)
     return ParentState(reason, message, missing_timeout=spec.job_template.spec.start_timeout)
 
@@ -131,6 +131,7 @@ def _count_ended_run(tracker: TaskTracker, ended: EndedRun, spec: TaskSpec | Non
         _remember_success(status, run.revision)
         _switch_outputs_to(status, run.revision)
         status.outputs, status.lost_outputs = job.status.outputs, job.status.lost_outputs
+        status.inputs, status.lost_inputs = inputs.to_outputs(job.handed_on.part(inherited=True))
 
 
 def _leaves_revision_untried(job: ShellJob | None, spec: TaskSpec | None) -> bool:
@@ -157,12 +158,17 @@ def _switch_outputs_to(status: TaskStatus, new_revision: str) -> None:
     if status.outputs_revision == new_revision:
         return
     earlier = {entry.revision: entry for entry in status.earlier_outputs or () if entry.revision in status.succeeded}
-    if (shown := status.outputs_revision) and (status.outputs or status.lost_outputs):
+    if (shown := status.outputs_revision) and any(
+        (status.outputs, status.lost_outputs, status.inputs, status.lost_inputs)
+    ):
         earlier[shown] = EarlierOutputs(revision=shown, outputs=status.outputs, lost_outputs=status.lost_outputs)
+        earlier[shown].inputs, earlier[shown].lost_inputs = status.inputs, status.lost_inputs
     found = earlier.pop(new_revision, EarlierOutputs(revision=new_revision))
     status.outputs, status.lost_outputs, status.outputs_revision = found.outputs, found.lost_outputs, new_revision
+    status.inputs, status.lost_inputs = found.inputs, found.lost_inputs
     for entry in list(earlier.values())[:-_KEPT_OUTPUTS]:
         entry.outputs, entry.lost_outputs = None, [outputs.ANY_NAME]
+        entry.inputs = entry.lost_inputs = None
     status.earlier_outputs = list(earlier.values()) or None
 
 

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 
 from ...api import names
 from ...api.alert import AlertEvent
-from ...api.facts import is_finished
+from ...api.facts import followed_schedules, is_finished, upstream_entries, upstream_schedules
 from ...api.job import Owner, ShellJob
 from ...api.values import Json
 from ...core.alerts import events
@@ -14,7 +14,6 @@ from ...core.alerts.events import JobEvent, Labels, ParentIncidents
 from ...kube.resources import SCHEDULES, TASKS
 from ..runtime.cache import WHOLE_NAMESPACE, NamespacedName, name_of, version_of
 from .context import Context
-from .schedule import followed_schedules
 
 _MOST_FOLLOWERS = 10  # that one event names, which keeps the message and the alert's status short
 
@@ -48,7 +47,7 @@ class EventFinder:
     def __init__(self, context: Context) -> None:
         self.parent_stores = {resource.kind: context.cache.store(resource) for resource in (SCHEDULES, TASKS)}
         self._jobs_with_events = context.jobs.index(lambda job: [WHOLE_NAMESPACE] if may_have_events(job) else [])
-        self._followers = self.parent_stores[SCHEDULES.kind].index(followed_schedules)
+        self._downstream = self.parent_stores[SCHEDULES.kind].index(upstream_schedules)
         self._parents_with_incidents = {
             kind: store.index(lambda parent: [WHOLE_NAMESPACE] if incidents_of(parent) else [])
             for kind, store in self.parent_stores.items()
@@ -88,20 +87,23 @@ class EventFinder:
         return labels
 
     def followers_of(self, namespace: str, schedule: str) -> list[str]:
-        """Returns the names of the first few schedules that will not run if a run of `schedule` does not succeed.
+        """Returns the names of the first few schedules that cannot run until a run of `schedule` has succeeded.
 
-        They are its followers that need a success, and then all the direct and indirect followers of those.
+        They are those that need its success, by `runAfter` or `after`, and then those that need these in turn.
         """
-        found = sorted(
-            name
-            for name, follower in self._followers.get(namespace, schedule).items()
-            if follower["spec"]["runAfter"].get("result", "Succeeded") == "Succeeded"
-        )
+        found = [schedule]
+        without_job: set[str] = set()  # these leave no result at all, not even for those that would take any
         for name in found:  # the list grows during the loop, which makes a breadth-first search
-            if len(found) >= _MOST_FOLLOWERS:
+            if len(found) > _MOST_FOLLOWERS:
                 break
-            found += sorted(self._followers.get(namespace, name).keys() - {schedule, *found})
-        return found[:_MOST_FOLLOWERS]
+            for other, body in sorted(self._downstream.get(namespace, name).items()):
+                entries = [entry for entry in upstream_entries(body) if entry["cronJobName"] == name]
+                needs_success = any(entry.get("result", "Succeeded") == "Succeeded" for entry in entries)
+                if other not in found and (needs_success or name in without_job):
+                    found.append(other)
+                    if name in followed_schedules(body):
+                        without_job.add(other)
+        return found[1 : _MOST_FOLLOWERS + 1]
 
     def parent_incidents(self, namespace: str) -> list[ParentIncidents]:
         """Returns the `status.incidents` (missed runs, recoveries) of each of the namespace's schedules and tasks."""

@@ -1,4 +1,4 @@
-"""Finds cycles: schedules that follow each other, or tasks that wait for each other, in a circle."""
+"""Finds cycles: schedules, or tasks, that wait for each other in a circle."""
 
 from collections.abc import Callable, Sequence
 

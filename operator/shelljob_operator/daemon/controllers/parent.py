@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from ...api import inputs, names
-from ...api.facts import is_finished, is_restored_copy
+from ...api.facts import dependency_results, is_finished, is_restored_copy
 from ...api.job import ShellJob
 from ...api.kind import Kind
 from ...api.parent import Parent, Run
@@ -249,6 +249,7 @@ class ParentController(ABC, Generic[ParentModel]):
         job = job_builder.build_job(self.resource, self.model.job_label, template_body, run.trigger, run.scheduled_time)
         annotations = {
             names.RUN_NOW_ANNOTATION: run.request,
+            names.FOLLOWS_ANNOTATION: run.follows,
             names.REVISION_ANNOTATION: run.revision,
             names.CONTINUES_ANNOTATION: run.continues,
             **inputs.to_annotation(inputs.from_outputs(run.inputs, run.lost_inputs)),
@@ -301,7 +302,7 @@ def _fields_that_wake_the_parent(job: Json | None) -> object:
     if not job:
         return None
     metadata = [job["metadata"].get(name) for name in ("uid", "deletionTimestamp", "finalizers", "ownerReferences")]
-    return metadata, is_finished(job), job.get("status", {}).get("callbacks")
+    return metadata, is_finished(job), job.get("status", {}).get("callbacks"), dependency_results(job)
 
 
 def _load_outlines(jobs: dict[str, Json]) -> dict[str, ShellJob]:

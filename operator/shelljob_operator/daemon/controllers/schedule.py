@@ -5,7 +5,7 @@ from dataclasses import replace
 from shelljob_sidecar.protocol.verdict import Reason
 
 from ...api import inputs, names
-from ...api.facts import is_finished
+from ...api.facts import followed_schedules, is_finished, upstream_schedules
 from ...api.job import ShellJob
 from ...api.schedule import ShellCronJob, SuccessfulRun
 from ...api.validation.job_size import job_size_problem
@@ -17,18 +17,12 @@ from ...core.parents.history_limits import HistoryLimits
 from ...core.parents.schedule import ScheduleFacts, decide, needs_template_dry_run
 from ...kube import creation_errors, job_builder
 from ...kube.errors import ApiError
-from ...kube.resources import JOBS, TASKS
+from ...kube.resources import JOBS
 from ..runtime.cache import name_of
 from .context import Context
 from .cycles import CycleFinder
+from .missing_dependencies import missing_dependency_message
 from .parent import DecisionWithTemplate, ParentController
-from .task import missing_task_message
-
-
-def followed_schedules(schedule: Json) -> list[str]:
-    """Returns the name in the schedule's `spec.runAfter` as a list of one, or an empty list if it follows nothing."""
-    run_after = schedule.get("spec", {}).get("runAfter")
-    return [run_after["cronJobName"]] if run_after else []
 
 
 def _schedule_of_finished_job(job: Json) -> list[str]:
@@ -54,8 +48,8 @@ class ScheduleController(ParentController[ShellCronJob]):
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
-        self._cycles = CycleFinder(self.store, followed_schedules, self.wake)
-        self._tasks = context.cache.store(TASKS)
+        self._cycles = CycleFinder(self.store, upstream_schedules, self.wake)
+        self._downstream = self.store.index(upstream_schedules)
         self._followers = self.store.index(followed_schedules)
         self._finished_jobs = context.jobs.index(_schedule_of_finished_job)
         self.store.listen(self._on_schedule_change)
@@ -80,12 +74,19 @@ class ScheduleController(ParentController[ShellCronJob]):
             self._wake_followers(namespace, schedule)
 
     def _on_schedule_change(self, old: Json | None, new: Json | None) -> None:
-        """Queues the finished jobs that a changed schedule follows, and the followers of a new or deleted schedule."""
+        """Queues the finished jobs that a changed schedule follows, and the schedules that the change concerns.
+
+        Those are all that name a new or deleted schedule, and the followers of one that has missed or skipped a run.
+        """
         for namespace, schedule in self._followers.keys_of(old, new):
             for job in self._finished_jobs.get(namespace, schedule):
                 self.context.wake_job((namespace, job))
+        namespace, name = name_of(new or old or {})
         if not (old and new):
-            self._wake_followers(*name_of(new or old or {}))
+            for downstream in self._downstream.get(namespace, name):
+                self.wake((namespace, downstream))
+        elif old.get("status", {}).get("runsWithoutJob") != new.get("status", {}).get("runsWithoutJob"):
+            self._wake_followers(namespace, name)
 
     def _wake_followers(self, namespace: str, schedule: str) -> None:
         for follower in self._followers.get(namespace, schedule):
@@ -96,6 +97,7 @@ class ScheduleController(ParentController[ShellCronJob]):
         namespace, name = name_of(body)
         problem = await self._dry_run_template(body) if needs_template_dry_run(parent) else None
         followed_jobs = await self._find_followed_jobs(body)
+        missing_dependency = await missing_dependency_message(self.context, body)
         followed_name = next(iter(followed_schedules(body)), "")
         followed = self.store.get(namespace, followed_name)
         missing = f"spec.runAfter: schedule {followed_name} does not exist" if followed_name and not followed else None
@@ -106,9 +108,10 @@ class ScheduleController(ParentController[ShellCronJob]):
             template_refusal=problem.message if problem and not problem.is_object_missing else None,
             missing_in_dry_run=problem.message if problem and problem.is_object_missing else None,
             followed_jobs=followed_jobs,
+            followed=ShellCronJob.load(followed) if followed else None,
             followed_success=SuccessfulRun.model_validate(success) if success else None,
             cycle=self._cycles.find(namespace, name),
-            missing_parent=missing or missing_task_message(body, self._tasks),
+            missing_parent=missing or missing_dependency,
         )
         return DecisionWithTemplate(decide(parent, jobs, facts, self.context.clock()), body)
 

@@ -1,28 +1,24 @@
-"""The controller of tasks (ShellTasks): reads their ConfigMaps, and checks the other tasks that they wait for."""
+"""The controller of tasks (ShellTasks): reads their ConfigMaps, and checks what they wait for."""
 
+from ...api.facts import template_dependencies
 from ...api.task import ShellTask
 from ...api.values import Json
 from ...core import revision
+from ...core.job import dependencies
 from ...core.job.attempt import StartProblem
 from ...core.parents.decision import ObservedJobs
 from ...core.parents.history_limits import HistoryLimits
 from ...core.parents.task import TaskFacts, decide
-from ..runtime.cache import Store, name_of
+from ..runtime.cache import name_of
 from .context import Context
 from .cycles import CycleFinder
+from .missing_dependencies import missing_dependency_message
 from .parent import DecisionWithTemplate, ParentController
 
 
 def _awaited_tasks(parent: Json) -> list[str]:
-    """Returns the names of the tasks that a schedule's or task's job template lists in `after`."""
-    dependencies = parent.get("spec", {}).get("jobTemplate", {}).get("spec", {}).get("after", ())
-    return [dependency["taskName"] for dependency in dependencies if "taskName" in dependency]
-
-
-def missing_task_message(parent: Json, tasks: Store) -> str | None:
-    """Returns a status message if a schedule's or task's job template waits for a task that does not exist."""
-    missing = [name for name in _awaited_tasks(parent) if not tasks.get(name_of(parent)[0], name)]
-    return f"spec.jobTemplate.spec.after: task {missing[0]} does not exist" if missing else None
+    """Returns the names of the tasks that a task's job template lists in `after`."""
+    return [entry["taskName"] for entry in template_dependencies(parent) if "taskName" in entry]
 
 
 class TaskController(ParentController[ShellTask]):
@@ -41,11 +37,21 @@ class TaskController(ParentController[ShellTask]):
         So a job runs the very texts that its revision was computed from, even if a ConfigMap changes meanwhile.
         """
         template = await revision.fetch_template(parent, body, self.context.config_maps_in(parent.metadata.namespace))
-        facts = TaskFacts(self._cycles.find(*name_of(body)), missing_task_message(body, self.store))
+        missing = await self._find_missing(body, jobs)
+        facts = TaskFacts(self._cycles.find(*name_of(body)), missing)
         decision = decide(parent, jobs, template, self.context.clock(), facts)
         if not isinstance(template, StartProblem):
             body = body | {"spec": {"jobTemplate": template}}
         return DecisionWithTemplate(decision, body)
+
+    async def _find_missing(self, body: Json, jobs: ObservedJobs) -> str | None:
+        """Returns a message about something absent that the task's job waits for, or None.
+
+        A task that has no job waits for nothing, and a dependency may go once the job has copied its result.
+        """
+        records = (record for job in jobs.own.values() for record in job.status.after or ())
+        copied = {dependencies.key_of(record) for record in records if record.result}
+        return await missing_dependency_message(self.context, body, copied) if jobs.own else None
 
     def history_limits(self, parent: ShellTask) -> HistoryLimits | None:
         return HistoryLimits.from_spec(parent.spec) if parent.spec else None

@@ -1,6 +1,6 @@
-"""Looks up the jobs and tasks in a job's `spec.after`, and queues a reconcile of the job when they change."""
+"""Looks up the jobs, tasks and schedules in a job's `spec.after`, and queues the job when they change."""
 
-from ....api import facts
+from ....api import facts, inputs, names
 from ....api.job import ShellJob
 from ....api.job_status import Phase
 from ....api.task import ShellTask
@@ -11,6 +11,7 @@ from ....core.job.dependencies import NOT_FOUND, DependencyState
 from ....kube.resources import JOBS, SCHEDULES, TASKS
 from ...runtime.cache import name_of
 from ..context import Context
+from .awaited_schedules import AwaitedSchedules, fields_that_wake_waiters
 
 _LONGEST_RERUN_CHAIN = 20  # how many reruns of reruns are followed; each may cost a request
 
@@ -20,13 +21,16 @@ def _job_key(name: str) -> str:
 
 
 def _job_name_in(key: str) -> str | None:
-    """Returns the job's name in a dependency's key, or None if the key names a task."""
+    """Returns the job's name in a dependency's key, or None if the key names a task or a schedule."""
     kind, _, name = key.partition("/")
     return name if kind == "job" else None
 
 
 def _awaited_keys(job: Json) -> set[str]:
-    """Returns `job/NAME` or `task/NAME` for each job, rerun and task that this job is still waiting for."""
+    """Returns the key of each job, rerun, task and schedule that this job is still waiting for.
+
+    A wait for a schedule ends at the next tick of the job's own schedule, so that schedule is then among the keys.
+    """
     status = job.get("status", {})
     if "outcome" in status or "after" not in job.get("spec", {}):
         return set()
@@ -34,6 +38,8 @@ def _awaited_keys(job: Json) -> set[str]:
     results, has_started = facts.dependency_results(job), bool(status.get("begun"))
     keys = map(facts.dependency_key_of, job["spec"]["after"])
     pending = {key for key in keys if facts.is_dependency_pending(key, results.get(key), job_has_started=has_started)}
+    if any(key.startswith("schedule/") for key in pending):
+        pending.add(facts.dependency_key(None, None, names.owner_name(job, names.SCHEDULE_ANNOTATION)))
     records = status.get("after", [])
     return pending | {_job_key(record["rerun"]) for record in records if "rerun" in record and "result" not in record}
 
@@ -44,14 +50,16 @@ def _uid_and_finished(job: Json | None) -> tuple[str, bool] | None:
 
 
 class JobDependencies:
-    """Tracks which jobs wait for which jobs and tasks in `spec.after`, and looks up the state of those dependencies."""
+    """Tracks what each job waits for in `spec.after`, and looks up the state of those dependencies."""
 
     def __init__(self, context: Context) -> None:
         self._context = context
         self._dependents = context.jobs.index(_awaited_keys)  # the waiting jobs, by the key of what they wait for
         self._tasks = context.cache.store(TASKS)
         self._schedules = context.cache.store(SCHEDULES)
+        self._awaited_schedules = AwaitedSchedules(context)
         context.jobs.listen(self._on_job)
+        self._schedules.listen(self._on_schedule)
         self._tasks.listen(self._on_task)
         context.result_readers.append(self._is_awaited)
 
@@ -76,6 +84,13 @@ class JobDependencies:
         namespace, name = name_of(new or old or {})
         self._wake_dependents(namespace, facts.dependency_key(None, name))
 
+    def _on_schedule(self, old: Json | None, new: Json | None) -> None:
+        """Queues a reconcile of the jobs that wait for a schedule whose spec or runs have changed."""
+        namespace, name = name_of(new or old or {})
+        key = facts.dependency_key(None, None, name)
+        if self._dependents.has(namespace, key) and fields_that_wake_waiters(old) != fields_that_wake_waiters(new):
+            self._wake_dependents(namespace, key)
+
     def _wake_dependents(self, namespace: str, key: str) -> None:
         for job_name in self._dependents.get(namespace, key):
             self._context.wake_job((namespace, job_name))
@@ -86,6 +101,8 @@ class JobDependencies:
         for dependency in dependencies.pending(job, job.status):
             if dependency.job_name:
                 state = await self._state_of_job(job.metadata.namespace, dependency.job_name)
+            elif dependency.cron_job_name:
+                state = await self._awaited_schedules.state_of(job, dependency)
             else:
                 state = await self._state_of_task(job, dependency.task_name or "")
             states[dependencies.key_of(dependency)] = state
@@ -130,9 +147,9 @@ class JobDependencies:
         return DependencyState(
             uid=original.metadata.uid,
             result=latest.status.result,
-            outputs=latest.status.outputs,
+            handed_on=latest.handed_on,
             cycle=latest.status.cycle or (),
-            lost_outputs=latest.status.lost_outputs,
+            is_skipped=latest.status.was_skipped,
             rerun=None if latest is original else latest.metadata.name,
         )
 
@@ -168,7 +185,9 @@ class JobDependencies:
         succeeded = DependencyState(task.metadata.uid, Phase.SUCCEEDED)
         if task.status.outputs_revision != task.status.revision:
             return succeeded
-        return succeeded._replace(outputs=task.status.outputs, lost_outputs=task.status.lost_outputs)
+        own_inputs = inputs.from_outputs(task.status.inputs, task.status.lost_inputs)
+        own_outputs = inputs.from_outputs(task.status.outputs, task.status.lost_outputs)
+        return succeeded._replace(handed_on=inputs.hand_on(own_inputs, own_outputs))
 
 
 def _time_to_trust_tasks(job: ShellJob) -> float:
