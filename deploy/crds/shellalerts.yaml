@@ -2237,22 +2237,39 @@ spec:
                         description: Makes the job a group, which runs its script once for each item, each time in a job of
                           its own.
                       after:
-                        description: Up to 100 jobs and tasks that must have ended before this job starts.
+                        description: Up to 100 jobs, tasks and runs of schedules that must have ended before this job starts.
                         items:
                           properties:
                             jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: The
                                 name of a ShellJob to wait for. That job need not exist yet.}
                             taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
                                 place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
+                            cronJobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string,
+                              description: 'In place of `jobName`: the name of a ShellCronJob. The job waits for that schedule''s
+                                latest tick at or before the job''s own scheduled time or, if the schedule has no ticks, for
+                                its latest run.'}
+                            within: {maxLength: 80, pattern: '^[1-9][0-9]{0,7}[smhd]([0-9]{1,8}[smhd]){0,3}$', type: string,
+                              description: 'Required with `cronJobName`: how much older than the job''s scheduled time that
+                                tick or run may be, and how long the job waits for it. It needs a unit, as in `12h`.'}
                             result:
-                              description: The result that the job in `jobName` must end with.
+                              description: The result that the job in `jobName`, or the run of the schedule in `cronJobName`,
+                                must end with.
                               enum: [Succeeded, Failed, Any]
                               type: string
                           type: object
                           x-kubernetes-validations:
-                          - {message: 'set either jobName or taskName, and only one', rule: has(self.jobName) != has(self.taskName)}
-                          - {message: 'result is for a jobName: a task is always waited for until it has succeeded', rule: '!has(self.taskName)
-                              || !has(self.result) || self.result == ''Succeeded'''}
+                          - {message: 'set either jobName or taskName or cronJobName, and only one', rule: 'has(self.cronJobName)
+                              ? !has(self.jobName) && !has(self.taskName) : has(self.jobName) != has(self.taskName)'}
+                          - {message: 'cronJobName needs within, such as 12h, and within is only for a cronJobName', rule: has(self.cronJobName)
+                              == has(self.within)}
+                          - {message: 'result is for a jobName or cronJobName: a task is always waited for until it has succeeded',
+                            rule: '!has(self.taskName) || !has(self.result) || self.result == ''Succeeded'''}
+                        maxItems: 100
+                        type: array
+                      requiredInputs:
+                        description: The names of up to 100 inputs without which the job fails as `InputMissing`, before it
+                          starts.
+                        items: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string}
                         maxItems: 100
                         type: array
                       blackouts:
@@ -2628,12 +2645,14 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: 'Only for a schedule with `runAfter`: the outputs of the followed schedule''s run, which
-                        this run''s job gets as inputs. They are kept here only until that job exists.'
+                      description: 'Only for a schedule with `runAfter`: what the followed schedule''s run has handed on,
+                        which this run''s job gets as inputs. They are kept here only until that job exists.'
                     lostInputs:
                       items: {type: string}
                       type: array
-                      description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
+                      description: The names of the inputs that were lost, and so are not in `inputs`.
+                    follows: {type: string, description: The name of the followed schedule's job from which this run has its
+                        inputs.}
                     late: {type: boolean, description: 'True once alerts have been told that the run is late, while it is
                         still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
@@ -2676,12 +2695,14 @@ spec:
                     inputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: 'Only for a schedule with `runAfter`: the outputs of the followed schedule''s run, which
-                        this run''s job gets as inputs. They are kept here only until that job exists.'
+                      description: 'Only for a schedule with `runAfter`: what the followed schedule''s run has handed on,
+                        which this run''s job gets as inputs. They are kept here only until that job exists.'
                     lostInputs:
                       items: {type: string}
                       type: array
-                      description: The names of the followed run's outputs that were lost, and so are not in `inputs`.
+                      description: The names of the inputs that were lost, and so are not in `inputs`.
+                    follows: {type: string, description: The name of the followed schedule's job from which this run has its
+                        inputs.}
                     late: {type: boolean, description: 'True once alerts have been told that the run is late, while it is
                         still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
@@ -2709,8 +2730,8 @@ spec:
                 type: string
                 description: The final phase of the last job that finished.
               lastFinishTime: {format: date-time, type: string, description: When a run last ended.}
-              lastSuccessTime: {format: date-time, type: string, description: When a job last succeeded. A backfill for an
-                  earlier tick does not count.}
+              lastSuccessTime: {format: date-time, type: string, description: 'When a job last succeeded. A backfill for an
+                  earlier tick does not count, nor does a schedule''s skipped run.'}
               failuresInARow: {description: 'How many runs have failed since the last success, or since a schedule was last
                   enabled.', type: integer}
               history:
@@ -2718,6 +2739,8 @@ spec:
                   result, reason, job, trigger, scheduled time, duration, exit code and message.
                 items: {type: string}
                 type: array
+              runsWithoutJob: {type: integer, description: 'How many runs have been missed or skipped without a job. Each
+                  got a line in `history`, and followers tell by this number which of those lines are new.'}
               incidents:
                 items:
                   properties:
@@ -2801,7 +2824,8 @@ spec:
                     followers:
                       items: {type: string}
                       type: array
-                      description: The schedules that will not run because of the event, as they follow the schedule in `parent`.
+                      description: The schedules that need the run of the schedule in `parent`, by `runAfter` or `after`,
+                        and so run only if it is mended.
                     reached:
                       items: {type: string}
                       type: array
@@ -2836,7 +2860,8 @@ spec:
                     followers:
                       items: {type: string}
                       type: array
-                      description: The schedules that will not run because of the event, as they follow the schedule in `parent`.
+                      description: The schedules that need the run of the schedule in `parent`, by `runAfter` or `after`,
+                        and so run only if it is mended.
                     reached:
                       items: {type: string}
                       type: array
@@ -2877,8 +2902,8 @@ spec:
                           followers:
                             items: {type: string}
                             type: array
-                            description: The schedules that will not run because of the event, as they follow the schedule
-                              in `parent`.
+                            description: The schedules that need the run of the schedule in `parent`, by `runAfter` or `after`,
+                              and so run only if it is mended.
                           reached:
                             items: {type: string}
                             type: array

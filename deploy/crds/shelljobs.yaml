@@ -2195,22 +2195,37 @@ spec:
                     ? 1 : 0) + (has(self.count) ? 1 : 0) == 1'}
                 description: Makes the job a group, which runs its script once for each item, each time in a job of its own.
               after:
-                description: Up to 100 jobs and tasks that must have ended before this job starts.
+                description: Up to 100 jobs, tasks and runs of schedules that must have ended before this job starts.
                 items:
                   properties:
                     jobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: The
                         name of a ShellJob to wait for. That job need not exist yet.}
                     taskName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
                         place of `jobName`: the name of a ShellTask whose current revision must have succeeded.'}
+                    cronJobName: {maxLength: 253, pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string, description: 'In
+                        place of `jobName`: the name of a ShellCronJob. The job waits for that schedule''s latest tick at
+                        or before the job''s own scheduled time or, if the schedule has no ticks, for its latest run.'}
+                    within: {maxLength: 80, pattern: '^[1-9][0-9]{0,7}[smhd]([0-9]{1,8}[smhd]){0,3}$', type: string, description: 'Required
+                        with `cronJobName`: how much older than the job''s scheduled time that tick or run may be, and how
+                        long the job waits for it. It needs a unit, as in `12h`.'}
                     result:
-                      description: The result that the job in `jobName` must end with.
+                      description: The result that the job in `jobName`, or the run of the schedule in `cronJobName`, must
+                        end with.
                       enum: [Succeeded, Failed, Any]
                       type: string
                   type: object
                   x-kubernetes-validations:
-                  - {message: 'set either jobName or taskName, and only one', rule: has(self.jobName) != has(self.taskName)}
-                  - {message: 'result is for a jobName: a task is always waited for until it has succeeded', rule: '!has(self.taskName)
-                      || !has(self.result) || self.result == ''Succeeded'''}
+                  - {message: 'set either jobName or taskName or cronJobName, and only one', rule: 'has(self.cronJobName)
+                      ? !has(self.jobName) && !has(self.taskName) : has(self.jobName) != has(self.taskName)'}
+                  - {message: 'cronJobName needs within, such as 12h, and within is only for a cronJobName', rule: has(self.cronJobName)
+                      == has(self.within)}
+                  - {message: 'result is for a jobName or cronJobName: a task is always waited for until it has succeeded',
+                    rule: '!has(self.taskName) || !has(self.result) || self.result == ''Succeeded'''}
+                maxItems: 100
+                type: array
+              requiredInputs:
+                description: The names of up to 100 inputs without which the job fails as `InputMissing`, before it starts.
+                items: {maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$', type: string}
                 maxItems: 100
                 type: array
               blackouts:
@@ -2502,72 +2517,79 @@ spec:
                 == oldSelf.securityContext)) && (has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
                 && (has(self.forEach) == has(oldSelf.forEach) && (!has(self.forEach) || self.forEach == oldSelf.forEach))
                 && (has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after.map(entry, [has(entry.jobName)
-                ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result)
+                ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.cronJobName)
+                ? string(entry.cronJobName) : '''', has(entry.within) ? string(entry.within) : '''', has(entry.result) ? string(entry.result)
                 : ''Succeeded'']) == oldSelf.after.map(entry, [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName)
-                ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result) : ''Succeeded'']))) && (has(self.blackouts)
-                == has(oldSelf.blackouts) && (!has(self.blackouts) || self.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule)
+                ? string(entry.taskName) : '''', has(entry.cronJobName) ? string(entry.cronJobName) : '''', has(entry.within)
+                ? string(entry.within) : '''', has(entry.result) ? string(entry.result) : ''Succeeded'']))) && (has(self.requiredInputs)
+                == has(oldSelf.requiredInputs) && (!has(self.requiredInputs) || self.requiredInputs == oldSelf.requiredInputs))
+                && (has(self.blackouts) == has(oldSelf.blackouts) && (!has(self.blackouts) || self.blackouts.map(entry, [has(entry.schedule)
+                ? string(entry.schedule) : '''', has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone)
+                ? string(entry.timeZone) : ''UTC'']) == oldSelf.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule)
                 : '''', has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone)
-                : ''UTC'']) == oldSelf.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration)
-                ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']))) && (has(self.locks)
-                == has(oldSelf.locks) && (!has(self.locks) || self.locks.map(entry, [has(entry.name) ? string(entry.name)
-                : '''', has(entry.limit) ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry, [has(entry.name) ? string(entry.name)
-                : '''', has(entry.limit) ? string(entry.limit) : ''1'']))) && (has(self.timeout) == has(oldSelf.timeout) &&
-                (!has(self.timeout) || self.timeout == oldSelf.timeout)) && (has(self.startTimeout) == has(oldSelf.startTimeout)
-                && (!has(self.startTimeout) || self.startTimeout == oldSelf.startTimeout)) && (has(self.warnAfter) == has(oldSelf.warnAfter)
-                && (!has(self.warnAfter) || self.warnAfter == oldSelf.warnAfter)) && (has(self.keepLogTail) == has(oldSelf.keepLogTail)
-                && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) && (has(self.successExitCodes) ==
-                has(oldSelf.successExitCodes) && (!has(self.successExitCodes) || self.successExitCodes == oldSelf.successExitCodes))
-                && (has(self.interrupt) == has(oldSelf.interrupt) && (!has(self.interrupt) || self.interrupt == oldSelf.interrupt))
-                && (has(self.retry) == has(oldSelf.retry) && (!has(self.retry) || self.retry == oldSelf.retry)) && (has(self.hooks)
-                == has(oldSelf.hooks) && (!has(self.hooks) || self.hooks == oldSelf.hooks)) && (has(self.runType) == has(oldSelf.runType)
-                && (!has(self.runType) || self.runType == oldSelf.runType))', messageExpression: '!(has(self.script) == has(oldSelf.script)
-                && (!has(self.script) || self.script == oldSelf.script)) ? ''spec.script cannot change once the job exists:
-                give the job a new name'' : !(has(self.scriptFrom) == has(oldSelf.scriptFrom) && (!has(self.scriptFrom) ||
-                self.scriptFrom == oldSelf.scriptFrom)) ? ''spec.scriptFrom cannot change once the job exists: give the job
-                a new name'' : !(has(self.command) == has(oldSelf.command) && (!has(self.command) || self.command == oldSelf.command))
-                ? ''spec.command cannot change once the job exists: give the job a new name'' : !(has(self.args) == has(oldSelf.args)
-                && (!has(self.args) || self.args == oldSelf.args)) ? ''spec.args cannot change once the job exists: give the
-                job a new name'' : !(has(self.files) == has(oldSelf.files) && (!has(self.files) || self.files == oldSelf.files))
-                ? ''spec.files cannot change once the job exists: give the job a new name'' : !(has(self.filesFrom) == has(oldSelf.filesFrom)
-                && (!has(self.filesFrom) || self.filesFrom == oldSelf.filesFrom)) ? ''spec.filesFrom cannot change once the
-                job exists: give the job a new name'' : !(has(self.image) == has(oldSelf.image) && (!has(self.image) || self.image
-                == oldSelf.image)) ? ''spec.image cannot change once the job exists: give the job a new name'' : !(has(self.imagePullPolicy)
-                == has(oldSelf.imagePullPolicy) && (!has(self.imagePullPolicy) || self.imagePullPolicy == oldSelf.imagePullPolicy))
-                ? ''spec.imagePullPolicy cannot change once the job exists: give the job a new name'' : !(has(self.env) ==
-                has(oldSelf.env) && (!has(self.env) || self.env == oldSelf.env)) ? ''spec.env cannot change once the job exists:
-                give the job a new name'' : !(has(self.envFrom) == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom
-                == oldSelf.envFrom)) ? ''spec.envFrom cannot change once the job exists: give the job a new name'' : !(has(self.resources)
-                == has(oldSelf.resources) && (!has(self.resources) || self.resources == oldSelf.resources)) ? ''spec.resources
-                cannot change once the job exists: give the job a new name'' : !(has(self.volumeMounts) == has(oldSelf.volumeMounts)
-                && (!has(self.volumeMounts) || self.volumeMounts == oldSelf.volumeMounts)) ? ''spec.volumeMounts cannot change
-                once the job exists: give the job a new name'' : !(has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir)
-                || self.workingDir == oldSelf.workingDir)) ? ''spec.workingDir cannot change once the job exists: give the
-                job a new name'' : !(has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext)
-                || self.securityContext == oldSelf.securityContext)) ? ''spec.securityContext cannot change once the job exists:
-                give the job a new name'' : !(has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod))
-                ? ''spec.pod cannot change once the job exists: give the job a new name'' : !(has(self.forEach) == has(oldSelf.forEach)
+                : ''UTC'']))) && (has(self.locks) == has(oldSelf.locks) && (!has(self.locks) || self.locks.map(entry, [has(entry.name)
+                ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry,
+                [has(entry.name) ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']))) && (has(self.timeout)
+                == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout == oldSelf.timeout)) && (has(self.startTimeout)
+                == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout == oldSelf.startTimeout)) &&
+                (has(self.warnAfter) == has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter == oldSelf.warnAfter))
+                && (has(self.keepLogTail) == has(oldSelf.keepLogTail) && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail))
+                && (has(self.successExitCodes) == has(oldSelf.successExitCodes) && (!has(self.successExitCodes) || self.successExitCodes
+                == oldSelf.successExitCodes)) && (has(self.interrupt) == has(oldSelf.interrupt) && (!has(self.interrupt) ||
+                self.interrupt == oldSelf.interrupt)) && (has(self.retry) == has(oldSelf.retry) && (!has(self.retry) || self.retry
+                == oldSelf.retry)) && (has(self.hooks) == has(oldSelf.hooks) && (!has(self.hooks) || self.hooks == oldSelf.hooks))
+                && (has(self.runType) == has(oldSelf.runType) && (!has(self.runType) || self.runType == oldSelf.runType))',
+              messageExpression: '!(has(self.script) == has(oldSelf.script) && (!has(self.script) || self.script == oldSelf.script))
+                ? ''spec.script cannot change once the job exists: give the job a new name'' : !(has(self.scriptFrom) == has(oldSelf.scriptFrom)
+                && (!has(self.scriptFrom) || self.scriptFrom == oldSelf.scriptFrom)) ? ''spec.scriptFrom cannot change once
+                the job exists: give the job a new name'' : !(has(self.command) == has(oldSelf.command) && (!has(self.command)
+                || self.command == oldSelf.command)) ? ''spec.command cannot change once the job exists: give the job a new
+                name'' : !(has(self.args) == has(oldSelf.args) && (!has(self.args) || self.args == oldSelf.args)) ? ''spec.args
+                cannot change once the job exists: give the job a new name'' : !(has(self.files) == has(oldSelf.files) &&
+                (!has(self.files) || self.files == oldSelf.files)) ? ''spec.files cannot change once the job exists: give
+                the job a new name'' : !(has(self.filesFrom) == has(oldSelf.filesFrom) && (!has(self.filesFrom) || self.filesFrom
+                == oldSelf.filesFrom)) ? ''spec.filesFrom cannot change once the job exists: give the job a new name'' : !(has(self.image)
+                == has(oldSelf.image) && (!has(self.image) || self.image == oldSelf.image)) ? ''spec.image cannot change once
+                the job exists: give the job a new name'' : !(has(self.imagePullPolicy) == has(oldSelf.imagePullPolicy) &&
+                (!has(self.imagePullPolicy) || self.imagePullPolicy == oldSelf.imagePullPolicy)) ? ''spec.imagePullPolicy
+                cannot change once the job exists: give the job a new name'' : !(has(self.env) == has(oldSelf.env) && (!has(self.env)
+                || self.env == oldSelf.env)) ? ''spec.env cannot change once the job exists: give the job a new name'' : !(has(self.envFrom)
+                == has(oldSelf.envFrom) && (!has(self.envFrom) || self.envFrom == oldSelf.envFrom)) ? ''spec.envFrom cannot
+                change once the job exists: give the job a new name'' : !(has(self.resources) == has(oldSelf.resources) &&
+                (!has(self.resources) || self.resources == oldSelf.resources)) ? ''spec.resources cannot change once the job
+                exists: give the job a new name'' : !(has(self.volumeMounts) == has(oldSelf.volumeMounts) && (!has(self.volumeMounts)
+                || self.volumeMounts == oldSelf.volumeMounts)) ? ''spec.volumeMounts cannot change once the job exists: give
+                the job a new name'' : !(has(self.workingDir) == has(oldSelf.workingDir) && (!has(self.workingDir) || self.workingDir
+                == oldSelf.workingDir)) ? ''spec.workingDir cannot change once the job exists: give the job a new name'' :
+                !(has(self.securityContext) == has(oldSelf.securityContext) && (!has(self.securityContext) || self.securityContext
+                == oldSelf.securityContext)) ? ''spec.securityContext cannot change once the job exists: give the job a new
+                name'' : !(has(self.pod) == has(oldSelf.pod) && (!has(self.pod) || self.pod == oldSelf.pod)) ? ''spec.pod
+                cannot change once the job exists: give the job a new name'' : !(has(self.forEach) == has(oldSelf.forEach)
                 && (!has(self.forEach) || self.forEach == oldSelf.forEach)) ? ''spec.forEach cannot change once the job exists:
                 give the job a new name'' : !(has(self.after) == has(oldSelf.after) && (!has(self.after) || self.after.map(entry,
-                [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result)
-                ? string(entry.result) : ''Succeeded'']) == oldSelf.after.map(entry, [has(entry.jobName) ? string(entry.jobName)
-                : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.result) ? string(entry.result) : ''Succeeded''])))
-                ? ''spec.after cannot change once the job exists: give the job a new name'' : !(has(self.blackouts) == has(oldSelf.blackouts)
-                && (!has(self.blackouts) || self.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''',
-                has(entry.duration) ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC''])
-                == oldSelf.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration)
-                ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']))) ? ''spec.blackouts
-                cannot change once the job exists: give the job a new name'' : !(has(self.locks) == has(oldSelf.locks) &&
-                (!has(self.locks) || self.locks.map(entry, [has(entry.name) ? string(entry.name) : '''', has(entry.limit)
-                ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry, [has(entry.name) ? string(entry.name) : '''',
-                has(entry.limit) ? string(entry.limit) : ''1'']))) ? ''spec.locks cannot change once the job exists: give
-                the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout) && (!has(self.timeout) || self.timeout
-                == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists: give the job a new name'' : !(has(self.startTimeout)
-                == has(oldSelf.startTimeout) && (!has(self.startTimeout) || self.startTimeout == oldSelf.startTimeout)) ?
-                ''spec.startTimeout cannot change once the job exists: give the job a new name'' : !(has(self.warnAfter) ==
-                has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter == oldSelf.warnAfter)) ? ''spec.warnAfter
-                cannot change once the job exists: give the job a new name'' : !(has(self.keepLogTail) == has(oldSelf.keepLogTail)
-                && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) ? ''spec.keepLogTail cannot change
-                once the job exists: give the job a new name'' : !(has(self.successExitCodes) == has(oldSelf.successExitCodes)
+                [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName) ? string(entry.taskName) : '''', has(entry.cronJobName)
+                ? string(entry.cronJobName) : '''', has(entry.within) ? string(entry.within) : '''', has(entry.result) ? string(entry.result)
+                : ''Succeeded'']) == oldSelf.after.map(entry, [has(entry.jobName) ? string(entry.jobName) : '''', has(entry.taskName)
+                ? string(entry.taskName) : '''', has(entry.cronJobName) ? string(entry.cronJobName) : '''', has(entry.within)
+                ? string(entry.within) : '''', has(entry.result) ? string(entry.result) : ''Succeeded'']))) ? ''spec.after
+                cannot change once the job exists: give the job a new name'' : !(has(self.requiredInputs) == has(oldSelf.requiredInputs)
+                && (!has(self.requiredInputs) || self.requiredInputs == oldSelf.requiredInputs)) ? ''spec.requiredInputs cannot
+                change once the job exists: give the job a new name'' : !(has(self.blackouts) == has(oldSelf.blackouts) &&
+                (!has(self.blackouts) || self.blackouts.map(entry, [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration)
+                ? string(entry.duration) : '''', has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']) == oldSelf.blackouts.map(entry,
+                [has(entry.schedule) ? string(entry.schedule) : '''', has(entry.duration) ? string(entry.duration) : '''',
+                has(entry.timeZone) ? string(entry.timeZone) : ''UTC'']))) ? ''spec.blackouts cannot change once the job exists:
+                give the job a new name'' : !(has(self.locks) == has(oldSelf.locks) && (!has(self.locks) || self.locks.map(entry,
+                [has(entry.name) ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']) == oldSelf.locks.map(entry,
+                [has(entry.name) ? string(entry.name) : '''', has(entry.limit) ? string(entry.limit) : ''1'']))) ? ''spec.locks
+                cannot change once the job exists: give the job a new name'' : !(has(self.timeout) == has(oldSelf.timeout)
+                && (!has(self.timeout) || self.timeout == oldSelf.timeout)) ? ''spec.timeout cannot change once the job exists:
+                give the job a new name'' : !(has(self.startTimeout) == has(oldSelf.startTimeout) && (!has(self.startTimeout)
+                || self.startTimeout == oldSelf.startTimeout)) ? ''spec.startTimeout cannot change once the job exists: give
+                the job a new name'' : !(has(self.warnAfter) == has(oldSelf.warnAfter) && (!has(self.warnAfter) || self.warnAfter
+                == oldSelf.warnAfter)) ? ''spec.warnAfter cannot change once the job exists: give the job a new name'' : !(has(self.keepLogTail)
+                == has(oldSelf.keepLogTail) && (!has(self.keepLogTail) || self.keepLogTail == oldSelf.keepLogTail)) ? ''spec.keepLogTail
+                cannot change once the job exists: give the job a new name'' : !(has(self.successExitCodes) == has(oldSelf.successExitCodes)
                 && (!has(self.successExitCodes) || self.successExitCodes == oldSelf.successExitCodes)) ? ''spec.successExitCodes
                 cannot change once the job exists: give the job a new name'' : !(has(self.interrupt) == has(oldSelf.interrupt)
                 && (!has(self.interrupt) || self.interrupt == oldSelf.interrupt)) ? ''spec.interrupt cannot change once the
@@ -2669,19 +2691,26 @@ spec:
                   properties:
                     jobName: {type: string, description: The name of the job that is waited for.}
                     taskName: {type: string, description: The name of the task that is waited for.}
-                    uid: {description: The UID of the job or task that is waited for., type: string}
+                    cronJobName: {type: string, description: The name of the schedule that is waited for.}
+                    uid: {description: 'The UID of the job, task or schedule that is waited for.', type: string}
+                    run: {type: string, description: 'For a schedule: the name of its job whose result counts.'}
                     result:
                       enum: [Pending, Running, Stopping, Waiting, Suspended, Finishing, Succeeded, Failed, Cancelled]
                       type: string
                       description: How the dependency ended. Unset until it has.
+                    skipped: {type: boolean, description: True if the dependency succeeded by being skipped.}
                     outputs:
                       additionalProperties: {type: string}
                       type: object
-                      description: The dependency's outputs, which become this job's inputs.
+                      description: The dependency's outputs and its own inputs, which become this job's inputs.
                     lostOutputs:
                       items: {type: string}
                       type: array
-                      description: The names of the dependency's outputs that did not fit in its status.
+                      description: The names of the dependency's outputs and inputs that did not fit.
+                    inherited:
+                      items: {type: string}
+                      type: array
+                      description: The names in `outputs` and `lostOutputs` that were the dependency's own inputs.
                     rerun: {type: string, description: 'The name of the dependency''s latest rerun, whose result and outputs
                         count in its place.'}
                   required: [uid]
