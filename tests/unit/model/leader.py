@@ -11,6 +11,7 @@ from shelljob_operator.daemon.metrics import Metrics
 from shelljob_operator.daemon.pod_maker import PodMaker
 from shelljob_operator.daemon.runtime.cache import Cache, name_of, version_of
 from shelljob_operator.kube.errors import ApiError
+from shelljob_operator.kube.resources import PODS
 from shelljob_operator.kube.supervisor_volume import ImageSettings
 from tests.unit.model.server import clone, matches, name
 
@@ -59,6 +60,10 @@ class Client:
 
     async def pages(self, resource, namespace, **query):
         yield {"items": await self.items(resource, namespace, **query)}
+
+    async def chunks(self, path, **_):
+        pod = path.split("/")[-2]
+        yield (await self._send("get", PODS, pod, lambda: self._server.log_of(pod))).encode()
 
     async def create(self, resource, body, dryRun=None):
         body, verb = clone(body), "try" if dryRun else "create"

@@ -27,6 +27,7 @@ def check_limits(jobs, what):
 class LockPromises:
     def __init__(self, story):
         self.server, self.nodes, self.jobs = story.server, story.nodes, story.promises.jobs
+        self._holder_of = story.promises.holder_of
         self._begun = set()
         # By UID, the versions at which each job was last stored outside the line, and first stored in it.
         self._outside, self._in_line = {}, {}
@@ -56,10 +57,10 @@ class LockPromises:
 
     def _on_start(self, pod):
         """A job is under its locks from its first process until its result, and while any process of its lives."""
-        job = self.jobs[self.nodes.job_of[uid(pod)]]
+        job = self._holder_of(self.nodes.job_of[uid(pod)])
         assert status(job).get("locks") or not limits_of(job), f"{name(job)} runs with no stored grant"
         self._begun.add(uid(job))
-        alive = {self.nodes.job_of[key] for key in (*self.nodes.alive, *self.nodes.lingering)}
+        alive = {uid(self._holder_of(self.nodes.job_of[key])) for key in (*self.nodes.alive, *self.nodes.lingering)}
         unfinished = {uid(one) for one in self.server.all(JOBS) if not is_finished(one)}
         under_way = {key for key in self._begun & unfinished if not self._unseen(key)}
         check_limits([self.jobs[key] for key in alive | under_way | {uid(job)}], "run under")
@@ -130,7 +131,8 @@ class TakingTurns(Jobs):
     def unlock(self, job):
         """A person who has made sure that its node is off."""
         for pod in self.server.all(PODS):
-            if self.nodes.job_of[uid(pod)] == uid(job) and uid(pod) in self.nodes.cut_off:
+            owner = self.nodes.job_of[uid(pod)]
+            if uid(job) in (owner, uid(self.promises.holder_of(owner))) and uid(pod) in self.nodes.cut_off:
                 self.nodes.switch_off(pod)
         self.edit(JOBS, name(job), cancel=True)
         self.annotate(JOBS, name(job), "unlock", uid(job))

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube.resources import PODS
+from shelljob_sidecar.protocol import item_list
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult
 from shelljob_sidecar.protocol.report import HookRun, Report
 from shelljob_sidecar.protocol.verdict import SUCCESS_REASONS, Reason, verdict_for
@@ -157,6 +158,10 @@ class Nodes:
 
     def _conclude(self, pod, report, ending):
         plan = self._plan(pod)
+        if plan.lists_items and report.reason is Reason.COMPLETED:
+            packed = item_list.pack([f"{name(pod)}/{index}" for index in range(3)])  # each listing gives other items
+            self.server.logs[name(pod)] = item_list.as_log_lines(packed)
+            report = report._replace(listed=item_list.ListSummary.of(packed))
         report = report._replace(final=verdict_for(report.reason, report.own_code, plan.policy).ends_the_job)
         code = 0 if report.reason in SUCCESS_REASONS else 1
         if report.final and (report.started or plan.begun) and "end-hook" in parcel_of(pod)[1]:

@@ -14,6 +14,11 @@ def is_finished(job):
     return "finishTime" in status(job)
 
 
+def group_uid(job):
+    """The UID of an item's group, or None for any other job."""
+    return job["metadata"].get("labels", {}).get("shelljob.dev/group-uid")
+
+
 class JobPromises:
     def __init__(self, world):
         self.server, self.nodes = world.server, world.nodes
@@ -28,7 +33,7 @@ class JobPromises:
         job = self.jobs[uid(change.body)] = change.body
         if change.old and is_finished(change.old):
             assert _result(job) == _result(change.old), f"the result of {name(job)} changed"
-        elif is_finished(job) and not status(job).get("group"):  # a group's result is that of its items
+        elif is_finished(job) and "forEach" not in job["spec"]:  # a group is judged by its items
             ledger = self.nodes.ledgers[uid(job)]
             if status(job)["reason"] == "Skipped" and "start" not in ledger:
                 assert any(one.get("skipped") for one in status(job)["after"]), f"{name(job)}: a false result"
@@ -36,6 +41,10 @@ class JobPromises:
                 assert ("succeeded" in ledger) == (status(job)["phase"] == "Succeeded"), f"{name(job)}: a false result"
             elif status(job)["phase"] == "Succeeded":
                 assert "succeeded" in ledger, f"{name(job)}: a false result"
+
+    def holder_of(self, job_uid):
+        """The job that holds the locks under which this one runs: its group, or else itself."""
+        return self.jobs[group_uid(self.jobs[job_uid]) or job_uid]
 
     def _on_start(self, pod):
         job = self.jobs[self.nodes.job_of[uid(pod)]]
@@ -48,6 +57,9 @@ class JobPromises:
             return
         assert not is_finished(job), f"{name(job)} starts after its result"
         before, retry = Counter(self.nodes.ledgers[uid(job)]), job["spec"].get("retry", {})
+        if "forEach" in job["spec"]:  # a listing that has succeeded counts as failed if its log could not be read
+            assert "group" not in status(job), f"{name(job)} lists again"
+            before["failed"] += before.pop("succeeded", 0)
         if not before["report lost"]:
             assert before.keys().isdisjoint({"succeeded", "hook", "Cancelled"}), f"{name(job)} starts after its end"
         # A pod that is deleted before the operator has read of its supervisor's death passes for reclaimed.
@@ -60,7 +72,7 @@ class JobPromises:
             ledger = self.nodes.ledgers[uid(job)]
             if "start" in ledger and "late pod" not in ledger and not status(job).get("orphaned"):
                 assert is_finished(job), f"{name(job)} has run, and has no result"
-                if job["spec"].get("hooks"):
+                if job["spec"].get("hooks", {}).get("configMap") and "forEach" not in job["spec"]:
                     _check_end_hook(job, ledger)
         for job in self.server.all(JOBS):
             assert is_finished(job), f"{name(job)} is stuck: {status(job)}"

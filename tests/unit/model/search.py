@@ -54,7 +54,7 @@ class Story(World):
         """The manual promises nothing of one that starts before the operator has seen it, but that locks hold."""
         job = self.promises.jobs[self.nodes.job_of[uid(pod)]]
         was_stripped = "report lost" in self.nodes.ledgers[uid(job)]  # so the late one passes for the first
-        if job["spec"].get("locks") or was_stripped:
+        if self.promises.holder_of(uid(job))["spec"].get("locks") or was_stripped:
             self.nodes.ledgers[uid(job)].append("late pod")
         else:
             self.nodes.held_back.add(uid(pod))

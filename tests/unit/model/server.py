@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from typing import NamedTuple
 
 from shelljob_operator.api.values import time_of, time_text
@@ -11,6 +12,7 @@ from shelljob_sidecar.protocol import packed_plan
 
 START = 1_800_000_000.0  # on the hour
 NAMESPACE = "ns"
+_ONE_OF = r"([^,]+) in \((.*?)\)"  # a term of a label selector
 
 
 class Change(NamedTuple):
@@ -61,7 +63,10 @@ def merge(target, patch):
 
 def matches(body, selector):
     labels = body["metadata"].get("labels", {})
-    for term in selector.split(",") if selector else ():
+    for key, values in re.findall(_ONE_OF, selector or ""):
+        if labels.get(key) not in values.split(","):
+            return False
+    for term in filter(None, re.sub(_ONE_OF, "", selector or "").split(",")):
         key, equals, value = term.lstrip("!").partition("=")
         if (key in labels and (not equals or labels[key] == value)) == term.startswith("!"):
             return False
@@ -74,6 +79,7 @@ class Server:
         self.objects = {}
         self.history = []
         self.observers = []  # each is shown every change
+        self.logs = {}  # by the pod's name
         self._made = 0
 
     def find(self, resource, name):
@@ -81,6 +87,10 @@ class Server:
 
     def all(self, resource, selector=None):
         return [body for (kind, _), body in self.objects.items() if kind == resource and matches(body, selector)]
+
+    def log_of(self, pod):
+        self._current(PODS, pod, {})
+        return self.logs.get(pod, "")
 
     def store(self, resource, body):
         old, metadata = self.find(resource, name(body)), dict(body["metadata"])

@@ -3,6 +3,7 @@
 import pytest
 
 from tests.unit.model.alerts import Alerts
+from tests.unit.model.groups import Groups
 from tests.unit.model.jobs import OneJob
 from tests.unit.model.locks import TakingTurns
 from tests.unit.model.night import Night
@@ -10,7 +11,7 @@ from tests.unit.model.schedules import Schedules
 from tests.unit.model.search import explore
 from tests.unit.model.tasks import Tasks
 
-RUNS = {OneJob: 300, TakingTurns: 250, Schedules: 80, Tasks: 150, Alerts: 80, Night: 60}
+RUNS = {OneJob: 300, TakingTurns: 250, Schedules: 80, Tasks: 150, Alerts: 80, Groups: 120, Night: 60}
 
 
 @pytest.mark.parametrize("story", RUNS)
