@@ -1,4 +1,4 @@
-"""Mixed jobs, schedules, followers, a task and reruns under random faults, on two nodes.
+"""Mixed jobs, groups, schedules, followers, a task and reruns under random faults, on two nodes.
 
 The ledgers that their scripts write are the judge. Both nodes write to the same files, even during a partition.
 The seed fixes the jobs and the order of the faults; their timing is the machine's.
@@ -43,6 +43,7 @@ PROMISES = (
     "locks left held",
     "untold failures",
     "lost followers",
+    "items left out",
 )
 KEEP = "test.shelljob.dev/keep"  # so that a deleted job's last status can be read
 AT_ONCE = 40
@@ -51,16 +52,20 @@ FOLLOWERS = {"next": "queue", "final": "next"}  # each with the schedule that it
 LOCKS = ("db", "pool")
 # By a job's number, modulo 24. An exclusive lock sets the pace, so few jobs take one.
 CLAIMS = {1: {"db": 1}, 2: {"db": 1}, 5: {"db": 1, "pool": 1}} | {number: {"pool": 3} for number in (3, 4, 6, 7, 8, 9)}
+GROUP_EVERY = 7  # of the jobs; so groups take each kind of lock, and none
+ITEMS = ("item-0", "item-1", "item-2")
 LAST = "quick-last"  # stands last in line for every lock
 NODE_FAULTS = () if KIND else ("partition", "power cut", "reboot")  # of the second node, each once in a run
 AWAY = (AssertionError, urllib3.exceptions.HTTPError, TypeError, KeyError)  # what talking to a dead API server raises
 
 # The whole tree inherits the file locks, so a survivor or a second pod shows as an overlap.
-PRELUDE = """note() {
+PRELUDE = """holder=$SHELLJOB_NAME
+[ -z "$SHELLJOB_ITEM_INDEX" ] || holder=$SHELLJOB_SOURCE
+note() {
   echo "$*" >> "/shared/$SHELLJOB_NAME"
-  for lock in $LOCKS; do echo "$SHELLJOB_NAME" >> "/shared/lock-${lock%:*}"; done
+  for lock in $LOCKS; do echo "$holder" >> "/shared/lock-${lock%:*}"; done
 }
-exec 9>> "/shared/$SHELLJOB_SOURCE.lock"
+exec 9>> "/shared/$SHELLJOB_SOURCE${SHELLJOB_ITEM_INDEX:+-item-$SHELLJOB_ITEM_INDEX}.lock"
 flock -n 9 || note overlap
 for lock in $LOCKS; do
   exec {fd}< "/shared/lock-${lock%:*}"
@@ -69,6 +74,7 @@ done
 """
 START = f"""{PRELUDE}shelljob output job "$SHELLJOB_NAME"
 note start "$SHELLJOB_ATTEMPT" "$SHELLJOB_TRIGGER" "$SHELLJOB_SCHEDULED_TIME"
+[ -z "$SHELLJOB_ITEM_INDEX" ] || note item "$SHELLJOB_ITEM_INDEX" "$1"
 """
 END_HOOK = PRELUDE + 'sleep 0.2; note hook "$2"'
 DELIVER = 'file="/shared/message-$SHELLJOB_NAME"; cp "$SHELLJOB_EVENTS" "$file"; mv "$file" "$file.json"'
@@ -109,7 +115,12 @@ class Chaos:
         self.to_create = {}
         for number in range(count):
             kind, own_image = self.random.choice(list(KINDS)), self.random.random() < 0.2
-            self.to_create[f"{kind}-{number}"] = self.spec(kind, CLAIMS.get(number % 24, {}), own_image)
+            claims = CLAIMS.get(number % 24, {})
+            spec = self.to_create[f"{kind}-{number}"] = self.spec(kind, claims, own_image)
+            if number % GROUP_EVERY == 1:
+                source = self.random.choice([{"items": ITEMS}, {"itemsScript": f"printf '%s\\n' {' '.join(ITEMS)}"}])
+                # The items of one group would take the file lock for an exclusive lock from each other.
+                spec["forEach"] = source | {"parallelism": 1 if 1 in claims.values() else 2}
         self.big_faults = random.Random(seed)
         self.node_faults = self.big_faults.sample(NODE_FAULTS, len(NODE_FAULTS))
         # With the default count an outage is longer than the 50 s after which a node counts as unreachable.
@@ -196,8 +207,10 @@ class Chaos:
 
     def rerun_a_job(self):
         """Once for each job that the chaos has spoilt, be it a schedule's or one that stands alone."""
-        for job in self.ns.items(JOBS, labelSelector="!shelljob.dev/alert,!shelljob.dev/task"):
-            name, is_spoilt = job["metadata"]["name"], job["status"].get("reason") in ("Reclaimed", "SupervisorFailed")
+        for job in self.ns.items(JOBS, labelSelector="!shelljob.dev/alert,!shelljob.dev/task,!shelljob.dev/group"):
+            name, status = job["metadata"]["name"], job["status"]
+            endings = [status, *status.get("group", {}).get("failures", ())]
+            is_spoilt = any(ending.get("reason") in ("Reclaimed", "SupervisorFailed") for ending in endings)
             if is_spoilt and "finishTime" in job["status"] and name not in self.rerun and not job["spec"]["locks"]:
                 self.rerun.add(name)
                 self.findings.counts["rerun"] += self.ns.shelljob("rerun", name, check=False).returncode == 0
@@ -284,11 +297,11 @@ class Chaos:
 
     def judge_jobs(self):
         ticks = Counter()
-        for job in self.runs():
-            name = job["metadata"]["name"]
-            ledger = [line.split() for line in self.ns.ledger(name)]
-            kind = None if name in self.disturbed else KINDS.get(name.partition("-")[0])
-            for promise in chaos_judge.broken_by(job, ledger, self.suspends[name], kind and kind[2]):
+        for job in (job for job in self.runs() if "forEach" not in job["spec"]):
+            name, group = job["metadata"]["name"], job["metadata"].get("labels", {}).get("shelljob.dev/group")
+            ledger, suspends = self.ledger_of(job), self.suspends[name] + self.suspends[group]
+            kind = None if {name, group} & self.disturbed else KINDS.get(name.partition("-")[0])
+            for promise in chaos_judge.broken_by(job, ledger, suspends, kind and kind[2]):
                 self.findings.broken[promise].append({"name": name, "ledger": ledger, "status": job["status"]})
             ticks.update(
                 {(name.partition("-")[0], line[3]) for line in ledger if line[0] == "start" and line[2] == "Schedule"}
@@ -301,6 +314,21 @@ class Chaos:
             )
             self.findings.counts["report lost"] += REPORT_LOST in chaos_judge.attempt_messages(job)
         self.findings.add("doubled starts", [tick for tick, jobs in ticks.items() if jobs > 1])
+
+    def ledger_of(self, job):
+        return [line.split() for line in self.ns.ledger(job["metadata"]["name"])]
+
+    def judge_groups(self):
+        """Oldest first, so that each rerun is judged after the group that it continues."""
+        groups, done = [job for job in self.runs() if "forEach" in job["spec"]], defaultdict(set)
+        for group in sorted(groups, key=lambda group: group["metadata"]["creationTimestamp"]):
+            name = group["metadata"]["name"]
+            items = [(job, self.ledger_of(job)) for job in self.runs_of(f"group={name}")]
+            earlier = done[group["metadata"]["annotations"].get("shelljob.dev/continues", "").partition(",")[0]]
+            for promise in chaos_judge.broken_by_group(group, items, earlier, ITEMS):
+                self.findings.broken[promise].append({"name": name, "items": items, "status": group["status"]})
+            done[name] = earlier | chaos_judge.succeeded_indexes(items)
+            self.findings.counts.update({"group": 1, "item": len(items), "group's rerun": bool(earlier)})
 
     def runs_of(self, label):
         return self.ns.items(JOBS, labelSelector=f"shelljob.dev/{label}")
@@ -335,7 +363,8 @@ class Chaos:
         self.findings.add("locks left held", held + never_free)
 
     def untold(self):
-        failed = [job["metadata"]["name"] for job in self.runs() if job["status"]["phase"] == "Failed"]
+        jobs = self.ns.items(JOBS, labelSelector="!shelljob.dev/alert,!shelljob.dev/group")
+        failed = [job["metadata"]["name"] for job in jobs if job["status"]["phase"] == "Failed"]
         messages = [json.loads(file.read_text()) for file in self.ns.shared.glob("message-*.json")]
         self.findings.counts["message"] = len(messages)
         return chaos_judge.untold(failed, [event for message in messages for event in message["events"]])
@@ -364,6 +393,7 @@ def run(seed, count):
             chaos.storm(time.monotonic() + 60 + 3 * count)
             chaos.calm()
             chaos.judge_jobs()
+            chaos.judge_groups()
             chaos.judge_followers()
             chaos.judge_the_task()
             chaos.judge_locks()

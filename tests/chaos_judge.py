@@ -42,6 +42,33 @@ def broken_by(job, ledger, suspends, expected_reason):
         yield "lost end hooks"
 
 
+def _index_of(item):
+    return int(item["metadata"]["labels"]["shelljob.dev/item-index"])
+
+
+def succeeded_indexes(items):
+    return {_index_of(job) for job, ledger in items if job["status"]["phase"] == "Succeeded" and ["done"] in ledger}
+
+
+def broken_by_group(group, items, done_earlier, texts):
+    """`items` has each item's job with its ledger, and `done_earlier` the indexes that a rerun must leave alone."""
+    status, everything = group["status"], set(range(len(texts)))
+    had_turn, succeeded = {_index_of(job) for job, _ in items}, done_earlier | succeeded_indexes(items)
+    if had_turn & done_earlier:
+        yield "doubled starts"
+    if status["reason"] in ("Completed", "ItemsFailed") and had_turn | done_earlier != everything:
+        yield "items left out"
+    given = {(_index_of(job), *line[1:]) for job, ledger in items for line in ledger if line[0] == "item"}
+    if (
+        any(rest != [str(index), texts[index]] for index, *rest in given)
+        or status["reason"] == ("ItemsFailed" if succeeded == everything else "Completed")
+        or status.get("group", {}).get("succeeded", 0) != len(succeeded)
+    ):
+        yield "wrong results"
+    if any(ledger and job["status"]["finishTime"] > status["finishTime"] for job, ledger in items):
+        yield "overlaps"
+
+
 def crowds(ledger, limits):
     """Each set of jobs that were under one lock at once, beyond the least of their limits.
 
