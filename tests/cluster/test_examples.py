@@ -1,5 +1,6 @@
 """The examples as they are written, but for a stand-in for a storage class, and Debian's PostgreSQL."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import pytest
 import yaml
 
 from shelljob_operator.kube.resources import JOBS, SCHEDULES
+from tests.cluster.alerting import inbox_on_the_node, secret
 from tests.cluster.harness import api, kubectl
 from tests.support import ROOT, manifest, summary, until
 
@@ -39,6 +41,7 @@ def test_each_example_is_tested():
         "database-dump.yaml",
         "checkpointing-worker.yaml",
         "nightly-load.yaml",
+        "night.yaml",
     }
 
 
@@ -100,6 +103,39 @@ def test_a_dump_its_check_and_a_vacuum_never_overlap_and_a_cancelled_dump_leaves
         ns.kubectl("delete", job)
         database("select pg_cancel_backend(pid) from pg_stat_activity where wait_event = 'PgSleep'")
     assert [path.suffix for path in ns.shared.glob("*dump*")] == [".dump"] * 2
+
+
+def test_two_tenants_fail_one_alert_names_them_and_one_rerun_finishes_the_night(ns, volume, database):
+    volume("dumps")
+    tenants, broken = ["acme", "globex", "o'neil & co", "umbrella", "wayne"], ["globex", "umbrella"]
+    database(f"create table tenants as select unnest(array[{', '.join(f'$${name}$$' for name in tenants)}]) name")
+
+    def give_orders(names):
+        database("".join(f'create schema "{name}"; create table "{name}".orders as select 1 id;' for name in names))
+
+    give_orders(set(tenants) - set(broken))
+    claim, *schedules, alert = example("night.yaml")
+    # The night is the one minute that comes next, in place of three different hours.
+    tick = time.gmtime(time.time() + 65)
+    for schedule in schedules:
+        schedule["spec"]["schedule"] = f"{tick.tm_min} {tick.tm_hour} * * *"
+        schedule["spec"]["jobTemplate"]["spec"] |= POSTGRES
+    with inbox_on_the_node(ns) as inbox:
+        ns.apply(claim, secret(inbox.webhook_url) | {"metadata": {"name": "alerts"}}, alert, *schedules)
+        (message,) = until(inbox.messages, 180, lambda: ns.items(JOBS))
+        export = ns.status("export", SCHEDULES)["lastJob"]
+        assert f"2 of 5 items failed: {', '.join(broken)}" in str(message)
+        (report,) = ns.items(JOBS, labelSelector="shelljob.dev/schedule=report")
+        assert report["status"]["reason"] == "WaitingForJob"
+
+        give_orders(broken)
+        exported = {path: path.stat().st_mtime_ns for path in ns.shared.glob("*/*.csv")}
+        ns.shelljob("rerun", export)
+        status = ns.finished(report["metadata"]["name"])
+        assert (summary(status), status["outputs"]) == (("Succeeded", "Completed", 0), {"tenants": "5"})
+        assert (len(exported), {path: path.stat().st_mtime_ns for path in exported}) == (3, exported)
+        _, recovery = until(lambda: inbox.messages()[1:] and inbox.messages())
+        assert "Recovered" in str(recovery)
 
 
 @pytest.mark.disruptive
