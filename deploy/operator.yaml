@@ -101,6 +101,7 @@ rules:
   - configmaps
   verbs:
   - get
+  - create
 - apiGroups:
   - ''
   resources:

@@ -18,6 +18,7 @@ import shelljob_sidecar.in_pod_command
 import shelljob_sidecar.main
 import shelljob_sidecar.output.listing
 import shelljob_sidecar.output.secret_search
+import shelljob_sidecar.protocol.shared_files
 import shelljob_sidecar.stopping.signalling
 import shelljob_sidecar.supervisor
 

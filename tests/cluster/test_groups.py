@@ -2,7 +2,7 @@
 
 import pytest
 
-from shelljob_operator.kube.resources import JOBS, PODS, TASKS
+from shelljob_operator.kube.resources import CONFIG_MAPS, JOBS, PODS, TASKS
 from tests.cluster.harness import BUSYBOX, api
 from tests.support import config_map, manifest, summary, until
 
@@ -22,7 +22,7 @@ def recorded(ns, count):
 
 def test_each_item_arrives_as_the_text_that_it_is_with_the_groups_files_and_hooks(ns):
     script = f'. "$SHELLJOB_FILES/lib.sh"; . "$SHELLJOB_FILES/more.sh"; {RECORD}'
-    files = {"files": {"lib.sh": "true"}, "filesFrom": [{"configMapRef": {"name": "more"}}]}
+    files = {"files": {"lib.sh": "true\n" * 5000}, "filesFrom": [{"configMapRef": {"name": "more"}}]}
     hooks = config_map(data={"job_endofrun.sh": 'echo "$1 $SHELLJOB_ITEM_INDEX" >> /shared/ledger'})
     spec = ns.spec(script, forEach={"items": AWKWARD, "parallelism": 3}, hooks={"configMap": "hooks"}, **files)
     ns.apply(hooks, config_map("more", data={"more.sh": "true"}), manifest(**spec))
@@ -30,6 +30,9 @@ def test_each_item_arrives_as_the_text_that_it_is_with_the_groups_files_and_hook
     assert (summary(status), status["group"]["progress"]) == (("Succeeded", "Completed", 0), "5/5")
     assert recorded(ns, 5) == [[item, item] for item in AWKWARD]
     assert sorted(ns.ledger()) == [f"job {index}" for index in range(5)]
+    (shared,) = ns.items(CONFIG_MAPS, labelSelector="shelljob.dev/group=job")
+    (source,) = ns.items(PODS)[0]["spec"]["containers"][0]["envFrom"]
+    assert source["configMapRef"]["name"] == shared["metadata"]["name"]
 
 
 def test_a_commands_item_is_not_expanded_by_the_kubelet(ns):
@@ -40,7 +43,7 @@ def test_a_commands_item_is_not_expanded_by_the_kubelet(ns):
 
 
 def test_a_listing_of_the_greatest_size_is_read_whole_from_its_log(ns):
-    listing = "head -c 380000 /dev/urandom | base64 -w 52 | sed 's/$/\\r/' | tee /shared/list; echo done >&2"
+    listing = "head -c 380000 /dev/urandom | base64 -w 52 | sed 's/$/\\r/' | tee /shared/list; seq 999 >&2"
     ns.apply(manifest(**ns.spec(f"{RECORD}; exit 3", forEach={"itemsScript": listing, "maxFailures": 1})))
     status, listed = ns.finished(), ns.ledger("list")
     assert (summary(status), status["group"]["total"]) == (("Failed", "ItemsFailed", 1), len(listed))

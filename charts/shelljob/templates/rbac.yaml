@@ -22,7 +22,8 @@ rules:
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # The list that a group's itemsScript prints is read from its pod's log.
   - {apiGroups: [""], resources: [pods/log], verbs: [get]}
-  - {apiGroups: [""], resources: [configmaps], verbs: [get]}
+  # A group with large files creates one ConfigMap for the pods of all its items.
+  - {apiGroups: [""], resources: [configmaps], verbs: [get, create]}
   # To cancel a namespace's jobs in place before its deletion takes their pods.
   - {apiGroups: [""], resources: [namespaces], verbs: [{{ ternary "get" "list, watch" (ne $namespace "") }}]}
   {{- if $.Values.image.pullSecrets }}

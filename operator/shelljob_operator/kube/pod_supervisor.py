@@ -35,6 +35,7 @@ def build_parts(job: ShellJob, start: StartRequest) -> SupervisorParts:
     command = [*spec.command, *spec.args] if spec.command and not runs_script_only else None
     files_env = [{"name": layout.FILES_VARIABLE, "value": f"{layout.STATE}/{layout.FILES}"}] if command else []
     plan_env = [{"name": name, "value": value} for name, value in packed_plan.pack(plan, start.programs).items()]
+    shared_files = [{"configMapRef": {"name": start.files_config_map}}] if start.files_config_map else []
     # The kernel drops a signal that reaches PID 1 in its first milliseconds, so the preStop hook also leaves a file.
     mark_as_reclaimed = f"open('{layout.STATE}/{layout.RECLAIMED}', 'wb')"
     container_fields = {
@@ -42,7 +43,7 @@ def build_parts(job: ShellJob, start: StartRequest) -> SupervisorParts:
         "args": command,  # the user's command is not in the plan, so that the kubelet expands $(VAR) in it
         "lifecycle": {"preStop": {"exec": {"command": [layout.PYTHON, "-ISXutf8", "-c", mark_as_reclaimed]}}},
         "env": [*(spec.env or ()), *files_env, *pod_secrets.env_copies(spec), *plan_env],
-        "envFrom": [*(spec.env_from or ()), *pod_secrets.env_from_copies(spec)] or None,
+        "envFrom": [*(spec.env_from or ()), *pod_secrets.env_from_copies(spec), *shared_files] or None,
         "volumeMounts": [
             {"name": INBOX_VOLUME, "mountPath": layout.INBOX, "readOnly": True},
             {"name": STATE_VOLUME, "mountPath": layout.STATE},

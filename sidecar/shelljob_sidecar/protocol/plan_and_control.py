@@ -70,6 +70,7 @@ class Plan(NamedTuple):
     # For each mounted file or folder, the text that a file's name must contain for it to be secret.
     secret_paths: dict[str, str]
     script_path: str | None = None  # in a local run, the file that the script was read from
+    shared_files: str | None = None  # the hash of the job's files, if they come from its group's ConfigMap
     lists_items: bool = False  # the script is a group's `itemsScript`, whose standard output is the list
     is_local: bool = False  # in a local run, standard error is the user's, and no part of a pod's log
 

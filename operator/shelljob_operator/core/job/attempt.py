@@ -82,4 +82,5 @@ class StartRequest:
     programs: dict[str, str]  # the texts of the script, the hooks, the handler and the kill script, by file name
     control: Control  # the settings that the operator can change later, such as the grace period
     longest_stop: float  # the most seconds from an interrupt to the supervisor's exit
+    files_config_map: str | None = None  # for an item: the ConfigMap that has its group's files, if there is one
     locks: tuple[tuple[str, int], ...] = ()  # for an item: the name and the limit of each lock that its group holds

@@ -58,6 +58,8 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: JobFac
 
     must_store_first = _must_store_before_start(job.status, status)  # before the display fields, which can wait
     display.write(status, display_status, job.metadata.generation, context.now)
+    if context.start and facts.group:
+        context.start = item.with_group_parts(context.start, job, facts.group)
     ttl = None if job.metadata.is_deleting else job.spec.ttl_after_finished
     return Decision(
         needs_finalizer=STATES[state].needs_finalizer,
@@ -71,7 +73,7 @@ def decide(job: ShellJob, attempts: Sequence[Attempt], now: float, facts: JobFac
             pod.name for pod in context.pods.values() if pod.other_containers_run and pod.name not in release
         ),
         pods_to_release=release,
-        start=item.with_group_parts(context.start, facts.group) if context.start and facts.group else context.start,
+        start=context.start,
         waits_for_quota=context.waits_for_quota,
         expiry_time=None if ttl is None or status.finish_time is None else status.finish_time + ttl,
         wake=None if status.finished else min(context.wake_times, default=None),

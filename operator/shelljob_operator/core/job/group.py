@@ -31,7 +31,7 @@ def step(context: JobContext) -> DisplayStatus | None:
     job, group, interrupt = context.job, context.group, context.wanted_interrupt
     group_results.count_ended_items(job, context.status, context.facts.items)
     if group.succeeded == group.total:
-        context.conclude(Reason.COMPLETED, f"all {group.total} items have succeeded")
+        context.conclude(Reason.COMPLETED, _counts(group))
     elif interrupt in JOB_ENDING_CAUSES:
         context.conclude(interrupt, "")
     elif job.is_superseded and not group.has_item_started:

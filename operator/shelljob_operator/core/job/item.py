@@ -14,6 +14,7 @@ from ...api.job import ShellJob
 from ...api.job_status import JobStatus, Pinned
 from ...api.values import Json, seconds_of, time_of
 from .attempt import StartRequest
+from .item_jobs import SHARED_FILES_ANNOTATION, files_config_map_name
 
 
 class GroupOrders(NamedTuple):
@@ -38,7 +39,9 @@ class GroupOrders(NamedTuple):
         if not group or group["metadata"]["uid"] != item.item.group_uid or not facts.is_group(group):
             return cls()
         metadata, spec, status = group["metadata"], group["spec"], group.get("status", {})
-        is_active = item.item.position in status.get("group", {}).get("active", ())
+        # A copy of an item's job has the item's labels too, but not its name.
+        is_the_item = item.metadata.name == names.item_job_name(*item.item)
+        is_active = is_the_item and item.item.position in status.get("group", {}).get("active", ())
         deletion, pinned = metadata.get("deletionTimestamp"), status.get("pinned", {})
         has_lost_owner = not item.metadata.owner_references
         return cls(
@@ -84,6 +87,14 @@ def pin_group_texts(job: ShellJob, status: JobStatus, orders: GroupOrders) -> No
         status.pinned = orders.pinned
 
 
-def with_group_parts(start: StartRequest, orders: GroupOrders) -> StartRequest:
-    """Returns the request for an item's pod with its group's files and locks added."""
-    return replace(start, plan=start.plan._replace(files=orders.files or {}), locks=orders.locks)
+def with_group_parts(start: StartRequest, job: ShellJob, orders: GroupOrders) -> StartRequest:
+    """Returns the request for an item's pod with its group's files and locks added.
+
+    A finishing pod gets its own copy of the files, as deleting the group may have deleted their ConfigMap.
+    """
+    assert job.item
+    start, digest = replace(start, locks=orders.locks), job.metadata.annotations.get(SHARED_FILES_ANNOTATION)
+    if not digest or start.finishing_try:
+        return replace(start, plan=start.plan._replace(files=orders.files or {}))
+    config_map = files_config_map_name(job.item.group, job.item.group_uid)
+    return replace(start, plan=start.plan._replace(shared_files=digest), files_config_map=config_map)

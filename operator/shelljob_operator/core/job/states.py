@@ -67,11 +67,13 @@ def _is_restored_copy(context: JobContext) -> bool:
     """Returns whether the job is a restored copy that has never had a pod of its own.
 
     A pod or an item that is named for the job's own UID shows that the job is the original, whatever its
-    annotations say.
+    annotations say. An item's job has no UID annotation until it has finished, so another job's pod in its status
+    marks it as a copy too. Without a status, a copy finds that no group lists it.
     """
     job, status = context.job, context.status
     has_own_work = context.pods or context.facts.items.jobs
-    return job.is_restored_copy and not has_own_work and status.pod != job.pod_name(status.attempt)
+    is_marked = job.is_restored_copy or bool(job.item and status.pod)
+    return is_marked and not has_own_work and status.pod != job.pod_name(status.attempt)
 
 
 def _may_leave_pod_behind(context: JobContext) -> bool:

@@ -16,7 +16,7 @@ from ....core.job.group_facts import ItemActions, ItemFacts, ItemState
 from ....core.job.item import GroupOrders
 from ....kube import creation_errors
 from ....kube.errors import ApiError
-from ....kube.resources import JOBS, PODS
+from ....kube.resources import CONFIG_MAPS, JOBS, PODS
 from ...runtime.cache import NamespacedName, name_of
 from ...runtime.queue import Key
 from ..context import Context
@@ -41,12 +41,8 @@ def groups_of(body: Json) -> list[str]:
 def _fields_that_wake_the_group(job: Json) -> object:
     """Returns the parts of an item's job that its group shows or acts on."""
     status = job.get("status", {})
-    return (
-        job["metadata"]["uid"],
-        status.get("phase"),
-        status.get("reason"),
-        [name in status for name in _TIMES_OF_NOTE],
-    )
+    times = [name in status for name in _TIMES_OF_NOTE]
+    return job["metadata"]["uid"], status.get("phase"), status.get("reason"), times
 
 
 def _fields_that_wake_the_items(group: Json | None) -> object:
@@ -69,6 +65,7 @@ class _GroupMemory:
 
     uid: str
     deleted: set[int] = field(default_factory=set)  # the surplus items whose jobs have been deleted
+    files_digest: str | None = None  # of the files in the group's ConfigMap; empty if there is no such ConfigMap
     refusal: StartProblem | None = None
     retry_time: float = 0  # of a refused job
     pause_end: float = 0  # the group's status is not written before this time, unless the group is to stop
@@ -211,8 +208,10 @@ class JobGroups:
         clock = self._context.clock
         if clock() < memory.retry_time:
             return memory.retry_time
+        if memory.files_digest is None:
+            memory.files_digest = await self._share_files(group)
         earlier_refusal, memory.refusal = memory.refusal, None
-        for job in item_jobs.build(group, body["spec"], indexes).values():
+        for job in item_jobs.build(group, body["spec"], indexes, memory.files_digest).values():
             try:
                 created = await self._client.create(JOBS, job)
             except ApiError as error:
@@ -222,6 +221,22 @@ class JobGroups:
             self._context.jobs.put(created, self)
         self._context.queue.reset_rate_limit(Key(JOBS.kind, *name_of(body)))  # a group that gets on is no runaway
         return clock() + _NEW_ITEM_SECONDS
+
+    async def _share_files(self, group: ShellJob) -> str:
+        """Creates the ConfigMap of a group with large files, and returns their hash.
+
+        The result is empty if the files are small or the ConfigMap is refused. Each pod then gets a copy of the files.
+        """
+        if not (built := item_jobs.build_files_config_map(group)):
+            return ""
+        config_map, digest = built
+        try:
+            await self._client.create(CONFIG_MAPS, config_map)
+        except ApiError as error:
+            if not creation_errors.classify(error):
+                raise
+            return digest if error.reason == "AlreadyExists" else ""
+        return digest
 
     async def _refusal_in(self, error: ApiError, group: ShellJob, job: Json) -> StartProblem:
         """Returns why the API server refuses an item's job. Raises an error that is no refusal again.

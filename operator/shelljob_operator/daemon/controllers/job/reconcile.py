@@ -170,7 +170,8 @@ class JobReconcile:
             others = [name for name in metadata.finalizers if name != names.JOB_FINALIZER]
             patch["finalizers"] = [*others, names.JOB_FINALIZER] if wants_finalizer else others
         has_own_uid = metadata.annotations.get(names.UID_ANNOTATION) == metadata.uid
-        if not has_own_uid and (decision.needs_finalizer or is_finished):
+        # An unfinished item can do without, which saves a write: only its own group can let it run.
+        if not has_own_uid and (is_finished or (decision.needs_finalizer and not self.job.item)):
             patch["annotations"] = {names.UID_ANNOTATION: metadata.uid}
         label = settled.label_value(metadata.uid, metadata.generation, decision.expiry_time) if is_finished else None
         if metadata.labels.get(names.SETTLED_LABEL) != label:
