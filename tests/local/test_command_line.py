@@ -229,6 +229,21 @@ def test_a_bad_items_file_is_refused(tmp_path, items, said):
     assert said in refusal(*words, **options, preexec_fn=capped)
 
 
+def test_each_runs_locally_and_lists_the_failed_items(tmp_path):
+    (tmp_path / "items").write_text("a\n-b $(id)\nc\n")
+    done = shelljob("run", "--local", "-", "--each", tmp_path / "items", stdin='echo "<$1>"; [ "$1" != c ] || exit 3')
+    *log, header, row = done.stdout.splitlines()
+    assert (done.returncode, log, header.split()[0]) == (1, ["<a>", "<-b $(id)>", "<c>"], "ITEM")
+    assert [row.split()[0], *row.split()[2:5]] == ["c", "Failed", "ScriptFailed", "3"]
+
+
+def test_locally_a_required_input_comes_from_the_command_line():
+    after = [{"cronJobName": "dump", "within": "12h"}]
+    job = json.dumps(manifest(script="echo $SHELLJOB_INPUT_file", after=after, requiredInputs=["file"]))
+    assert "InputMissing" in shelljob("run", "--local", "-", stdin=job).stderr
+    assert shelljob("run", "--local", "-", "--input", "file=a.sql", stdin=job).stdout == "a.sql\n"
+
+
 def test_options_reach_a_tasks_template_and_locally_it_runs_once():
     task = json.dumps(manifest(kind="ShellTask", jobTemplate={"spec": {"script": "echo $A"}}))
     assert planned("-", "--image", "app:2", stdin=task)["spec"]["jobTemplate"]["spec"]["image"] == "app:2"

@@ -1,31 +1,19 @@
 """What the commands print and send for groups and their items, against a mock on loopback that stores objects."""
 
 import json
-import subprocess
 import sys
-from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
 from shelljob_operator.api import names
 from shelljob_sidecar.protocol import item_list
-from tests.mock_cluster import kubeconfig, plain_environment, serving
-from tests.support import SHELLJOB, manifest
+from tests.local.stored_objects import TIME, job, schedule, storing_cluster
 
-TIME = "2027-01-01T00:00:00Z"
 ITEMS = ["a", "b\x1b[2J\nc", "d"]
 SHOWN_ITEM = r"b\x1b[2J\nc"
 FAILURE = {"index": 1, "item": ITEMS[1], "job": "g-g-1", "reason": "ScriptFailed", "exitCode": 3, "logTail": "no\x07"}
 ONE_FAILED = {"total": 3, "succeeded": 2, "failed": 1, "kept": [2, 0], "failures": [FAILURE]}
 ALL_SUCCEEDED = {"total": 3, "succeeded": 3}
-
-
-def job(name, phase="Failed", *, labels=None, annotations=None, spec=None, **status):
-    """Its UID is its name."""
-    metadata = {"namespace": "default", "uid": name, "resourceVersion": "1", "creationTimestamp": TIME}
-    metadata |= {"labels": {"team": "x"} | (labels or {}), "annotations": annotations or {}}
-    finish = {} if phase == "Running" else {"finishTime": TIME, "outcome": "ScriptFailed"}
-    return manifest(name, metadata, script="", **(spec or {})) | {"status": {"phase": phase} | finish | status}
 
 
 def group(name="g", phase="Failed", progress=ONE_FAILED, *, for_each=None, **more):
@@ -49,62 +37,10 @@ def rerun_of_g(phase, progress, **annotations):
     return group(annotations={names.RERUN_AS_ANNOTATION: "h"}), group("h", phase, progress, annotations=annotations)
 
 
-def matches(labels, selector):
-    def holds(term):
-        key, operator, value = term.partition("!=" if "!=" in term else "=")
-        if operator:
-            return (labels.get(key) == value) == (operator == "=")
-        return (key.lstrip("!") in labels) != key.startswith("!")
-
-    return all(map(holds, filter(None, selector.split(","))))
-
-
-class Cluster:
-    def __init__(self, config):
-        self.config, self.objects, self.logs, self.created, self.patched = config, [], {}, [], []
-
-    def handle(self, request):
-        url = urlsplit(request.path)
-        plural, *rest = url.path.partition("/namespaces/default/")[2].split("/")
-        stored = {body["metadata"]["name"]: body for body in self.objects if f"{body['kind'].lower()}s" == plural}
-        if request.command == "POST" and request.body["metadata"].get("name") in stored:
-            request.reply({"kind": "Status", "reason": "AlreadyExists", "message": "it exists"}, 409)
-        elif request.command == "POST":
-            self.created.append(request.body)
-            request.reply(request.body)
-        elif rest[1:] == ["log"]:
-            request.reply("".join(f"{TIME} {line}\n" for line in self.logs[rest[0]].splitlines()).encode())
-        elif rest and rest[0] in stored:
-            self.patched += rest if request.command == "PATCH" else []
-            request.reply(stored[rest[0]])
-        elif rest:
-            request.reply({"kind": "Status", "message": "not found", "details": {"name": rest[0]}}, 404)
-        else:
-            selector = parse_qs(url.query).get("labelSelector", [""])[0]
-            found = [body for body in stored.values() if matches(body["metadata"].get("labels", {}), selector)]
-            request.reply({"items": found, "metadata": {"resourceVersion": "1"}})
-
-    def run(self, *words, code=0, before=(), stdin=None):
-        variables = plain_environment(KUBECONFIG=str(self.config))
-        done = subprocess.run(
-            [*before, SHELLJOB, *words], env=variables, input=stdin, capture_output=True, text=True, timeout=60
-        )
-        assert done.returncode == code, done.stderr
-        return done
-
-
 @pytest.fixture
 def cluster(tmp_path):
-    cluster = Cluster(tmp_path / "config")
-    with serving(cluster.handle) as port:
-        cluster.config.write_text(json.dumps(kubeconfig(f"http://127.0.0.1:{port}")))
+    with storing_cluster(tmp_path) as cluster:
         yield cluster
-
-
-def schedule(template_spec=None, **status):
-    metadata = {"namespace": "default", "uid": "s", "resourceVersion": "1"}
-    template = {"spec": {"script": "new"} | (template_spec or {})}
-    return manifest("s", metadata, "ShellCronJob", jobTemplate=template) | {"status": status}
 
 
 def test_under_a_selector_a_group_stands_for_its_items(cluster):
@@ -123,13 +59,6 @@ def test_an_item_is_no_run_and_is_in_no_history(cluster):
     assert cluster.run("wait", "schedule/s", "-o", "name", "--timeout", "5", code=1).stdout == "shelljob/g\n"
     cluster.objects = [group(), item(1)]
     assert [row["job"] for row in json.loads(cluster.run("history", "-o", "json").stdout)] == ["g"]
-
-
-def test_a_skipped_run_reads_as_skipped_and_is_no_failure(cluster):
-    cluster.objects = [job("idle", "Succeeded", reason="Skipped", message="no file today", exitCode=0)]
-    assert cluster.run("history").stdout.splitlines()[1].split()[3] == "Skipped"
-    assert cluster.run("history", "--failed").stdout == ""
-    assert cluster.run("wait", "idle").stdout == "shelljob/idle Succeeded (Skipped), exit code 0: no file today\n"
 
 
 @pytest.mark.parametrize(
@@ -218,7 +147,7 @@ def test_describe_shows_an_items_place_and_any_jobs_inputs(cluster):
     cluster.objects[0]["metadata"]["annotations"][names.INPUTS_ANNOTATION] = '{"file": "old", "day": "1"}'
     described = cluster.run("describe", "g-g-1").stdout
     assert f"Group:         g\nItem:          {SHOWN_ITEM}\nItem index:    1\n" in described
-    assert "Inputs:\n  file=new\n  day=1\n  big: lost" in described
+    assert "Inputs:\n  day=1\n  big: lost (too large, or no longer on record)\n  file=new\n" in described
 
 
 @pytest.fixture

@@ -109,7 +109,9 @@ async def build_runs(
         )
         success = inputs.last_success(upstream, scheduled_time if is_backfill else None) if upstream else None
         handed_on = inputs.from_outputs(success.get("outputs"), success.get("lostOutputs")) if success else {}
-        job["metadata"]["annotations"] |= inputs.to_annotation(handed_on | given_inputs)
+        job["metadata"]["annotations"] |= inputs.to_annotation(inputs.override(handed_on, given_inputs))
+        if success and "job" in success:
+            job["metadata"]["annotations"][names.FOLLOWS_ANNOTATION] = success["job"]
         if ignore_blackouts:
             job["spec"].pop("blackouts", None)
         lacks_outputs = upstream_has_successes and not success

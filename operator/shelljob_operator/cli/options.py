@@ -92,6 +92,9 @@ for_writes = combine(output, dry_run, cluster)  # the options of every command t
 env = click.option(
     "-e", "--env", multiple=True, metavar="NAME[=VALUE]", help="Set a variable, or pass on one of your own."
 )
+inputs = click.option(
+    "--input", multiple=True, metavar="NAME=VALUE", help="Give the job this input, as an earlier job would."
+)
 job_name = click.argument("name", shell_complete=complete_name)
 job_names_or_selector = combine(
     click.argument("names", nargs=-1, metavar="[NAME]...", shell_complete=complete_name),

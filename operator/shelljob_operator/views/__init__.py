@@ -5,7 +5,7 @@ format its records. So what is shown is chosen here, and its layout and colours 
 
 - `job_description`: all that `shelljob describe` shows of one job. Start here.
 - `timeline`: the entries of that description's timeline, and their wording.
-- `jobs`: a job's exit code, owner, inputs and reruns. Whether a job has finished is in `api/facts`.
+- `jobs`: a job's exit code, owner, inputs, dependencies and reruns. Whether a job has finished is in `api/facts`.
 - `groups`: a group's list, counts and failures, and which of its items have jobs.
 - `parents`: the description of a schedule or task, and which jobs `schedule/NAME` and `task/NAME` refer to.
 - `history`: gathers and filters past runs and missed ticks. The stored form of an entry is in `api/history`.

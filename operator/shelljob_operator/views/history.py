@@ -4,11 +4,10 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..api import facts, names
-from ..api.history import Line
+from ..api.history import SKIPPED, Line
 from ..api.values import Json, time_of, time_text
 from ..kube.resources import JOBS, SCHEDULES, TASKS, Resource
 from .groups import NO_ITEMS
-from .jobs import SKIPPED, SUCCESSFUL_RESULTS
 from .objects import none_on_api_error, short_name
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ class HistoryFilter(NamedTuple):
     def matches(self, line: Line) -> bool:
         if line.result == ACTIVE:
             return not self.only_failed
-        return line.time >= self.since and not (self.only_failed and line.result in SUCCESSFUL_RESULTS)
+        return line.time >= self.since and not (self.only_failed and line.result in ("Succeeded", SKIPPED))
 
 
 def history_of(resource: Resource, body: Json, wanted: HistoryFilter, last: int | None = None) -> list[HistoryEntry]:
@@ -81,7 +80,7 @@ def _entries(resource: Resource, body: Json, wanted: HistoryFilter) -> Iterator[
     lines = [_line_of_job(body)] if resource is JOBS else _lines_of_parent(body, wanted.since)
     for line in filter(wanted.matches, lines):
         # A skipped job's phase is Succeeded, but among runs that did their work it must not pass for one of them.
-        yield HistoryEntry(namespace, kind, name, line._replace(result=SKIPPED) if line.reason == SKIPPED else line)
+        yield HistoryEntry(namespace, kind, name, line._replace(result=SKIPPED) if line.is_skipped else line)
 
 
 def _lines_of_parent(parent: Json, since: float) -> Iterator[Line]:

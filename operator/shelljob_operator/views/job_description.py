@@ -18,7 +18,7 @@ from .groups import (
     states_of,
     without_packed_list,
 )
-from .jobs import NOT_SEEN_BY_OPERATOR, inputs_of, owner_name, rerun_name
+from .jobs import NOT_SEEN_BY_OPERATOR, DependencyState, dependency_states, inputs_of, owner_name, rerun_name
 from .locks import QueuePlace, read_queue_places
 from .objects import none_on_api_error
 from .timeline import Moment, timeline
@@ -29,13 +29,6 @@ if TYPE_CHECKING:
 # How much of a running attempt's log is read. The bound on bytes is for logs with very long lines.
 _LOG_LINES = 10
 _LOG_BYTES = 65536
-
-
-class DependencyState(NamedTuple):
-    """An entry of a job's `after`, with the result that the job has recorded for it."""
-
-    key: str  # `job/NAME` or `task/NAME`
-    result: str | None  # None until the dependency has ended
 
 
 class HookState(NamedTuple):
@@ -66,6 +59,7 @@ class JobDescription(NamedTuple):
     task: str | None  # the name of the task that owns the job
     trigger: str | None  # what asked the schedule or task for this run, such as Schedule or Manual
     scheduled_time: str | None  # the annotation's text, unparsed
+    follows: str | None  # for a follower's run: the followed schedule's job, from which it has its inputs
     item: Item | None  # set if the job runs an item of a group
     rerun_as: str | None  # the name of the job's latest rerun
     phase: str
@@ -105,8 +99,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
     has_active_items = progress and progress.active
     item_jobs = await none_on_api_error(read_unfinished_items(client, namespace, job)) if has_active_items else None
     shown_lines = without_packed_list if is_group else list
-    results, hooks = facts.dependency_results(job), status.get("hooks", {})
-    dependency_keys = map(facts.dependency_key_of, spec.get("after", ()))
+    hooks = status.get("hooks", {})
     return JobDescription(
         name=metadata["name"],
         namespace=metadata["namespace"],
@@ -116,6 +109,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         task=owner_name(job, TASKS),
         trigger=metadata.get("labels", {}).get(names.TRIGGER_LABEL),
         scheduled_time=metadata.get("annotations", {}).get(names.SCHEDULED_TIME_ANNOTATION),
+        follows=metadata.get("annotations", {}).get(names.FOLLOWS_ANNOTATION),
         item=item_of(job),
         rerun_as=rerun_name(job),
         phase=status.get("phase", "Pending"),
@@ -123,7 +117,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         message=status.get("message"),
         warning=status.get("warning"),
         late_message=_late_message(status),
-        dependencies=[DependencyState(key, results.get(key)) for key in dependency_keys],
+        dependencies=dependency_states(job),
         queue_places=queue_places,
         held_locks=[lock["name"] for lock in status.get("locks", ())],
         exit_code=status.get("exitCode"),

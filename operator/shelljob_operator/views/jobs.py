@@ -1,15 +1,15 @@
-"""Reads from a job's plain JSON its exit code, its owner, its inputs, and which job it is a rerun of."""
+"""Reads from a job's plain JSON its exit code, owner, inputs and dependencies, and which job it is a rerun of."""
 
+from functools import reduce
 from typing import Literal, NamedTuple
 
-from ..api import inputs, names
+from ..api import facts, inputs, names
+from ..api.history import SKIPPED
 from ..api.kind import Resource
 from ..api.values import Json
 
 # How good or bad a result or a timeline's entry is. A front end chooses a colour by it.
 Severity = Literal["success", "warning", "error"]
-SKIPPED = "Skipped"  # the reason of a success in which nothing was done, and its result in a history
-SUCCESSFUL_RESULTS = ("Succeeded", SKIPPED)
 RESULT_SEVERITIES: dict[str, Severity] = {
     "Succeeded": "success",
     SKIPPED: "success",
@@ -43,11 +43,35 @@ def rerun_name(job: Json) -> str | None:
 
 
 def inputs_of(job: Json) -> inputs.Inputs:
-    """Returns the job's inputs: its inputs annotation, overridden by the outputs recorded in `status.after`."""
-    found = inputs.from_annotations(job["metadata"].get("annotations", {}))
-    for dependency in job.get("status", {}).get("after", ()):
-        found = inputs.merge(found, inputs.from_outputs(dependency.get("outputs"), dependency.get("lostOutputs")))
-    return found
+    """Returns the job's inputs as `ShellJob.inputs_with` does, for a command that has no time to load that model."""
+    annotations = job["metadata"].get("annotations", {})
+    handed_on = [
+        inputs.HandedOn(record.get("outputs"), record.get("lostOutputs"), record.get("inherited"))
+        for record in job.get("status", {}).get("after", ())
+    ]
+    given = inputs.from_annotations(annotations)
+    found: inputs.Inputs = reduce(inputs.merge, (one.part(inherited=True) for one in handed_on), {})
+    found = inputs.override(given, found) if names.RERUN_OF_ANNOTATION in annotations else inputs.merge(found, given)
+    return reduce(inputs.merge, (one.part(inherited=False) for one in handed_on), found)
+
+
+class DependencyState(NamedTuple):
+    """An entry of a job's `after`, with what the job has recorded of it."""
+
+    key: str  # `job/NAME`, `task/NAME` or `schedule/NAME`
+    result: str | None  # None until the dependency has ended; Skipped for a success with nothing done
+    job: str | None  # the job whose result counts, if that is a schedule's run or a rerun
+
+
+def dependency_states(job: Json) -> list[DependencyState]:
+    """Returns the state of each entry of the job's `after`."""
+    records = {facts.dependency_key_of(record): record for record in job.get("status", {}).get("after", ())}
+    states = []
+    for key in map(facts.dependency_key_of, job["spec"].get("after", ())):
+        record = records.get(key, {})
+        result = SKIPPED if record.get("skipped") else record.get("result")
+        states.append(DependencyState(key, result, record.get("run") or record.get("rerun")))
+    return states
 
 
 def exit_code(job: Json) -> int:

@@ -49,6 +49,8 @@ class ParentDescription(NamedTuple):
     last_job: str | None
     last_result: str | None
     last_success_time: float | None
+    expected_success_period: str | None  # a schedule's `expectSuccessEvery`, as it was written
+    is_success_overdue: bool
     recent_history: list[HistoryEntry]
 
 
@@ -62,6 +64,10 @@ class ParentWithJobs(NamedTuple):
 def describe_parent(resource: Resource, parent: Json) -> ParentDescription:
     """Returns the description of a stored schedule or task."""
     spec, status = parent["spec"], parent.get("status", {})
+    last_job = status.get("lastJob")
+    entries = history_of(resource, parent, HistoryFilter())
+    # The history tells a skipped run from a success, which `lastResult` does not.
+    last_results = (entry.line.result for entry in entries if last_job and entry.line.job == last_job)
     return ParentDescription(
         name=parent["metadata"]["name"],
         namespace=parent["metadata"]["namespace"],
@@ -78,9 +84,11 @@ def describe_parent(resource: Resource, parent: Json) -> ParentDescription:
         next_run_time=_optional_time(status.get("nextRunTime")),
         active=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("active", ())],
         waiting=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("waiting", ())],
-        last_job=status.get("lastJob"),
-        last_result=status.get("lastResult"),
+        last_job=last_job,
+        last_result=next(last_results, status.get("lastResult")),
         last_success_time=_optional_time(status.get("lastSuccessTime")),
+        expected_success_period=spec.get("expectSuccessEvery"),
+        is_success_overdue=bool(status.get("successOverdue")),
         recent_history=history_of(resource, parent, HistoryFilter(), last=_RECENT_ENTRIES),
     )
 

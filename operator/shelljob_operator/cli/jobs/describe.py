@@ -12,6 +12,7 @@ from ...kube.resources import JOBS, SCHEDULES, TASKS
 from ...views.groups import GroupProgress, ItemState
 from ...views.history import HistoryEntry, find_job_in_history
 from ...views.job_description import HookState, JobDescription, describe_job
+from ...views.jobs import DependencyState
 from ...views.locks import QueuePlace
 from ...views.objects import bare_name, none_on_api_error, resource_of
 from ...views.parents import ParentDescription, UnfinishedRun, describe_parent
@@ -87,7 +88,8 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
         "Rerun as": job.rerun_as,
         "Warning": job.warning,
         "Late": job.late_message,
-        "After": ", ".join(f"{dependency.key} ({dependency.result or 'not over'})" for dependency in job.dependencies),
+        "Follows": job.follows,
+        "After": ", ".join(map(_dependency_text, job.dependencies)),
         "Place in line": "; ".join(map(_queue_place_text, job.queue_places)),
         "Holds": ", ".join(job.held_locks),
         "Exit code": job.exit_code,
@@ -118,13 +120,17 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
             yield from tail_lines(heading, lines)
 
 
+def _dependency_text(dependency: DependencyState) -> str:
+    """Returns an entry of `after` with its result, such as `schedule/dump (Succeeded in dump-3f9a1-7)`."""
+    where = f" in {dependency.job}" if dependency.job else ""
+    return f"{dependency.key} ({dependency.result or 'not over'}{where})"
+
+
 def _input_text(name: str, value: str | None) -> str:
-    """Returns an input as `NAME=VALUE`, or a note that the job which wrote it could not keep it."""
+    """Returns an input as `NAME=VALUE`, or a note that it did not reach the job."""
     if value is not None:
         return f"{name}={value}"
-    return (
-        f"{'further inputs' if name == outputs.ANY_NAME else name}: lost, as the earlier job's outputs were too large"
-    )
+    return f"{'further inputs' if name == outputs.ANY_NAME else name}: lost (too large, or no longer on record)"
 
 
 def _item_lines(progress: GroupProgress, active: list[ItemState]) -> Iterator[str]:
@@ -193,6 +199,8 @@ def _print_deleted_job(name: str, entry: HistoryEntry) -> None:
 def _print_parent(parent: ParentDescription) -> None:
     """Prints the fields of a schedule or task, and a table of its recent history."""
     zone = f" ({parent.time_zone})" if parent.time_zone else ""
+    overdue = ", and one is overdue" if parent.is_success_overdue else ""
+    period = parent.expected_success_period
     fields = {
         "Schedule": parent.timing + zone if parent.timing else None,
         "Policy": parent.policy,
@@ -205,6 +213,7 @@ def _print_parent(parent: ParentDescription) -> None:
         "Waiting": _runs_text(parent.waiting),
         "Last run": f"{parent.last_result} ({parent.last_job})" if parent.last_job else None,
         "Last success": _time_with_zone(parent.last_success_time),
+        "Expects": f"a success every {period}{overdue}" if period else None,
     }
     click.echo("\n".join(_field_lines(parent.name, parent.namespace, fields)))
     if parent.recent_history:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ...api import facts
 from ...api.values import Json, seconds_of
 from ...kube.resources import JOBS, SCHEDULES, TASKS
-from ...views.jobs import SKIPPED, SUCCESSFUL_RESULTS, exit_code
+from ...views.jobs import exit_code
 from ...views.objects import resource_of, short_name
 from ...views.parents import read_present_jobs
 from ..output.terminal import CommandError, print_object, say
@@ -14,11 +14,7 @@ from ..session import Session
 from ..watching.selected_jobs import DELETED, SelectedJobs
 
 _TIMED_OUT = 124  # the exit code of timeout(1)
-_EXPLAINED_REASONS = (
-    SKIPPED,
-    "ItemsFailed",
-    "ListingFailed",
-)  # for these the exit code says nothing, and the message does
+_EXPLAINED_REASONS = ("Skipped", "ItemsFailed", "ListingFailed")  # for these only the message says what happened
 
 
 async def wait(
@@ -117,7 +113,7 @@ class _ResultCollector:
     def _report_parent(self, parent: Json, result: str) -> None:
         """Prints a schedule's or task's result, and keeps the exit code 1 if this is the first failure."""
         print_object(parent, self._output_format, ": ".join(filter(None, (result, parent["status"].get("message")))))
-        self._keep_first_failure(0 if result in SUCCESSFUL_RESULTS else 1)
+        self._keep_first_failure(0 if result == "Succeeded" else 1)
 
     def _keep_first_failure(self, code: int) -> None:
         """Makes `code` the command's exit code, unless an earlier object has already failed."""

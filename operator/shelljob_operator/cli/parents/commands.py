@@ -31,12 +31,7 @@ def _require_one_selection(schedules: tuple[str, ...], selector: str | None, all
     metavar="TIME",
     help="Backfill this past time, in the schedule's zone. Repeatable.",
 )
-@click.option(
-    "--input",
-    multiple=True,
-    metavar="NAME=VALUE",
-    help="Give a follower this input, in place of the followed run's output.",
-)
+@options.inputs
 @click.option("--ignore-blackouts", is_flag=True, help="Start the run even during a blackout.")
 @click.option("-f", "--follow", is_flag=True, help="Show the run's output, and exit with its code.")
 @options.for_writes

@@ -35,6 +35,7 @@ class _RunCommand(click.Command):
     help="When to pull the image, as for a container.",
 )
 @options.env
+@options.inputs
 @click.option(
     "--with",
     "with_paths",

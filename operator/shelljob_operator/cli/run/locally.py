@@ -4,6 +4,7 @@ import sys
 import time
 import uuid
 
+from ...api import inputs
 from ...api.job import ShellJob
 from ...api.values import time_text
 from ...core.job import config_map_texts
@@ -35,6 +36,8 @@ def run_locally(workload: Workload, output_format: str | None) -> int:
         "uid": str(uuid.uuid4()),
         "creationTimestamp": time_text(time.time()),
     }
+    if given_inputs := inputs.from_annotations(given.get("annotations") or {}):
+        body["metadata"]["annotations"] = inputs.to_annotation(given_inputs)
     body.pop("status", None)
     config_maps = {
         manifest["metadata"].get("name"): config_map_texts.texts_of(manifest) for manifest in workload.config_maps

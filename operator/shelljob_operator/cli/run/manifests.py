@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...actions.copies import copy_of
 from ...actions.variables import env_with_values
-from ...api import names
+from ...api import inputs, names
 from ...api.base import SpecModel, validation_message
 from ...api.job_spec import SCRIPT_BYTES, JobSpec, TemplateMetadata
 from ...api.task_spec import TaskSpec
@@ -19,7 +19,7 @@ from ...api.validation.job_size import job_size_problem
 from ...api.values import Json, escape_dollars
 from ...views.groups import item_of
 from ..output.terminal import CommandError, say
-from ..parsing.assignments import parse_variables
+from ..parsing.assignments import parse_inputs, parse_variables
 from .local_files import decode_text, read_files, read_hooks
 
 _FILE_BYTES = 8 << 20  # far more than any job may hold, so that an endless input is not read into memory
@@ -37,6 +37,7 @@ class Overrides:
     image: str | None
     image_pull_policy: str | None
     env: tuple[str, ...]
+    input: tuple[str, ...]
     with_paths: tuple[str, ...]
     grace_timeout: str | None
     timeout: str | None
@@ -131,6 +132,8 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
     if model is _Task:
         if overrides.hooks:
             raise CommandError("--hooks is for one job; put a task's hooks in a ConfigMap in the same file")
+        if overrides.input:
+            raise CommandError("--input is for one job; a task gets its inputs through `after`")
         body = _task_to_apply(body)
     elif body["metadata"].get("uid") and body["metadata"].get("name"):  # from `kubectl get`
         if item := item_of(body):  # it would lack its group's files, and the variables that hold its item
@@ -139,6 +142,10 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
     spec = _job_spec(body)
     if overrides.name:
         body["metadata"]["name"] = overrides.name
+    if overrides.input:
+        annotations = body["metadata"].get("annotations") or {}
+        given = inputs.override(inputs.from_annotations(annotations), parse_inputs(overrides.input))
+        body["metadata"]["annotations"] = annotations | inputs.to_annotation(given)
     _apply_overrides(spec, overrides, path_on_disk)
     _validate("an option", model, body)
     if problem := job_size_problem(JobSpec.model_validate(spec)):
