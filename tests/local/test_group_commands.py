@@ -153,7 +153,7 @@ def test_describe_shows_an_items_place_and_any_jobs_inputs(cluster):
 @pytest.fixture
 def listed_group(cluster):
     packed = item_list.pack(ITEMS)
-    progress = ONE_FAILED | {"packedList": packed, "kept": [0]}
+    progress = ONE_FAILED | {"packedList": packed, "kept": [0], "surplus": [2]}
     items = [item(index, attempts=attempt(f"pod-{index}")) for index in (0, 1)]
     cluster.objects = [group(progress=progress, for_each={"itemsScript": "list"}, attempts=attempt("listing")), *items]
     cluster.logs = {"listing": f"asking\n\n{item_list.as_log_lines(packed)}", "pod-0": "one\ntwo", "pod-1": "no"}

@@ -113,11 +113,11 @@ def item_texts(group: Json) -> list[str]:
 
 
 def indexes_with_jobs(group: Json) -> list[int]:
-    """Returns, in order, the indexes of a group's items that are running or whose ended jobs still exist."""
+    """Returns, in order, the indexes of a group's items that are running or whose ended jobs are kept."""
     status = group.get("status", {}).get("group", {})
     running = set(status.get("active", ())) - set(status.get("uncreated", ()))
     failed = (failure["index"] for failure in status.get("failures", ()))
-    return sorted(running.union(failed, status.get("kept", ()), status.get("surplus", ())))
+    return sorted(running.union(failed, status.get("kept", ())))
 
 
 def without_packed_list(lines: Iterable[str]) -> list[str]:
