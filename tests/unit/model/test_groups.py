@@ -202,13 +202,15 @@ def test_a_restored_group_makes_no_items():
     assert (group(world, "copy")["reason"], len(world.server.all(JOBS))) == ("Restored", 2 + 3)
 
 
-@pytest.mark.parametrize(("with_status", "reason"), [(True, "Restored"), (False, "Cancelled")])
-def test_a_copy_of_an_item_runs_nothing(with_status, reason):
+@pytest.mark.parametrize("with_status", [True, False])
+def test_a_copy_of_an_item_runs_nothing_not_even_its_end_hook(with_status):
     world = started(ABC)
     copy = clone(world.server.all(JOBS)[1])
     copy["metadata"]["name"] = "copy"
     world.server.put_status(JOBS, world.add(JOBS, copy), copy["status"] if with_status else {})
-    assert (play(world), group(world, "copy")["reason"]) == (["a", "b", "c"], reason)
+    world.idle(600)
+    assert (play(world), group(world, "copy")["reason"]) == (["a", "b", "c"], "Cancelled")
+    assert len(world.server.all(PODS)) == 3
 
 
 def test_large_files_are_stored_once_and_a_pod_refuses_any_others():
