@@ -7,14 +7,17 @@ from shelljob_operator.api.values import time_of, time_text
 from shelljob_operator.kube import job_builder
 from shelljob_operator.kube.resources import ALERTS, CONFIG_MAPS, JOBS, SCHEDULES, TASKS
 from tests.support import config_map, manifest
+from tests.unit.model.groups import GroupPromises, any_for_each, continuing
 from tests.unit.model.locks import LockPromises, locks
+from tests.unit.model.node import SKIPS
 from tests.unit.model.parents import trigger_of
-from tests.unit.model.promises import is_finished, status
+from tests.unit.model.promises import group_uid, is_finished, status
 from tests.unit.model.search import Story, event
-from tests.unit.model.server import START, annotation, name, uid
+from tests.unit.model.server import START, annotation, name, parcel_of, uid
 
 CHAIN = ("dump", "report", "mail")  # the first has the clock, and each other follows the one before it
 CRON, TICKS = "*/15 8-9 * * *", [START + 900 * number for number in range(1, 8)]
+BESIDE = ("export", "join")  # on the same clock: a group, and a run after both that group and the chain's last
 LONGEST_SILENCE = 3600 + 3600 + 900  # a wait becomes Late, a repeat is held, and deliveries keep their pace
 _BAD_NEWS = ("Failed", "Missed", "Late")
 _OF_ONE_RUN = ("TickDropped", "RunReplaced", "RunRefused", "NotBegun", "NodeUnreachable")
@@ -32,6 +35,7 @@ def _any_job(chance):
         {"retry": {"limit": 1, "reclaims": 1, "delay": 0}},
         {"hooks": {"configMap": _spelt(chance, "hooks")}},
         {"after": [{"taskName": _spelt(chance, "migrate")}]},
+        {"forEach": any_for_each(chance)},
     ]
     return {"script": "work"} | {key: one[key] for one in extras if chance.random() < 0.3 for key in one}
 
@@ -44,16 +48,27 @@ def _has_succeeded(job):
     return status(job).get("phase") == "Succeeded"
 
 
+def _has_done_its_work(job):
+    return _has_succeeded(job) and status(job)["reason"] != "Skipped"
+
+
+def _night_of(job):
+    """The last tick at or before the job's scheduled time."""
+    return min(_time_of(job) // 900 * 900, TICKS[-1])
+
+
 class Night(Story):
     def __init__(self):
         super().__init__()
         self.lock_promises = LockPromises(self)
+        self.group_promises = GroupPromises(self)
+        self.nodes.observers.append(self._check_the_join)
         self.server.create(CONFIG_MAPS, config_map(end="clean up"))
         self.server.create(CONFIG_MAPS, config_map("code", data={"run": "0"}))
         self.add(ALERTS, manifest("alert", kind="ShellAlert", jobTemplate={"spec": {"script": "deliver"}}))
         self.stopped = set()  # the names of the jobs that a person has stopped
         self.deleted_at = {}  # by schedule
-        self.chain = ()
+        self.chain = self.beside = ()
 
     def begin(self, chance):
         self.chance, self.chain = random.Random(chance.random()), CHAIN[: chance.randint(1, 3)]
@@ -65,18 +80,33 @@ class Night(Story):
             spec["concurrencyPolicy"] = chance.choice(["Forbid", "Replace", "Queue", "Allow"])
             spec |= chance.choice([{}, {}, {"disableAfterFailures": 2}])
             self.add(SCHEDULES, manifest(schedule, kind="ShellCronJob", jobTemplate={"spec": _any_job(chance)}, **spec))
+        self.beside = chance.choice([(), BESIDE, BESIDE])
+        joined = [{"cronJobName": schedule, "within": "40m"} for schedule in (self.chain[-1], "export")]
+        for schedule, part in zip(self.beside, ({"forEach": any_for_each(chance)}, {"after": joined}), strict=False):
+            spec = {"schedule": CRON, "concurrencyPolicy": chance.choice(["Forbid", "Replace", "Queue", "Allow"])}
+            template = {"spec": _any_job(chance) | part}
+            self.add(SCHEDULES, manifest(schedule, kind="ShellCronJob", jobTemplate=template, **spec))
         self.catch_up()
+
+    def _check_the_join(self, pod):
+        """A run of `join` starts only after a run of each schedule that it waits for has worked for the same night."""
+        job = self.promises.holder_of(self.nodes.job_of[uid(pod)])
+        if self.beside and annotation(job, "schedule") == "join" and "script" in parcel_of(pod)[1]:
+            for awaited in (self.chain[-1], "export"):
+                nights = [_night_of(run) for run in self.jobs_of(awaited) if _has_done_its_work(run)]
+                assert _night_of(job) in nights, f"{name(job)} passes without its own night's run of {awaited}"
 
     def end(self):
         self.traps.clear()
         self.go_on(max(self.server.now, TICKS[-1]) + LONGEST_SILENCE)  # dead nodes stay dead, and nothing is mended
-        for schedule in self.chain:
+        for schedule in (*self.chain, *self.beside):
             for tick in TICKS:
                 assert self._is_accounted_for(schedule, tick), (
                     f"{schedule}'s run for {time_text(tick)} fails in silence"
                 )
         for job in self.promises.jobs.values():
-            assert annotation(job, "alert") or self._job_is_accounted_for(job), f"{name(job)} fails in silence"
+            is_a_run = not (annotation(job, "alert") or group_uid(job))
+            assert not is_a_run or self._job_is_accounted_for(job), f"{name(job)} fails in silence"
         self._check_the_task()
         self.nodes.come_back()
         self.go_on(self.server.now + LONGEST_SILENCE)
@@ -91,7 +121,8 @@ class Night(Story):
             if pods := self.nodes.pods():
                 for pod in pods:
                     is_delivery = annotation(self.promises.jobs[self.nodes.job_of[uid(pod)]], "alert")
-                    self.nodes.move(pod, "succeeds" if is_delivery or self.chance.random() < 0.6 else "fails")
+                    [ending] = self.chance.choices(["succeeds", "fails", SKIPS], [7, 2.5, 0.5])
+                    self.nodes.move(pod, "succeeds" if is_delivery else ending)
             else:
                 self.wait(300)
                 self.server.collect_garbage()
@@ -114,14 +145,14 @@ class Night(Story):
             return True
         if self._is_told_of(f"schedule/{schedule}", tick):
             return True
-        if schedule == self.chain[0]:
+        if schedule in (self.chain[0], *self.beside):
             return False
         upstream = self.chain[self.chain.index(schedule) - 1]
         runs = [job for job in self.jobs_of(upstream) if _time_of(job) == tick]
         if upstream in self.deleted_at:
             return tick <= self.deleted_at[upstream] or bool(runs)
         is_followed = self.server.find(SCHEDULES, schedule)["spec"]["runAfter"]["cronJobName"] == upstream
-        return is_followed and not any(map(_has_succeeded, runs)) and self._is_accounted_for(upstream, tick)
+        return is_followed and not any(map(_has_done_its_work, runs)) and self._is_accounted_for(upstream, tick)
 
     def _is_told_of(self, parent, tick):
         events = [one for one in self._about(parent) if one["event"] != "Failed"]
@@ -171,16 +202,24 @@ class Night(Story):
             assert not makes_no_runs, f"{name(schedule)} is said to have recovered, and is {state['reason']}"
             assert all(status(job)["phase"] != "Failed" for job in since), f"{name(schedule)} has failed again"
         elif not makes_no_runs:
-            healing = [name(job) for job in since if _has_succeeded(job) and self._is_of_the_latest_night(job)]
+            healing = [name(job) for job in since if _has_done_its_work(job) and self._is_of_the_latest_night(job)]
             assert not healing, f"{healing} succeeded, and the last word is {last}"
 
     def _is_of_the_latest_night(self, job):
         ticks = [tick for tick in TICKS if tick <= time_of(status(job)["finishTime"])]
         return trigger_of(job) != "Backfill" or bool(ticks and _time_of(job) >= ticks[-1])
 
-    def _ask(self, schedule, trigger, time):
+    def _ask(self, schedule, trigger, time, annotations=()):
         if body := self.server.find(SCHEDULES, schedule):
-            self.add(JOBS, job_builder.build_requested_job(body, trigger, time))
+            job = job_builder.build_requested_job(body, trigger, time)
+            job["metadata"]["annotations"].update(annotations)
+            self.add(JOBS, job)
+
+    @event(2)
+    def a_script_skips(self, chance):
+        if pods := [pod for pod in self.nodes.pods() if "alert" not in name(pod)]:
+            self.note(f"{name(pod := chance.choice(pods))} moves on, and if it ends it skips")
+            self.nodes.move(pod, SKIPS)
 
     @event(5)
     def a_tick_comes(self, chance):
@@ -191,20 +230,20 @@ class Night(Story):
     def a_failed_run_is_rerun(self, chance):
         jobs = [job for job in self.server.all(JOBS) if annotation(job, "schedule")]
         if failed := [job for job in jobs if is_finished(job) and not _has_succeeded(job)]:
-            self._ask(annotation(failed[-1], "schedule"), "Backfill", _time_of(failed[-1]))
+            self._ask(annotation(failed[-1], "schedule"), "Backfill", _time_of(failed[-1]), continuing(failed[-1]))
 
     @event(1)
     def an_older_night_is_made_up(self, chance):
-        self._ask(chance.choice(self.chain), "Backfill", START - 86400 * chance.randint(1, 3))
+        self._ask(chance.choice((*self.chain, *self.beside)), "Backfill", START - 86400 * chance.randint(1, 3))
 
     @event(1)
     def a_run_is_made_by_hand(self, chance):
-        self._ask(chance.choice(self.chain), "Manual", self.server.now + 1)
+        self._ask(chance.choice((*self.chain, *self.beside)), "Manual", self.server.now + 1)
 
     @event(1)
     def a_job_is_submitted(self, chance):
         spec, other = _any_job(chance), self.some(chance, JOBS)
-        if other and not annotation(other, "alert") and chance.random() < 0.5:
+        if other and not (annotation(other, "alert") or group_uid(other)) and chance.random() < 0.5:
             spec["after"] = [{"jobName": _spelt(chance, name(other))}]
         self.add(JOBS, manifest(f"job-{len(self.promises.jobs)}", **spec))
 
