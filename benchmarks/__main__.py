@@ -3,7 +3,19 @@
 import sys
 import time
 
-from benchmarks import abuse, alerting, commands, converting, finishing, groups, holding, stopping, supervisor, turns
+from benchmarks import (
+    abuse,
+    alerting,
+    commands,
+    converting,
+    finishing,
+    groups,
+    holding,
+    schedules,
+    stopping,
+    supervisor,
+    turns,
+)
 
 ROWS = {
     row.__name__: row
@@ -12,7 +24,7 @@ ROWS = {
         *(supervisor.overhead, supervisor.masking, supervisor.kill, supervisor.logs, supervisor.image),
         *(commands.cli, commands.sizes, commands.history, converting.convert, turns.chain, groups.items, abuse.abuse),
         *(alerting.first_message, alerting.thousand_failures),
-        *(holding.handover, holding.schedules, stopping.trap_in_burst, finishing.burst, turns.ten_thousand),
+        *(holding.handover, schedules.schedules, stopping.trap_in_burst, finishing.burst, turns.ten_thousand),
         groups.many_items,
     )
 }

@@ -5,9 +5,9 @@ import time
 from functools import partial
 
 from benchmarks.figures import at_most, in_turn, samples, within
-from benchmarks.workloads import create, create_all, namespace, shell_job, unique, watching
+from benchmarks.workloads import create, namespace, shell_job
 from shelljob_operator.api.values import time_of
-from shelljob_operator.kube.resources import JOBS, PODS, SCHEDULES
+from shelljob_operator.kube.resources import PODS
 from tests.cluster.harness import (
     api,
     kubectl,
@@ -19,7 +19,7 @@ from tests.cluster.harness import (
     operator_writes,
     pid_of,
 )
-from tests.support import manifest, until
+from tests.support import until
 
 
 def about_leader(file):
@@ -82,52 +82,3 @@ def handover():
         (clean,), crashed = in_turn(2, partial(measure, shut_down)), samples([measure(crash)])
     yield at_most("The leader shuts down, to the next job served", clean, 2)
     yield at_most("The leader crashes, to the next job served", crashed, 20)
-
-
-def schedule(line, **more):
-    template = {"spec": {"script": "true", "suspend": True}}
-    return SCHEDULES, manifest(unique(), kind="ShellCronJob", schedule=line, jobTemplate=template, **more)
-
-
-def scheduled(ns, bodies):
-    create_all(ns, bodies)
-    return until(
-        lambda: all("nextRunTime" in one["status"] for one in ns.items(SCHEDULES)) and ns.items(SCHEDULES), every=1
-    )
-
-
-def lateness(ns, schedules):
-    """How long after its time each schedule's job appears."""
-    due = {one["metadata"]["name"]: time_of(one["status"]["nextRunTime"]) for one in schedules}
-    seen = {}
-
-    def note(kind, job):
-        if kind == "ADDED":
-            seen[job["metadata"]["ownerReferences"][0]["name"]] = time.time()
-
-    with watching(ns, JOBS, note):
-        due = {name: when for name, when in due.items() if when > time.time()}
-        until(lambda: due.keys() <= seen.keys(), 200, every=0.5)
-    return [seen[name] - when for name, when in due.items()]
-
-
-def schedules():
-    with namespace() as many, namespace() as few, namespace() as lone:
-        minute = time.time() // 60 * 60 + (60 if time.time() % 60 < 35 else 120)  # with time to create them all
-        first, second = (f"{time.gmtime(when).tm_min} * * * *" for when in (minute, minute + 60))
-        hundred = scheduled(few, [schedule(first) for _ in range(100)])
-        nine = scheduled(lone, [schedule(first, jitter="55s") for _ in range(9)])
-        thousand = scheduled(many, [schedule(second) for _ in range(1000)])
-        few_due = lateness(few, hundred)
-        time.sleep(1)  # for the operator's last writes to those
-        before, start = cpu_seconds(), time.monotonic()
-        ticks = lateness(lone, nine)
-        time.sleep(max(0, minute + 58 - time.time()))
-        share = (cpu_seconds() - before) / (time.monotonic() - start)
-        many_due = lateness(many, thousand)
-    assert (len(few_due), len(many_due)) == (100, 1000), "the schedules took too long to create"
-    yield at_most("A lone tick to its job, among 1,000 schedules", samples(ticks), 0.1)
-    yield at_most("The operator's CPU in that minute", samples([100 * share], "% of a core"), 1)
-    yield within(
-        "1,000 schedules due at once, to the last job", samples([max(many_due)]), "100", samples([max(few_due)]), 12
-    )

@@ -18,6 +18,7 @@ from tests.cluster.harness import DEBIAN, Namespace, api, command, request, writ
 from tests.support import ROOT, manifest, until
 
 NATIVE = Resource("batch/v1", "jobs", "Job")
+NATIVE_CRON = Resource("batch/v1", "cronjobs", "CronJob")
 UNSCHEDULED = {"schedulerName": "stub"}
 
 
@@ -72,7 +73,7 @@ def namespace():
     try:
         yield ns
     finally:
-        for resource in (ALERTS, TASKS, SCHEDULES, JOBS, NATIVE, PODS, EVENTS):
+        for resource in (ALERTS, TASKS, SCHEDULES, NATIVE_CRON, JOBS, NATIVE, PODS, EVENTS):
 
             def emptied(resource=resource):
                 with suppress(urllib3.exceptions.HTTPError):
@@ -83,6 +84,16 @@ def namespace():
         ns.remove()
         # Dead containers slow the kubelet, and it would collect them in the middle of a later measurement.
         command(ROOT / "hack/cluster", "sweep", ns.name)
+
+
+@contextmanager
+def request_limit_lifted():
+    """Kubernetes' own controllers limit themselves to 20 requests a second."""
+    command(ROOT / "hack/cluster", "controllers", "--kube-api-qps=5000", "--kube-api-burst=5000")
+    try:
+        yield
+    finally:
+        command(ROOT / "hack/cluster", "controllers")
 
 
 @contextmanager

@@ -27,6 +27,7 @@ OUTPUTS = st.dictionaries(
 )
 REPORTS = st.builds(
     Report,
+    listed=st.none() | st.tuples(st.integers(0, 10_000), st.just("683000-0123abcd")),
     started=st.booleans(),
     reason=st.none() | st.sampled_from(Reason),
     final=st.booleans(),

@@ -173,7 +173,10 @@ class Night(Story):
             return True
         # A create that lands late, after that run's job has been pruned, makes a twin. It must not run.
         is_a_twin = job is not next(one for one in self.promises.jobs.values() if name(one) == name(job))
-        if status(job).get("reason") == "Superseded" or (is_a_twin and "start" not in self.nodes.ledgers[uid(job)]):
+        # Such a create can also land after its task has changed, and has dropped the run for a later one.
+        is_outdated = task and annotation(job, "revision") != status(self.server.find(TASKS, task)).get("revision")
+        is_surplus = is_a_twin or (is_outdated and status(job).get("reason") == "Cancelled")
+        if status(job).get("reason") == "Superseded" or (is_surplus and "start" not in self.nodes.ledgers[uid(job)]):
             return True
         parent = f"schedule/{schedule}" if schedule else task and f"task/{task}"
         return any(

@@ -71,6 +71,7 @@ class JobController:
         pause_end = self.groups.pause_end((namespace, name))
         if body and self.context.clock() < pause_end and not (after_failure or self._is_urgent(body)):
             return pause_end
+        is_new_item = self.groups.take_is_new_item((namespace, name), body)
         # Only a live read can show that the job has gone, or that a pod is not its own.
         must_read_live = after_failure or body is None or bool(self._stray_pods(namespace, name, body))
         if must_read_live:
@@ -89,6 +90,7 @@ class JobController:
         if body["spec"].get("locks") and self.locks.takeovers.defer_if_new(body):
             return None
         reconcile = JobReconcile(self.context, self.trackers, body, is_live=must_read_live, pods_are_live=after_failure)
+        reconcile.is_live |= is_new_item
         return await reconcile.run(refused.problem if refused and refused.job_version == version_of(body) else None)
 
     async def _remove_stray_pod(self, pod: Json) -> None:

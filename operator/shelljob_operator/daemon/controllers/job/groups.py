@@ -17,7 +17,7 @@ from ....core.job.item import GroupOrders
 from ....kube import creation_errors
 from ....kube.errors import ApiError
 from ....kube.resources import CONFIG_MAPS, JOBS, PODS
-from ...runtime.cache import NamespacedName, name_of
+from ...runtime.cache import NamespacedName, name_of, version_of
 from ...runtime.queue import Key
 from ..context import Context
 
@@ -79,6 +79,7 @@ class JobGroups:
         self._client = context.client
         self.items = context.jobs.index(groups_of)  # the cached jobs of items, by their group's name
         self._memories: dict[NamespacedName, _GroupMemory] = {}
+        self._new_item_versions: dict[NamespacedName, int] = {}  # of the jobs created here, until their first reconcile
         context.jobs.listen(self._on_job, ignored_source=self)
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
@@ -119,6 +120,14 @@ class JobGroups:
     def pause_end(self, name: NamespacedName) -> float:
         """Returns the time before which the named job is reconciled only in order to stop it. It is mostly past."""
         return self._memories[name].pause_end if name in self._memories else 0
+
+    def take_is_new_item(self, name: NamespacedName, body: Json | None) -> bool:
+        """Returns whether this is the first reconcile of an item's job, in the version that this leader has created.
+
+        Such a job can have had no pod, so it need not be read again before it gets one.
+        """
+        version = self._new_item_versions.pop(name, None)
+        return body is not None and version == version_of(body)
 
     # What a decision is told
 
@@ -218,7 +227,8 @@ class JobGroups:
                 memory.refusal = await self._refusal_in(error, group, job)
                 memory.retry_time = clock() + _REFUSAL_RETRY_SECONDS
                 return memory.retry_time if earlier_refusal else clock()  # at once, so that the status shows it
-            self._context.jobs.put(created, self)
+            if self._context.jobs.put(created, self):
+                self._new_item_versions[name_of(created)] = version_of(created)
         self._context.queue.reset_rate_limit(Key(JOBS.kind, *name_of(body)))  # a group that gets on is no runaway
         return clock() + _NEW_ITEM_SECONDS
 

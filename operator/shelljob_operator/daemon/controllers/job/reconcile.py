@@ -32,6 +32,7 @@ class JobReconcile:
         self.body = body
         self.job = ShellJob.load(body)
         self.is_live = is_live  # `body` is known to have been the stored version at some moment of this reconcile
+        self.was_read_live = is_live  # the cache was not trusted for this job
         self.pods_are_live = pods_are_live  # the job's pods have just been listed from the API server
         self.is_awaited_by_group = False  # the job is an item whose result its group has yet to count
         self.key = name_of(body)
@@ -46,7 +47,7 @@ class JobReconcile:
         pod_bodies = await trackers.pods.of(self.job)
         attempts = [await trackers.pods.as_attempt(pod) for pod in pod_bodies.values()]
         attempts = [await trackers.groups.with_listing_log(self.job, attempt) for attempt in attempts]
-        facts = await trackers.gather_facts(self.job, refusal, was_read_live=self.is_live)
+        facts = await trackers.gather_facts(self.job, refusal, was_read_live=self.was_read_live)
         self.is_awaited_by_group = facts.group is not None and facts.group.is_active
         decision = decide(self.job, attempts, clock(), facts)
         await self._store(decision, pod_bodies)
