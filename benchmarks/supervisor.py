@@ -26,11 +26,36 @@ for round in $(seq 101); do
 done
 grep -q Completed report
 echo "a line for the relay"; sleep 1
-switches() { awk '/ctxt_switches/ { total += $2 } END { print total }' /proc/$PPID/task/*/status; }
+switches() { awk '/^voluntary_ctxt_switches/ { total += $2 } END { print total }' /proc/$PPID/task/*/status; }
 before=$(switches); sleep 5
 echo $(($(switches) - before)) $(awk '/VmRSS/ { print $2 }' /proc/$PPID/status) > /shared/idle
 """
 STUBBORN = "trap '' TERM; for n in $(seq 1000); do sleep 999 & pids+=($!); done; sleep 1\n"
+WORKLOADS = {
+    "A CPU-bound script": "for ((n = 0; n < 1000000; n++)); do :; done",
+    "A script that starts 10,000 processes": "for ((n = 0; n < 10000; n++)); do /bin/true; done",
+}
+# The CPU time of all the supervisor's threads, in nanoseconds.
+WATCHED = """
+for n in $(seq 100); do sleep 999 & done; sleep 2
+spent() { awk '{ total += $1 } END { printf "%.0f", total }' /proc/$PPID/task/*/schedstat; }
+before=$(spent); sleep 20
+echo $(($(spent) - before)) $(awk '/VmHWM/ { print $2 }' /proc/$PPID/status) > /shared/watched
+"""
+# A stop's look at the script's own tree, which here includes the interpreter that looks.
+LOOK = """
+for n in $(seq 1000); do sleep 999 & done; sleep 1
+$python - > /shared/look <<'END'
+import os, time
+from shelljob_sidecar.looking import lookout
+from shelljob_sidecar.looking.snapshot import take
+limits = {"limit": lookout.INSPECTED_PROCESSES, "cpu_seconds": lookout.INSPECTION_CPU_SECONDS}
+for _ in range(11):
+    start = time.perf_counter()
+    take(1, os.environ["SHELLJOB_FILES"] + "/script", **limits)
+    print(time.perf_counter() - start)
+END
+"""
 
 
 def clocked(ns, name):
@@ -56,9 +81,38 @@ def overhead():
             if tini
             else Line("The same", supervised, "tini: not installed")
         )
-        yield at_most("The supervisor's resident memory", samples([resident * 1024 / 1e6], "MB"), 15)
-        yield at_most("Its wake-ups in 5 idle seconds", samples([wake_ups], ""), 0)
+        yield at_most("The supervisor's resident memory", samples([resident * 1024 / 1e6], "MB"), 16)
+        yield at_most("Its wake-ups in 5 idle seconds of its first minute", samples([wake_ups], ""), 6)
         yield within("The in-pod `shelljob output`", clocked(ns, "helper"), "`python -I -S`", bare, 3)
+
+
+def slowdown():
+    """Scripts that time themselves, as a ShellJob and as a Job."""
+
+    def measure(ns, make, work):
+        time_to_complete(ns, [make(ns, f"{TIMER}work() {{ {work}; }}; clock work work")])
+        return clocked(ns, "work")[-1]
+
+    for name, work in WORKLOADS.items():
+        with namespace() as ns:
+            supervised, plain = in_turn(5, partial(measure, ns, job, work), partial(measure, ns, native_sharing, work))
+        yield within(name, supervised, "Job", plain, 1.02)
+
+
+def sampling():
+    """Its first minute, in which it samples most often."""
+    with namespace() as ns:
+        time_to_complete(ns, [job(ns, WATCHED)])
+        nanoseconds, peak = map(int, ns.ledger("watched")[0].split())
+    yield at_most("The supervisor's share of a core with 100 processes", samples([nanoseconds / 20e9 * 100], "%"), 0.5)
+    yield at_most("Its peak memory meanwhile", samples([peak * 1024 / 1e6], "MB"), 16)
+
+
+def look():
+    with namespace() as ns:
+        time_to_complete(ns, [job(ns, PYTHON + LOOK)])
+        seconds = samples(map(float, ns.ledger("look")))
+    yield at_most("The look that delays a stop, with 1,000 processes", seconds, 0.05)
 
 
 def masking():

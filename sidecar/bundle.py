@@ -14,6 +14,10 @@ STUBBED_MODULES = ("subprocess", "glob", "base64")
 sys.modules |= {name: type(sys)(name) for name in STUBBED_MODULES}
 
 # isort: off
+import shelljob_sidecar.debugging.commands
+import shelljob_sidecar.debugging.debug_pod
+import shelljob_sidecar.debugging.debug_shell
+import shelljob_sidecar.debugging.process_list  # with all of `looking`
 import shelljob_sidecar.in_pod_command
 import shelljob_sidecar.main
 import shelljob_sidecar.output.listing

@@ -7,10 +7,12 @@ creates the pod, and by a control, the operator's later instructions. It answers
 - `main`: the process's entry point, which builds the supervisor's parts.
 - `messages`: the wording of how a script or hook ended. The operator's `kube/pod_exit` words OOM kills and evictions.
 - `in_pod_command`: `shelljob output`, `interrupt`, `done`, `skip` and a hook's callbacks. The `shelljob` that a person
-  runs is the operator's package `cli`.
+  runs on their own machine is the operator's package `cli`.
 
 Each folder imports only the folders below it:
 
+- `debugging`: the in-pod command's `ps`, `shell` and `script`, and the supervisor's work in a debug pod.
+- `looking`: says where a script is, and measures its CPU time and memory.
 - `stopping`: notices interrupts, and decides which process gets which signal and when.
 - `launch`: starts scripts, sets up their shells and traps, and finds the line that failed.
 - `output`: relays standard output and error, keeps the log tail, masks Secrets, collects a group's list of items and

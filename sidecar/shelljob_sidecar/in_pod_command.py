@@ -2,7 +2,7 @@
 
 The command records an output, prints the interrupt, declares the work done or skipped, or passes on a hook's request to
 the job's schedule. It talks to the supervisor through files in the state folder. A script may call the command in a
-loop, so this module imports next to nothing.
+loop, so this module imports next to nothing. The subcommands for a person are in `debugging`.
 """
 
 import os
@@ -15,7 +15,11 @@ USAGE = """usage: shelljob interrupt          print the last interrupt; exit 1 i
        shelljob done               say that the work is finished, despite a Suspended interrupt
        shelljob skip [WHY]         say that there is nothing to do; then exit 0
        shelljob --token "$4" trigger|disable|enable
-                                   from a hook: act on the job's own ShellCronJob"""
+                                   from a hook: act on the job's own ShellCronJob
+       shelljob ps                 show the job's processes, its line and its usage
+       shelljob shell [COMMAND...] open a shell, or run a command, with the script's variables
+       shelljob script             in a debug pod: run the script as the job would
+       shelljob heartbeat          in a debug pod: say that the shell's terminal is still there"""
 
 
 class RefusedError(Exception):
@@ -91,8 +95,15 @@ def _run(state_dir: str, args: list[str]) -> int:
             token,
         ]:
             _request_callback(state_dir, token, action)
-        case ["-h" | "--help" | "help"] | ["skip", "-h" | "--help"]:
+        case ["-h" | "--help" | "help"] | ["skip" | "shell", "-h" | "--help"]:
             print(USAGE)
+        case ["ps"] | ["script"] | ["shell", *_]:
+            from .debugging import commands  # a script's own subcommands never pay for this import
+
+            return commands.run(state_dir, args)
+        case ["heartbeat"]:
+            _append(f"{state_dir}/{layout.HEARTBEAT}", "")
+            os.utime(f"{state_dir}/{layout.HEARTBEAT}")
         case ["skip", *words]:
             _record_skip(state_dir, " ".join(words))
         case _:

@@ -17,7 +17,8 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
 
     gc.disable()  # imports leave next to no garbage, and looking for it takes a millisecond
     # These imports come after the event loop, which blocks the stop signals, so that an early signal is not lost.
-    from .launch.spawn import take_arguments
+    from .launch.run_context import Folders
+    from .launch.spawn import container_environment, take_arguments
     from .launch.workspace import Workspace
     from .output.masking import Masker
     from .output.relay import Relay
@@ -27,7 +28,8 @@ def main(root: str = layout.ROOT, report: str = layout.REPORT) -> None:
 
     gc.enable()
     inbox, state, bin_dir = (root + path.removeprefix(layout.ROOT) for path in (layout.INBOX, layout.STATE, layout.BIN))
-    workspace = Workspace(inbox, state, bin_dir, take_arguments())
+    workspace = Workspace(Folders(inbox, state, bin_dir, report), take_arguments(), container_environment())
+    workspace.create_state_files()
     plan = workspace.plan
     monitor = InterruptMonitor(events, plan, inbox, state)
     reporter = Reporter(report, Masker(workspace.secret_values, workspace.scripts.public_texts))

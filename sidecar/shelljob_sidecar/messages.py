@@ -7,6 +7,7 @@ masking does not recognise.
 from .launch.failing_line import Failure
 from .launch.spawn import CannotStart
 from .launch.workspace import Workspace
+from .looking.durations import duration_text
 from .output.reporter import Reporter
 from .protocol import layout
 from .protocol.verdict import Reason
@@ -43,11 +44,11 @@ class EndMessages:
 
         The number is None if the line is unknown, or is in a file that the script sourced.
         """
-        summary = f"{self.subject} {_describe_exit(code)}"
+        summary = f"{self.subject} {describe_exit(code)}"
         failure = None if succeeded else self._scripts.find_failure(layout.SCRIPT, self._last_errors())
         if not failure:
             return summary, None
-        self.failing_line = f"{self._describe_line(failure)} {_describe_exit(failure.code or code)}"
+        self.failing_line = f"{self._describe_line(failure)} {describe_exit(failure.code or code)}"
         message = self.failing_line if failure.code in (code, None) else f"{self.failing_line}; {summary}"
         return message, None if failure.file else failure.line
 
@@ -56,18 +57,26 @@ class EndMessages:
         why = self._as_message(skip_mark)
         return f"{self.subject} skipped its work" + (f": {why}" if why else "")
 
-    def hook_ended(self, script_name: str, code: int | None) -> str:
-        """Returns the message for a hook that has ended: its exit code and, if known, the line that failed."""
+    def hook_ended(self, script_name: str, code: int | None, stop: Stop, place: str, *, in_time: bool) -> str:
+        """Returns the message for a hook that has ended: where it was stopped, or its exit code and failing line."""
+        if not in_time:
+            timed_out = f"did not end within {self._plan.hook_timeout:g}s, its hooks.timeout"
+            return f"{timed_out}; stopped {place}" if place else timed_out
+        if stop.interrupt:
+            return self.stopped(stop, place, "the start hook ")
         failure = self._scripts.find_failure(script_name, [])
-        return f"{_describe_exit(code)} at {self._describe_line(failure)}" if failure else _describe_exit(code)
+        return f"{describe_exit(code)} at {self._describe_line(failure)}" if failure else describe_exit(code)
 
-    def stopped(self, stop: Stop, subject: str = "") -> str:
-        """Returns the message for an interrupted script or hook: any timeout that ran out, and how the stop ended."""
+    def stopped(self, stop: Stop, place: str = "", subject: str = "") -> str:
+        """Returns the message for an interrupted script or hook: any timeout that ran out, and how the stop ended.
+
+        `place` is the masked phrase that says where the script or hook was, if that is known.
+        """
         assert stop.interrupt
         timeouts = {
-            Reason.TIMEOUT: f"its timeout of {self._plan.timeout or 0:g}s ran out; ",
-            Reason.TOTAL_TIMEOUT: "its totalTimeout ran out; ",
-            Reason.OPERATOR_LOST: f"its operatorTimeout of {self._plan.operator_timeout or 0:g}s ran out; ",
+            Reason.TIMEOUT: f"its timeout of {duration_text(self._plan.timeout or 0)} ran out",
+            Reason.TOTAL_TIMEOUT: "its totalTimeout ran out",
+            Reason.OPERATOR_LOST: f"its operatorTimeout of {duration_text(self._plan.operator_timeout or 0)} ran out",
         }
         grace = f"{stop.interrupt.grace:g}s"
         stop_start = f"SIG{self._plan.signal}" if stop.signalled and not stop.refused else "the interrupt"
@@ -77,7 +86,8 @@ class EndMessages:
             ending = f"killed at the end of its grace of {grace} after {stop_start}"
         else:
             ending = "killed at once"
-        return timeouts.get(stop.interrupt.cause, "") + subject + ending
+        opening = f"{timeouts.get(stop.interrupt.cause, 'stopped' if place else '')} {place}".strip()
+        return "; ".join(filter(None, (opening, subject + ending)))
 
     def _describe_line(self, failure: Failure) -> str:
         """Returns "FILE line N: TEXT" for a failing line, shortened, and masked unless the job itself has that line."""
@@ -88,6 +98,6 @@ class EndMessages:
         return f"{place}: {shown}{'' if shown == text else '...'}"
 
 
-def _describe_exit(code: int | None) -> str:
+def describe_exit(code: int | None) -> str:
     """Returns "exited with code N", with a hint if the code has a usual meaning."""
     return f"exited with code {code}{_EXIT_CODE_HINTS.get(code or 0, '')}"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from .launch.spawn import CannotStart
 from .launch.workspace import Workspace
+from .looking.lookout import Lookout
 from .messages import EndMessages
 from .output.relay import Relay
 from .output.reporter import Reporter
@@ -57,6 +58,7 @@ class Supervisor:
         self._relay = relay
         self._listing = listing
         self._messages = EndMessages(workspace, reporter)
+        self._lookout = Lookout(monitor, workspace, reporter, relay)
 
     @property
     def _report(self) -> Report:
@@ -68,15 +70,29 @@ class Supervisor:
         The code is 0 only if the script succeeded, or if this is a finishing pod (a pod that runs only the end hook).
         """
         code = 0
-        if self._plan.outcome:
+        if self._plan.debug:
+            code = self._run_debug_pod()
+        elif self._plan.outcome:
             self._run_end_hook(self._plan.outcome)
         else:
             code = self._run_attempt_and_end_hook()
         self._workspace.scripts.remove_local_copy()
+        if self._report.started:
+            self._lookout.usage.record()
         self._reporter.close()
         # A slow reader of the log gets every byte, unless waiting for it would delay a stop.
         self._drain_log(self._plan.timeout or math.inf)
         return code
+
+    def _run_debug_pod(self) -> int:
+        """Leaves the script to a person's shell, waits for that to end, and returns the container's exit code."""
+        from .debugging import debug_pod  # an ordinary job never pays for this import
+
+        self._record(started=True, script_start=_now())
+        reason, message = debug_pod.run(self._monitor, self._workspace)
+        code = 0 if reason is Reason.COMPLETED else None
+        self._conclude(reason, message, own_code=code, script_end=_now())
+        return job_exit_code(reason, code)
 
     def _run_attempt_and_end_hook(self) -> int:
         """Runs the attempt, then the end hook if no retry will follow, and returns the container's exit code."""
@@ -132,6 +148,7 @@ class Supervisor:
             fields["interrupt"] = stop.interrupt
         if self._report.started:
             fields |= self._output_fields()
+            self._lookout.usage.record()
         self._record(reason=reason, message=message, final=final, **fields)
 
     def _run_attempt(self) -> None:
@@ -168,7 +185,8 @@ class Supervisor:
         if listing:
             # Only the script's processes now hold the pipe, so the list is whole when the pipe ends.
             self._relay.stdout.bypass()
-        if not monitor.wait(
+        if not self._lookout.wait(
+            shell,
             lambda: (
                 monitor.exit_code(shell) is not None
                 or monitor.cause
@@ -181,12 +199,13 @@ class Supervisor:
         signal_from_script = monitor.signal_from_tree
         if listing and monitor.exit_code(shell) in self._plan.success_codes:
             self._await_end_of_list(listing)
+        seen = self._lookout.look_before_stop(shell)
         stop = Stop(monitor, self._workspace, shell, is_script=True)
         if monitor.cause and monitor.exit_code(shell) is None:
             stop.run_for_interrupt()
         else:
             stop.run_without_interrupt()
-        self._conclude_script(monitor.exit_code(shell), stop, signal_from_script)
+        self._conclude_script(monitor.exit_code(shell), stop, signal_from_script, self._lookout.place(seen))
 
     def _await_end_of_list(self, listing: "Listing") -> None:
         """Gives the processes that an `itemsScript` has left behind the grace period to close its standard output.
@@ -211,12 +230,13 @@ class Supervisor:
                 return summary
         raise ValueError("the list could not be written whole to the pod's log")
 
-    def _conclude_script(self, code: int | None, stop: Stop, signal_from_script: int | None) -> None:
+    def _conclude_script(self, code: int | None, stop: Stop, signal_from_script: int | None, place: str) -> None:
         """Works out why the attempt ended, and records that in the report.
 
         `stop` is how the script's processes were ended: for an interrupt, or only as leftovers. `signal_from_script` is
         a signal that the script sent to its supervisor. The report's `script_code` is always the exit code, while its
-        `own_code` is set only if that code is the script's own result, which the retry policy may then go by.
+        `own_code` is set only if that code is the script's own result, which the retry policy may then go by. `place`
+        says where the script was when the stop began.
 
         An interrupted script can succeed only after a suspension or a reclaim. It must exit with a success code, and
         must either have run `shelljob done` or not have been sent the stop signal.
@@ -232,7 +252,7 @@ class Supervisor:
                 reason, own_code = Reason.COMPLETED, code
                 message = f"{self._messages.subject} finished its work within the grace"
             else:
-                reason, message = stop.interrupt.cause, self._messages.stopped(stop)
+                reason, message = stop.interrupt.cause, self._messages.stopped(stop, place)
         elif signal_from_script:
             reason = Reason.SCRIPT_FAILED
             message = f"{self._messages.subject} sent signal {signal_from_script} to its supervisor"
@@ -267,7 +287,7 @@ class Supervisor:
             return
         self._drain_log(_SHORT_DRAIN_SECONDS)
         if stop and stop.interrupt:
-            self._conclude(stop.interrupt.cause, self._messages.stopped(stop, "the start hook "), stop)
+            self._conclude(stop.interrupt.cause, message, stop)
         else:
             parts = [f"the start hook {message}", self._reporter.script_message()]
             self._conclude(Reason.START_HOOK_FAILED, "; ".join(filter(None, parts)), stop)
@@ -312,18 +332,21 @@ class Supervisor:
         except CannotStart as error:
             message = self._messages.cannot_start(error)
         else:
-            in_time = monitor.wait(
-                lambda: monitor.exit_code(shell) is not None or (interruptible and monitor.cause), plan.hook_timeout
+            in_time = self._lookout.wait(
+                shell,
+                lambda: monitor.exit_code(shell) is not None or (interruptible and monitor.cause),
+                plan.hook_timeout,
             )
+            seen = self._lookout.look_before_stop(shell)
             stop = Stop(monitor, self._workspace, shell, is_script=False)
             if in_time and monitor.exit_code(shell) is None:
                 stop.run_for_interrupt()
             else:
                 stop.run_without_interrupt()
             code = monitor.exit_code(shell)
-            message = self._messages.hook_ended(script_name, code)
+            message = self._messages.hook_ended(script_name, code, stop, self._lookout.place(seen), in_time=in_time)
             if not in_time:
-                result, message = HookResult.TIMED_OUT, f"did not end within {plan.hook_timeout:g}s, its hooks.timeout"
+                result = HookResult.TIMED_OUT
             elif code == 0 and not (stop.signalled or stop.output_cut):
                 result = HookResult.SUCCEEDED
         callbacks = self._report.callbacks + self._workspace.revoke_token(token)

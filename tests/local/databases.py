@@ -1,4 +1,4 @@
-"""Real database servers, each on a socket in a temporary folder and on no network."""
+"""Real database servers, each on a socket in a temporary folder and on no network but the loopback."""
 
 import os
 import shutil
@@ -55,12 +55,15 @@ def _serving(database, folder, install, serve, stop):
 
 
 @contextmanager
-def postgresql():
+def postgresql(port=None):
+    """With a port, the server listens on that port of the loopback address too, and the client uses it."""
     with _folder() as folder:
         activity = "select query from pg_stat_activity where state = 'active' and pid <> pg_backend_pid()"
-        database = Database(f"psql -XAt -h {folder} -U test -d postgres", "-c", activity)
+        address = f"127.0.0.1 -p {port}" if port else folder
+        database = Database(f"psql -XAt -h {address} -U test -d postgres", "-c", activity)
         install = [program("initdb"), "--no-sync", "--auth=trust", "--username=test", "data"]
-        serve = [program("postgres"), "-D", "data", "-k", folder, "-h", "", "-F"]
+        serve = [program("postgres"), "-D", "data", "-k", folder, "-F"]
+        serve += ["-h", "127.0.0.1", "-p", str(port)] if port else ["-h", ""]
         with _serving(database, folder, install, serve, signal.SIGQUIT):
             yield database
 

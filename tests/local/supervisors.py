@@ -9,13 +9,18 @@ from shelljob_operator.api.job import ShellJob
 from shelljob_operator.core.job import plans
 from shelljob_operator.local.supervisor_process import sidecar_command
 from shelljob_sidecar.protocol import layout, packed_plan
+from shelljob_sidecar.protocol.plan_and_control import Control
 from shelljob_sidecar.protocol.report import Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest, until
 from tests.unit.decisions import stored
 
 
 class Supervisor:
-    """Its script runs in `folder`, or else in `root`. `secrets` are variables, as if from a Secret."""
+    """Its script runs in `folder`, or else in `root`. `secrets` are variables, as if from a Secret.
+
+    `wrapper` is a command, such as `setpriv`, that execs the supervisor.
+    """
 
     def __init__(
         self,
@@ -29,6 +34,7 @@ class Supervisor:
         stderr=None,
         plan=None,
         control=None,
+        wrapper=(),
         **spec,
     ):
         self.root = root
@@ -42,13 +48,32 @@ class Supervisor:
         (root / "inbox" / layout.CONTROL).write_text(start.control._replace(**control or {}).dumps())
         with (root / "stdout").open("ab") as out, (root / "stderr").open("ab") as err:
             self.process = subprocess.Popen(
-                sidecar_command("main", str(root), str(root / "report")),
+                [*wrapper, *sidecar_command("main", str(root), str(root / "report")), *spec.get("command", ())],
                 cwd=folder or root,
                 env=os.environ | variables,
                 stdin=subprocess.DEVNULL,
                 stdout=stdout or out,
                 stderr=stderr or err,
             )
+
+    @property
+    def log(self):
+        return (self.root / "stderr").read_text(errors="replace")
+
+    def in_pod_command(self, *words):
+        """The command line of the in-pod `shelljob`."""
+        return [*sidecar_command("in_pod_command", str(self.root / "state")), *words]
+
+    def exec(self, *words, **options):
+        """Runs the in-pod `shelljob` as `kubectl exec` would: outside the supervisor's tree, without its variables."""
+        options = {"env": {}, "cwd": "/", "stdin": subprocess.DEVNULL, "timeout": 60} | options
+        return subprocess.run(self.in_pod_command(*words), capture_output=True, text=True, **options)
+
+    def cancel(self):
+        draft = self.root / layout.CONTROL
+        draft.write_text(Control(cause=Reason.CANCELLED).dumps())
+        draft.rename(self.root / "inbox" / layout.CONTROL)
+        return self
 
     def await_ready(self):
         until((self.root / "ready").exists, every=0.005)

@@ -89,7 +89,7 @@ def test_a_hooks_failing_line_is_named(supervise):
 
 
 def test_the_timeout_is_named(supervise):
-    assert supervise("sleep 999", timeout="100ms").finish().message.startswith("its timeout of 0.1s ran out; ended")
+    assert supervise("sleep 999", timeout="100ms").finish().message.startswith("its timeout of 0.1s ran out ")
 
 
 @pytest.mark.parametrize(
@@ -209,7 +209,7 @@ def test_a_terminal_stays_a_terminal(supervise):
     os.close(ours), os.close(theirs)
 
 
-def test_an_idle_supervisor_never_wakes(supervise):
+def test_an_idle_supervisor_sleeps_between_its_samples(supervise):
     process = psutil.Process(supervise(f"echo out; echo err >&2; {BLOCK}").await_ready().process.pid)
 
     def switches():

@@ -62,7 +62,7 @@ def test_items_get_their_groups_durations(run):
     }
     status = run('echo "$SHELLJOB_GRACE_SECONDS" >&2; sleep 999', forEach={"count": 1}, **spec).finish()
     (failure,) = status["group"]["failures"]
-    assert (failure["message"].split(";")[0], failure["logTail"].split()[0]) == (
+    assert (failure["message"].partition(" at line")[0], failure["logTail"].split()[0]) == (
         "its timeout of 1.5s ran out",
         "31536000",
     )

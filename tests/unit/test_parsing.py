@@ -14,7 +14,7 @@ from shelljob_operator.core.job import config_map_texts
 from shelljob_operator.core.job.attempt import Exit
 from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult
-from shelljob_sidecar.protocol.report import HookRun, InterruptRecord, Report, as_log_tail
+from shelljob_sidecar.protocol.report import HookRun, InterruptRecord, Report, Usage, as_log_tail
 from shelljob_sidecar.protocol.verdict import Reason
 from tests.support import manifest
 from tests.unit.decisions import Job, stored
@@ -45,6 +45,7 @@ REPORTS = st.builds(
     log_tail=st.just(""),
     lost_outputs=st.sampled_from([(), ("a",), ("x" * 147, "*")]),
     masked_outputs=st.sampled_from([(), tuple(range(400, 410))]),
+    usage=st.sampled_from([None, Usage(0.0, None), Usage(123456789.123, 1 << 50)]),
     failed_line=st.none() | st.integers(1, 10**5),
     outputs=st.none() | OUTPUTS.map(lambda found: outputs.parse(outputs.render(found).encode())[0]),
 )
@@ -67,7 +68,7 @@ def test_a_report_always_fits_a_termination_message(report, text):
     assert len(report.dumps().encode()) <= 4096
 
 
-@given(REPORTS, st.lists(st.text(max_size=200), max_size=30).map("\n".join), st.integers(512, 4096))
+@given(REPORTS, st.lists(st.text(max_size=200), max_size=30).map("\n".join), st.integers(768, 4096))
 def test_a_tail_gives_way_from_its_start(report, log, size):
     tail = as_log_tail(log)
     assert (len(tail.encode()) <= 1536, tail.count("\n") < 20, tail.replace("\n", "").isprintable()) == (True,) * 3
@@ -76,7 +77,7 @@ def test_a_tail_gives_way_from_its_start(report, log, size):
     assert tail.endswith(read.log_tail)
 
 
-@given(REPORTS, st.integers(512, 3000))
+@given(REPORTS, st.integers(768, 3000))
 def test_a_report_that_is_cut_keeps_its_result_and_no_half_output(report, size):
     read = Report.loads(report.dumps().encode()[:size].decode(errors="replace"))
     assert read[:11] == report[:11]

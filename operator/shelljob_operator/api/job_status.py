@@ -100,6 +100,15 @@ class GivenUp(StatusModel):
     message: str = Field(description="The reason that the attempt will end with, in a sentence.")
 
 
+class JobUsage(StatusModel):
+    """The `status.usage` of a job: what all of its attempts have used, and for a group all of its items too."""
+
+    cpu_seconds: float = Field(description="The CPU time of all attempts together, in seconds.")
+    peak_memory_bytes: int | None = Field(
+        default=None, description="The highest peak memory of any one attempt, in bytes."
+    )
+
+
 class AttemptStatus(StatusModel):
     """An entry of `status.attempts`: the record of one pod that was made to run the job's script."""
 
@@ -119,6 +128,14 @@ class AttemptStatus(StatusModel):
     interrupt: InterruptStatus | None = Field(default=None, description="How the attempt was stopped, if it was.")
     failed_line: int | None = Field(
         default=None, description="The number of the script's line that failed. Known only under bash."
+    )
+    cpu_seconds: float | None = Field(
+        default=None, description="The CPU time of the attempt's script and hooks and all that they started."
+    )
+    peak_memory_bytes: int | None = Field(
+        default=None,
+        description="The most memory that the attempt's processes held at once, without the page cache. Unset if "
+        "they ended before it could be measured.",
     )
     log_tail: str | None = Field(
         default=None,
@@ -281,6 +298,9 @@ class JobStatus(StatusModel):
     start_time: Time | None = Field(default=None, description="When the first attempt started.")
     finish_time: Time | None = Field(default=None, description="When the job finished, its end hook included.")
     duration: str | None = Field(default=None, description="The time from `startTime` to `finishTime`.")
+    usage: JobUsage | None = Field(
+        default=None, description="What the job's ended attempts have used. A group's includes its ended items."
+    )
     pinned: Pinned | None = Field(
         default=None,
         description="Copies of the script, files and hooks that were read from ConfigMaps, so that every attempt runs "

@@ -14,6 +14,8 @@ from .script_analysis import ScriptAnalysis
 from .shells import Shells
 from .spawn import CannotStart, Launch, launch_of_command, spawn
 
+_MAX_SCRIPT_BYTES = 1 << 20
+
 
 class Scripts:
     """Holds the scripts and files of one pod, and starts a script by its name, such as `protocol.layout.END_HOOK`."""
@@ -35,6 +37,7 @@ class Scripts:
         self._unwritten_files = dict(self._files)
         self._copy_beside_original: str | None = None
         self._launches: dict[int, Launch] = {}  # by PID
+        self._debug_launch = Launch("", [], {})
         self._started: dict[str, tuple[str, FailureTracer]] = {}  # by name: the script's path, and its tracer
 
     @property
@@ -59,32 +62,55 @@ class Scripts:
         """Returns whether the pod was given the script with this name."""
         return script_name in self._texts
 
-    def start(self, script_name: str, args: list[str], variables: dict[str, str]) -> int:
-        """Writes out the job's files and the named script, starts the script, and returns its PID.
+    def prepare(self, script_name: str, args: list[str]) -> Launch:
+        """Writes out the job's files and the named script, and returns how to start the script.
 
-        If the job has a command, that is started in place of its main script. Raises CannotStart.
+        If the job has a command, that takes the place of its main script. Raises CannotStart.
         """
         self._write_files()
         if script_name == layout.SCRIPT and self._command:
-            launch = launch_of_command(self._command, self._environment["PATH"].split(":"))
+            return launch_of_command(self._command, self._environment["PATH"].split(":"))
+        analysis = self._analyse(script_name)
+        text = self._shells.with_inline_prelude(self._texts[script_name], analysis)
+        path = self._path_for_local_run(text) if script_name == layout.SCRIPT else None
+        return self._launch_at(script_name, path or self._write_script(script_name, text), analysis, args)
+
+    def prepare_again(self, path: str | None, args: list[str]) -> Launch:
+        """Returns how to start the main script or command of a debug pod, and writes nothing. Raises CannotStart.
+
+        `path` is where the supervisor has written the script, which a person may have changed since.
+        """
+        if self._command:
+            self._debug_launch = launch_of_command(self._command, self._environment["PATH"].split(":"))
+        elif not (path and os.path.exists(path)):
+            raise CannotStart("the script's file does not exist")
         else:
-            analysis = ScriptAnalysis(
-                self._texts[script_name], self._files, has_bash_env="BASH_ENV" in self._environment
-            )
-            text = self._shells.with_inline_prelude(self._texts[script_name], analysis)
-            path = self._path_for_local_run(text) if script_name == layout.SCRIPT else None
-            if not path:
-                path = self._write_script(script_name, text)
-            tracer = FailureTracer(analysis)
-            self._started[script_name] = path, tracer
-            launch = self._shells.launch(text, analysis, path, args, tracer.trap_command)
+            self._texts[layout.SCRIPT] = safe_files.read(path, _MAX_SCRIPT_BYTES)
+            self._debug_launch = self._launch_at(layout.SCRIPT, path, self._analyse(layout.SCRIPT), args)
+        return self._debug_launch
+
+    def path_of(self, script_name: str) -> str | None:
+        """Returns the file of a script that has been prepared, or None, as for a command."""
+        return self._started[script_name][0] if script_name in self._started else None
+
+    def _analyse(self, script_name: str) -> ScriptAnalysis:
+        return ScriptAnalysis(self._texts[script_name], self._files, has_bash_env="BASH_ENV" in self._environment)
+
+    def _launch_at(self, script_name: str, path: str, analysis: ScriptAnalysis, args: list[str]) -> Launch:
+        """Returns how to start the named script from the file at `path`, with a tracer for its failing line."""
+        tracer = FailureTracer(analysis)
+        self._started[script_name] = path, tracer
+        return self._shells.launch(self._texts[script_name], analysis, path, args, tracer.trap_command)
+
+    def start(self, launch: Launch, variables: dict[str, str]) -> int:
+        """Starts a prepared script with these extra variables, and returns its PID. Raises CannotStart."""
         pid = spawn(launch, self._environment | variables)
         self._launches[pid] = launch
         return pid
 
-    def launch_of(self, pid: int) -> Launch:
-        """Returns how the process with this PID was started."""
-        return self._launches[pid]
+    def launch_of(self, pid: int | None) -> Launch:
+        """Returns how the process with this PID was started, or for None, how a debug pod's script is."""
+        return self._debug_launch if pid is None else self._launches[pid]
 
     def find_failure(self, script_name: str, last_errors: list[str]) -> Failure | None:
         """Returns the line at which the named script failed, if that is known.

@@ -28,12 +28,12 @@ class Launch(NamedTuple):
         return names_a_shell(self.words)
 
 
-def container_environment() -> dict[str, str]:
-    """Returns the environment as the container gave it to this process.
+def container_environment(pid: int | None = None) -> dict[str, str]:
+    """Returns the environment as the container gave it to this process, or to the one with this PID.
 
     `os.environ` differs from that: Python adds LC_CTYPE, and a pod's launcher renames the LD_* variables.
     """
-    with open("/proc/self/environ", "rb") as file:
+    with open(f"/proc/{pid or 'self'}/environ", "rb") as file:
         entries = [os.fsdecode(entry).partition("=") for entry in file.read().split(b"\0")]
     return {
         "LD_" + name[3:] if name.startswith(layout.HIDDEN_FROM_LOADER) else name: value
@@ -71,10 +71,10 @@ def launch_of_command(words: list[str], search: list[str]) -> Launch:
     raise CannotStart(f"'{words[0]}' is not on the PATH{advice}")
 
 
-def spawn(launch: Launch, environment: dict[str, str]) -> int:
+def spawn(launch: Launch, environment: dict[str, str], *, new_session: bool = True) -> int:
     """Starts the process and returns its PID, or raises CannotStart.
 
-    The process gets a session of its own, default signal handling, and /dev/null as its input.
+    The process gets default signal handling, /dev/null as its input and, with `new_session`, a session of its own.
     """
     try:
         return os.posix_spawn(
@@ -82,7 +82,7 @@ def spawn(launch: Launch, environment: dict[str, str]) -> int:
             launch.words,
             environment | launch.variables,
             file_actions=[(os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0)],
-            setsid=True,
+            setsid=new_session,
             setsigmask=(),
             setsigdef=range(1, 32),
         )

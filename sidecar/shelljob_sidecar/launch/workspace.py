@@ -9,8 +9,8 @@ from ..protocol.plan_and_control import Control
 from ..protocol.report import CALLBACKS, REPORT_BYTES
 from ..system import safe_files
 from ..system.log import log
+from .run_context import Folders, RunContext
 from .scripts import Scripts
-from .spawn import container_environment
 
 _PRIVATE_PREFIXES = (layout.PACKED_PLAN_PREFIX, layout.SECRET_PREFIX)  # variables that no script gets
 
@@ -18,31 +18,33 @@ _PRIVATE_PREFIXES = (layout.PACKED_PLAN_PREFIX, layout.SECRET_PREFIX)  # variabl
 class Workspace:
     """The job's settings, the environment variables of its scripts, and the files they share with the supervisor."""
 
-    def __init__(self, inbox: str, state: str, bin_dir: str, command: list[str]) -> None:
-        """Unpacks the job's settings and scripts from the environment, and creates the first files of the state folder.
+    def __init__(self, folders: Folders, command: list[str], given: dict[str, str]) -> None:
+        """Unpacks the job's settings and scripts from `given`, the container's environment.
 
-        `bin_dir` holds the in-pod command. `command` is the job's command, which is empty if the job has a script.
+        `command` is the job's command, which is empty if the job has a script.
         """
-        given = container_environment()
         self.plan, script_texts = packed_plan.unpack(given)
-        self._state = state
-        self._inbox = inbox
+        self.folders = folders
         self.secret_values = SecretValues(given, self.plan.secret_paths)
         environment = {
             **{name: value for name, value in given.items() if not name.startswith(_PRIVATE_PREFIXES)},
             **self.plan.variables,
-            "PATH": f"{given.get('PATH', os.defpath)}:{bin_dir}",
+            "PATH": f"{given.get('PATH', os.defpath)}:{folders.bin}",
             "SHELLJOB_OUTPUT": self._path(layout.OUTPUTS),
             "SHELLJOB_INTERRUPT_FILE": self._path(layout.INTERRUPT),
             layout.FILES_VARIABLE: self._path(layout.FILES),
         }
-        self.scripts = Scripts(self.plan, script_texts, command, environment, bin_dir)
+        self.scripts = Scripts(self.plan, script_texts, command, environment, folders.bin)
+        self._context = RunContext(os.getpid(), folders, environment, command, None, self.plan.debug)
+
+    def create_state_files(self) -> None:
+        """Creates the first files of the state folder."""
         self._write(layout.OUTPUTS, outputs.render(self.plan.outputs))
         if self.plan.scheduled:
             self._write(layout.SCHEDULED, "")
 
     def _path(self, name: str) -> str:
-        return f"{self._state}/{name}"
+        return f"{self.folders.state}/{name}"
 
     def _write(self, name: str, text: str) -> None:
         """Writes a file in the state folder, and logs any failure.
@@ -52,11 +54,13 @@ class Workspace:
         try:
             safe_files.write(self._path(name), text.encode(), 0o666)
         except OSError as error:
-            log(f"cannot write to {self._state}: {error.strerror}")
+            log(f"cannot write to {self.folders.state}: {error.strerror}")
 
     def is_too_late(self) -> bool:
         """Returns whether the operator's `start_by` deadline has passed, after which the pod must start nothing."""
-        control = Control.loads(safe_files.read(f"{self._inbox}/{layout.CONTROL}", 4096).decode(errors="replace"))
+        control = Control.loads(
+            safe_files.read(f"{self.folders.inbox}/{layout.CONTROL}", 4096).decode(errors="replace")
+        )
         return control.start_by is not None and time.time() >= control.start_by
 
     def has_script(self, script_name: str) -> bool:
@@ -65,7 +69,14 @@ class Workspace:
 
     def start(self, script_name: str, args: list[str], variables: dict[str, str] | None = None) -> int:
         """Starts the named script with these arguments and extra variables, and returns its PID."""
-        return self.scripts.start(script_name, args, variables or {})
+        launch = self.scripts.prepare(script_name, args)
+        if script_name not in (layout.HANDLER, layout.KILL_SCRIPT):  # these run beside the script
+            self.publish_context(script_name)
+        return self.scripts.start(launch, variables or {})
+
+    def publish_context(self, script_name: str) -> None:
+        """Lets `shelljob ps` and `shelljob shell` find the supervisor, the variables and the named script's file."""
+        self._context._replace(script=self.scripts.path_of(script_name)).publish()
 
     def write_interrupt_file(self, variables: dict[str, str]) -> None:
         """Writes the interrupt file, from which a script learns why it is being stopped.

@@ -13,6 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Protocol
 
+from ..system.log import as_log_line
 from .tail import Source
 
 _CHUNK_BYTES = 1 << 16  # the default capacity of a pipe
@@ -50,6 +51,7 @@ class Stream:
         """
         self._stdout = stdout
         self._chunk_count = 0  # how many chunks have been read
+        self.last_output_time = 0.0  # monotonic
         self.error: OSError | None = None  # what ended the copying, if anything
         self._descriptors = descriptors
         self._listener = listener
@@ -101,6 +103,7 @@ class Stream:
             if await_input(timeout_ms):
                 self._is_copying = True
                 self._chunk_count += 1
+                self.last_output_time = time.monotonic()
                 data = os.read(self._source, _CHUNK_BYTES)
                 is_wanted = not self._collect or self._collect(data)
                 if not data:
@@ -116,7 +119,7 @@ class Stream:
                 self._listener.save()
                 save_interval = max(_SAVE_SECONDS, (time.thread_time() - cpu_time_before) / _SAVE_SHARE)
                 unsaved, save_time = False, max(save_time, now - _BURST_SECONDS) + save_interval
-            self._write_to_target(data)
+            _write_all(self._target, data)
             self._is_copying = False
 
     def _chunk_position(self) -> int:
@@ -132,14 +135,6 @@ class Stream:
         has_unread_chunk = bool(not stdout._has_ended and _poller(stdout._source, select.POLLIN)(0))
         return stdout._chunk_count + has_unread_chunk
 
-    def _write_to_target(self, data: bytes) -> None:
-        """Writes all of the data to the target, and waits whenever the target is full."""
-        while data:
-            try:
-                data = data[os.write(self._target, data) :]
-            except BlockingIOError:  # whoever gave us the file made it non-blocking
-                _poller(self._target, select.POLLOUT)(None)  # waits, with no timeout, until the target has room
-
 
 class Relay:
     """Passes all that this process and its children print on to the container's log, and gives a listener a copy."""
@@ -151,11 +146,38 @@ class Relay:
         pipe and so stay in order. With `collect_stdout`, standard output is always relayed, in a pipe of its own.
         """
         groups = [[1, 2]] if os.path.sameopenfile(1, 2) and not collect_stdout else [[1], [2]]
+        self._log = os.dup(2)  # the container's own standard error
+        self._unwritten_asides: list[object] = []
         self._streams: list[Stream] = []
         for group in groups:
             collect = collect_stdout if group == [1] else None
             if collect or (listener and not os.isatty(group[0])):
                 self._streams.append(Stream(group, listener, self._streams[0] if self._streams else None, collect))
+        self.sees_all_output = len(self._streams) == len(groups)
+
+    @property
+    def last_output_time(self) -> float:
+        """Returns the monotonic time at which the latest output was read, or 0."""
+        return max((stream.last_output_time for stream in self._streams), default=0)
+
+    def log_aside(self, make_lines: Callable[[], list[str]]) -> None:
+        """Writes "shelljob:" lines to the log that do not count as output, and so push nothing out of the log tail.
+
+        A thread makes and writes the lines, so that neither masking nor a stalled log delays the caller.
+        """
+
+        def write() -> None:
+            try:
+                with suppress(OSError):
+                    _write_all(self._log, b"".join(map(as_log_line, make_lines())))
+            finally:
+                self._unwritten_asides.remove(make_lines)
+
+        self._unwritten_asides.append(make_lines)
+        try:
+            _thread.start_new_thread(write, ())
+        except RuntimeError:  # the script has used up the pod's PIDs
+            self._unwritten_asides.remove(make_lines)
 
     @property
     def stdout(self) -> Stream:
@@ -177,7 +199,7 @@ class Relay:
         `wait` must sleep until the given monotonic time at the latest. `give_up` is given the seconds spent so far.
         """
         began = time.monotonic()
-        while behind := [stream for stream in self._streams if not stream.is_drained()]:
+        while (behind := [stream for stream in self._streams if not stream.is_drained()]) or self._unwritten_asides:
             spent = time.monotonic() - began
             if give_up(spent):
                 return False
@@ -205,6 +227,15 @@ class Relay:
         """Makes this process's own output go straight to the container's log again."""
         for stream in self._streams:
             stream.bypass()
+
+
+def _write_all(target: int, data: bytes) -> None:
+    """Writes all of the data to the target, and waits whenever the target is full."""
+    while data:
+        try:
+            data = data[os.write(target, data) :]
+        except BlockingIOError:  # whoever gave us the file made it non-blocking
+            _poller(target, select.POLLOUT)(None)  # waits, with no timeout, until the target has room
 
 
 def _poller(descriptor: int, event: int) -> Callable[[float | None], object]:

@@ -88,11 +88,11 @@ class Reporter:
         with self._lock:
             return self._masker.mask_output(text) != text
 
-    def as_message(self, written: bytes) -> str:
-        """Returns a text that a script wrote, and that may lack its end, masked and on one line."""
+    def as_message(self, written: bytes, *, unfinished: bool = True) -> str:
+        """Returns a text that a script wrote, masked and on one line. If `unfinished`, the text may lack its end."""
         data = without_terminal_escapes(written)
         with self._lock:
-            return " ".join(self._masker.mask_text(os.fsdecode(data), unfinished=True).split()) if data else ""
+            return " ".join(self._masker.mask_text(os.fsdecode(data), unfinished=unfinished).split()) if data else ""
 
     def script_message(self) -> str:
         """Returns what the script or a hook wrote to /dev/termination-log, masked and on one line."""

@@ -31,6 +31,9 @@ SKIP = "skip"  # exists while the script runs; `shelljob skip` writes its reason
 RECLAIMED = "reclaimed"  # made by the pod's preStop hook
 SCHEDULED = "scheduled"  # exists if the job belongs to a schedule
 CALLBACKS = "callbacks-"  # followed by the running hook's token; lists the hook's requests to its schedule
+CONTEXT = "context"  # a link to what `shelljob ps` and `shelljob shell` need to know
+SHELL = "shell-"  # in a debug pod; followed by the PID of a `shelljob shell`, whose state it holds
+HEARTBEAT = "heartbeat"  # in a debug pod; touched by `shelljob heartbeat`
 
 # Environment variables. Those with one of the two prefixes are for the supervisor, and hidden from the script.
 FILES_VARIABLE = "SHELLJOB_FILES"

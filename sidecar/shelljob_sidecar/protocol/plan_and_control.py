@@ -73,6 +73,9 @@ class Plan(NamedTuple):
     shared_files: str | None = None  # the hash of the job's files, if they come from its group's ConfigMap
     lists_items: bool = False  # the script is a group's `itemsScript`, whose standard output is the list
     is_local: bool = False  # in a local run, standard error is the user's, and no part of a pod's log
+    quiet_seconds: float = 300  # how long a script may print nothing before the log says where it is
+    debug: bool = False  # the supervisor runs neither the script nor a hook, and waits for a person's shell to end
+    terminal_timeout: float = 60  # how long a debug pod lasts without a sign of that person
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:

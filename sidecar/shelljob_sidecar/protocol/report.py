@@ -21,6 +21,7 @@ MESSAGE_BYTES = 600  # small enough that two messages, the JSON and the outputs 
 NAMED_MASKED_OUTPUTS = 10  # how many masked outputs a report identifies
 TAIL_LINES = 20  # the limits of a log tail
 TAIL_BYTES = 1536
+_MAX_MEMORY_BYTES = 1 << 50  # more than any node has, and exact as a JSON number
 # A control sequence; a title or a link; any other escape; and the shift that `tput sgr0` adds on some terminals.
 # An example is ESC followed by `[31m`, which turns the text red.
 _TERMINAL_ESCAPE = rb"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b[ -/]*[0-~]|[\x0e\x0f]"
@@ -43,6 +44,13 @@ class InterruptRecord(NamedTuple):
     grace: float  # the grace period, in seconds
     used: float  # the seconds of the grace period that were used
     killed: bool  # whether the grace period ran out
+
+
+class Usage(NamedTuple):
+    """What the scripts and hooks of a pod have used so far, without the supervisor."""
+
+    cpu_seconds: float
+    peak_memory: int | None  # in bytes; None if they ended before it could be measured
 
 
 class Report(NamedTuple):
@@ -68,6 +76,7 @@ class Report(NamedTuple):
     lost_outputs: tuple[str, ...] = ()  # the names of the outputs that did not fit
     masked_outputs: tuple[int, ...] = ()  # the indexes in `outputs` of the first few that held a credential
     listed: tuple[int, str] | None = None  # the `item_list.ListSummary` of the list that ends the pod's log
+    usage: Usage | None = None
 
     def dumps(self) -> str:
         """Returns the report as the text of a termination message, with as much of the log tail as fits."""
@@ -131,6 +140,7 @@ class Report(NamedTuple):
                 lost_outputs=outputs.names_that_fit(lost),
                 masked_outputs=tuple(map(_checked_count, fields.get("masked_outputs", [])[:NAMED_MASKED_OUTPUTS])),
                 listed=_parse_list_summary(*fields["listed"]) if "listed" in fields else None,
+                usage=_parse_usage(*fields["usage"]) if "usage" in fields else None,
             )
         except (ValueError, TypeError, KeyError, RecursionError):
             return None
@@ -224,6 +234,12 @@ def _parse_hook_run(start: Any, end: Any, result: Any, code: Any) -> HookRun:
 def _parse_list_summary(total: Any, digest: Any) -> tuple[int, str]:
     """Returns the number of items and the hash from the items of their JSON list, or raises ValueError."""
     return _checked_count(total), _checked_names([digest])[0]
+
+
+def _parse_usage(cpu_seconds: Any, peak_memory: Any) -> Usage:
+    """Builds the record of usage from the items of its JSON list, or raises ValueError."""
+    peak = None if peak_memory is None else _checked_count(peak_memory, _MAX_MEMORY_BYTES)
+    return Usage(_rounded_seconds(cpu_seconds), peak)
 
 
 def _parse_interrupt(cause: Any, time: Any, grace: Any, used: Any, killed: Any) -> InterruptRecord:

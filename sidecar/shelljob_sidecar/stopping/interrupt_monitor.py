@@ -15,7 +15,7 @@ from ..protocol.verdict import Reason, overrides_interrupt
 from ..system.event_loop import STOP_SIGNALS, EventLoop
 from ..system.reaper import Reaper
 
-_SHORT_RUN_SECONDS = 0.1  # a script that ends sooner never pays for importing psutil
+SHORT_RUN_SECONDS = 0.1  # a script that ends sooner never pays for importing psutil
 
 
 class InterruptMonitor(Reaper):
@@ -31,7 +31,7 @@ class InterruptMonitor(Reaper):
         self._control = Control()
         self._operator_timeout = plan.operator_timeout or math.inf
         self._operator_deadline = time.monotonic() + self._operator_timeout
-        self._preload_time = time.monotonic() + _SHORT_RUN_SECONDS
+        self._preload_time = time.monotonic() + SHORT_RUN_SECONDS
         events.watch(inbox)
         self.step(0)
         # The kernel drops a signal that reaches PID 1 before it is ready, so the pod's preStop hook leaves a mark.

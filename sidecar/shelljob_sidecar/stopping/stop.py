@@ -20,10 +20,11 @@ from .interrupt_monitor import InterruptMonitor
 class Stop:
     """Ends one script or hook and every process that it started. Afterwards, the attributes say how that went."""
 
-    def __init__(self, monitor: InterruptMonitor, workspace: Workspace, shell: int, *, is_script: bool) -> None:
+    def __init__(self, monitor: InterruptMonitor, workspace: Workspace, shell: int | None, *, is_script: bool) -> None:
         """Starts the clock of the grace period. `shell` is the PID of the script or hook, which may have ended.
 
-        `is_script` is false for a hook, whose stop runs neither the interrupt handler nor the kill script.
+        `is_script` is false for a hook, whose stop runs neither the interrupt handler nor the kill script. In a debug
+        pod there is no `shell`.
         """
         self.signalled = False  # whether the shell was sent the stop signal
         self.refused = False  # whether we lacked the permission to signal the shell
@@ -69,10 +70,17 @@ class Stop:
         if not self._monitor.is_childless:
             self._run()
 
+    def run_for_debug_pod(self) -> None:
+        """Stops whatever a person has started. None of it is a script's leftover, so all of it gets the signal."""
+        self.signalled = True
+        if self._monitor.cause:
+            self._write_interrupt_file()
+        self.run_without_interrupt()
+
     @property
     def _living_shell(self) -> int | None:
         """Returns the shell's PID, or None once it has ended."""
-        return self._shell if self._monitor.exit_code(self._shell) is None else None
+        return self._shell if self._shell and self._monitor.exit_code(self._shell) is None else None
 
     @property
     def _deadline(self) -> float:

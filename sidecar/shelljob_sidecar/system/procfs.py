@@ -15,13 +15,13 @@ from typing import NamedTuple
 import psutil
 
 from .command_lines import names_a_shell
+from .process_stats import read_stat
 
 PROCESS_ERRORS = (psutil.Error, OSError)  # raised when a process has exited, or may not be inspected
 # The numbers under which a shell saves a descriptor while it is redirected for one command. Bash opens a `>(...)` above
 # this range.
 SAVED_DESCRIPTORS = range(10, 32)
 
-_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC
 _PR_GET_DUMPABLE, _PR_SET_DUMPABLE = 3, 4
 
 File = tuple[int, int]  # identifies a file by its device and inode
@@ -179,9 +179,8 @@ def is_shell(process: psutil.Process) -> bool:
 
 def is_subshell(shell: psutil.Process) -> bool:
     """Returns whether the shell was forked from another shell without an exec, as for `(...)` or `$(...)`."""
-    with suppress(OSError):
-        return bool(int(_read_stat(f"/proc/{shell.pid}")[6]) & _FORKED_WITHOUT_EXEC)
-    return False
+    process = read_stat(shell.pid)
+    return process is not None and process.is_fork
 
 
 def thread_states(process: psutil.Process) -> set[bytes]:

@@ -27,6 +27,11 @@ class Reaper:
         self.is_childless = False
         return child
 
+    def notice_orphans(self) -> None:
+        """Finds out whether this process has adopted any child. That is otherwise known only after `track`."""
+        self.is_childless = False
+        self.reap()
+
     def exit_code(self, child: int) -> int | None:
         """Returns a tracked child's exit code, or None while it lives. Death by signal n is 128+n, as in a shell."""
         return self._exit_codes[child]

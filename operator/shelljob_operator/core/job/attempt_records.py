@@ -5,7 +5,7 @@ from shelljob_sidecar.protocol.report import HookRun, Report, as_one_line
 from shelljob_sidecar.protocol.verdict import SUCCESS_REASONS
 
 from ...api.job import ShellJob
-from ...api.job_status import AttemptStatus, Callback, HookStatus, InterruptStatus, JobStatus
+from ...api.job_status import AttemptStatus, Callback, HookStatus, InterruptStatus, JobStatus, JobUsage
 from .attempt import Exit
 from .endings import Ending
 
@@ -33,6 +33,9 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
     if ending.reason not in SUCCESS_REASONS:
         record.failed_line = report.failed_line
         record.log_tail = (report.log_tail or exit.log_tail or None) if job.spec.keep_log_tail else None
+    if report.usage:
+        record.cpu_seconds, record.peak_memory_bytes = report.usage
+        add_usage(status, *report.usage)
     for earlier in status.attempts[:-_KEPT_LOG_TAILS]:
         earlier.log_tail = None
     if stop := report.interrupt:
@@ -53,6 +56,15 @@ def close_attempt(job: ShellJob, status: JobStatus, ending: Ending, exit: Exit, 
     # If Kubernetes keeps taking the pods away before they start, that time counts toward `startTimeout`.
     status.blocked_since = (status.blocked_since or now) if ending.was_reclaimed_before_start else None
     record_report(status, report, record.pod)
+
+
+def add_usage(status: JobStatus, cpu_seconds: float, peak_memory_bytes: int | None) -> None:
+    """Counts an attempt or an item into `status.usage`, which outlasts the few attempts that the status keeps."""
+    earlier = status.usage or JobUsage(cpu_seconds=0)
+    status.usage = JobUsage(
+        cpu_seconds=round(earlier.cpu_seconds + cpu_seconds, 3),
+        peak_memory_bytes=max(earlier.peak_memory_bytes or 0, peak_memory_bytes or 0) or None,
+    )
 
 
 def clamp_to_job_lifetime(job: ShellJob, time: float | None, now: float) -> float:

@@ -44,7 +44,9 @@ def ending_of(
     """
     report = Report.loads(exit.report) or Report()
     if not _is_believable(report, exit, sent_interrupt):
-        report = Report(start_hook=report.start_hook, script_start=report.script_start, log_tail=report.log_tail)
+        report = Report(
+            start_hook=report.start_hook, script_start=report.script_start, log_tail=report.log_tail, usage=report.usage
+        )
     may_have_started = exit.may_have_run or record.start_time is not None
     started = report.started if report.reason else may_have_started
     ending = _ending_from_best_source(record, report, exit, started)

@@ -36,6 +36,8 @@ def count_ended_items(job: ShellJob, status: JobStatus, items: ItemFacts) -> Non
     for index, result in ended.items():
         if result:
             _record_hooks(status, names.item_job_name(job.metadata.name, job.metadata.uid, index), result)
+        if result and result.usage:
+            attempt_records.add_usage(status, result.usage.cpu_seconds, result.usage.peak_memory_bytes)
     group.progress = f"{group.succeeded}/{group.total}"
 
 
