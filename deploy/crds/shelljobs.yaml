@@ -2833,6 +2833,10 @@ spec:
                       description: How the attempt was stopped, if it was.
                     failedLine: {type: integer, description: The number of the script's line that failed. Known only under
                         bash.}
+                    cpuSeconds: {type: number, description: The CPU time of the attempt's script and hooks and all that they
+                        started.}
+                    peakMemoryBytes: {type: integer, description: 'The most memory that the attempt''s processes held at once,
+                        without the page cache. Unset if they ended before it could be measured.'}
                     logTail: {type: string, description: 'The last lines of the attempt''s output, if it did not succeed.
                         Secrets are masked. Only the last three attempts keep them.'}
                   required: [number, pod]
@@ -2852,6 +2856,13 @@ spec:
               startTime: {format: date-time, type: string, description: When the first attempt started.}
               finishTime: {format: date-time, type: string, description: 'When the job finished, its end hook included.'}
               duration: {type: string, description: The time from `startTime` to `finishTime`.}
+              usage:
+                properties:
+                  cpuSeconds: {description: 'The CPU time of all attempts together, in seconds.', type: number}
+                  peakMemoryBytes: {type: integer, description: 'The highest peak memory of any one attempt, in bytes.'}
+                required: [cpuSeconds]
+                type: object
+                description: What the job's ended attempts have used. A group's includes its ended items.
               pinned:
                 properties:
                   script: {type: string, description: The text of the script that `scriptFrom` names.}
