@@ -6,6 +6,7 @@ resources:
   - crds/shellcronjobs.yaml
   - crds/shelltasks.yaml
   - crds/shellalerts.yaml
+  - crds/shellrequests.yaml
   - operator.yaml
 images:
   - name: localhost/shelljob-operator

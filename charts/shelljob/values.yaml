@@ -23,13 +23,16 @@ crds:
   install: true
 
 rbac:
-  # Add ShellJobs to the built-in view, edit and admin roles. This makes two ClusterRoles.
+  # Add ShellJobs to the built-in view, edit and admin roles. Also make the roles RELEASE-runner and
+  # RELEASE-logs, for those who may only start selfService schedules. These are four ClusterRoles.
   aggregate: true
 
+# Both policies are left out when the chart makes nothing else that is cluster-wide.
 admissionPolicy:
   # Refuse ShellJob's kinds as Helm hooks, which Helm would not wait for.
-  # Left out when the chart makes nothing else that is cluster-wide.
   enabled: true
+  # Refuse a ShellRequest whose requestedBy is not the caller's name. Without this, names are shown as unverified.
+  requestedBy: true
 
 # One leads; the others stand by.
 replicas: 2

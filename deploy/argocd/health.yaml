@@ -46,3 +46,14 @@ data:
       if condition.type == "Delivered" and condition.status == "False" then message = condition.message end
     end
     return {status = health, message = message}
+  resource.customizations.health.shelljob.dev_ShellRequest: |
+    local status = obj.status or {}
+    local original = (obj.metadata.annotations or {})["shelljob.dev/uid"]
+    if original ~= nil and original ~= obj.metadata.uid then
+      return {status = "Healthy", message = "a restored copy, which runs nothing"}
+    end
+    if status.reason == nil then
+      return {status = "Progressing", message = "waiting for the operator"}
+    end
+    -- A request is done once it has a job. The run's result is on that job.
+    return {status = status.reason == "Accepted" and "Healthy" or "Degraded", message = status.message}

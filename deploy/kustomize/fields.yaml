@@ -10,6 +10,7 @@ nameReference:
       - {group: shelljob.dev, path: spec/scriptFrom/configMapKeyRef/name}
       - {group: shelljob.dev, path: spec/filesFrom/configMapRef/name}
       - {group: shelljob.dev, path: spec/hooks/configMap}
+      - {group: shelljob.dev, path: spec/holidays/datesFrom/configMapKeyRef/name}
       - {group: shelljob.dev, path: spec/env/valueFrom/configMapKeyRef/name}
       - {group: shelljob.dev, path: spec/envFrom/configMapRef/name}
       - {group: shelljob.dev, path: spec/pod/spec/initContainers/env/valueFrom/configMapKeyRef/name}
@@ -79,6 +80,7 @@ nameReference:
   - kind: ShellCronJob
     group: shelljob.dev
     fieldSpecs:
+      - {group: shelljob.dev, kind: ShellRequest, path: spec/cronJobName}
       - {group: shelljob.dev, path: spec/runAfter/cronJobName}
       - {group: shelljob.dev, path: spec/after/cronJobName}
       - {group: shelljob.dev, path: spec/jobTemplate/spec/after/cronJobName}

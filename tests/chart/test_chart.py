@@ -47,6 +47,15 @@ def test_the_operator_may_read_service_accounts_only_to_keep_their_pull_secrets(
     assert "serviceaccounts" in str(of_kind(render("image.registry=r", "image.pullSecrets={pull}"), "ClusterRole"))
 
 
+def test_the_policy_on_who_asked_fails_closed_and_has_its_own_switch():
+    def policies(*values):
+        found = of_kind(render("image.registry=r", *values), "ValidatingAdmissionPolicy")
+        return {one["metadata"]["name"].rpartition(".")[2]: one["spec"]["failurePolicy"] for one in found}
+
+    assert policies("admissionPolicy.enabled=false") == {"requested-by": "Fail"}
+    assert policies("admissionPolicy.requestedBy=false") == {"helm-hooks": "Ignore"}
+
+
 def test_with_named_namespaces_nothing_is_cluster_wide():
     objects = render("image.registry=r", "watchNamespaces={a,b}", "rbac.aggregate=false", "crds.install=false")
     assert all("namespace" in one["metadata"] for one in objects)

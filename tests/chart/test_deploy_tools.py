@@ -48,12 +48,19 @@ def job_spec(config_map, secret, prefix, image):
 
 
 def ours(spec, secret, prefix):
-    template = {"jobTemplate": {"spec": spec}}
+    template, holidays = {"jobTemplate": {"spec": spec}}, {"datesFrom": spec["scriptFrom"]}
     return [
         manifest(f"{prefix}alert", kind="ShellAlert", urlsFrom={"secretKeyRef": {"name": secret}}, **template),
-        manifest(f"{prefix}cron", kind="ShellCronJob", runAfter={"cronJobName": f"{prefix}cron"}, **template),
+        manifest(
+            f"{prefix}cron",
+            kind="ShellCronJob",
+            runAfter={"cronJobName": f"{prefix}cron"},
+            holidays=holidays,
+            **template,
+        ),
         manifest(f"{prefix}job", **spec),
         manifest(f"{prefix}task", kind="ShellTask", **template),
+        manifest(f"{prefix}request", kind="ShellRequest", cronJobName=f"{prefix}cron"),
     ]
 
 

@@ -194,7 +194,7 @@ class Namespace:
 
     def remove(self):
         # The parents first, or they would make more jobs.
-        for plural in ("shellalerts", "shelltasks", SCHEDULES.plural, JOBS.plural):
+        for plural in ("shellrequests", "shellalerts", "shelltasks", SCHEDULES.plural, JOBS.plural):
             api("DELETE", JOBS._replace(plural=plural).path(self.name))
         api("DELETE", f"/api/v1/namespaces/{self.name}")
         shutil.rmtree(self.shared, ignore_errors=True)

@@ -29,8 +29,9 @@ def right(event):
 
 
 def test_each_right_is_used(requests):
-    roles = [one for one in yaml.safe_load_all((ROOT / "deploy/operator.yaml").read_text()) if "rules" in one]
-    rules = [rule for role in roles if "aggregate" not in str(role["metadata"]) for rule in role["rules"]]
+    objects = list(yaml.safe_load_all((ROOT / "deploy/operator.yaml").read_text()))
+    bound = {one["roleRef"]["name"] for one in objects if "roleRef" in one}  # the other roles are for users
+    rules = [rule for one in objects if one["metadata"]["name"] in bound for rule in one.get("rules", ())]
     granted = {(verb, resource) for rule in rules for verb in rule["verbs"] for resource in rule["resources"]}
     assert ("create", "pods") in granted
     assert granted - set(map(right, requests)) == set()

@@ -5,10 +5,17 @@ from pydantic import ValidationError
 from shelljob_operator.api.alert_spec import AlertSpec
 from shelljob_operator.api.base import validation_message
 from shelljob_operator.api.job_spec import JobSpec
+from shelljob_operator.api.request import RequestSpec
 from shelljob_operator.api.schedule_spec import ScheduleSpec
 from shelljob_operator.api.task_spec import TaskSpec
 
-SPECS = {"ShellJob": JobSpec, "ShellCronJob": ScheduleSpec, "ShellTask": TaskSpec, "ShellAlert": AlertSpec}
+SPECS = {
+    "ShellJob": JobSpec,
+    "ShellCronJob": ScheduleSpec,
+    "ShellTask": TaskSpec,
+    "ShellAlert": AlertSpec,
+    "ShellRequest": RequestSpec,
+}
 
 
 def model_refusal(body):

@@ -9,6 +9,7 @@ import pytest
 import yaml
 
 from shelljob_operator.api.job_status import WaitReason
+from shelljob_operator.api.request import RequestReason
 from shelljob_operator.api.schedule import ScheduleReason
 from shelljob_operator.daemon.controllers.kinds import CONTROLLERS
 from shelljob_sidecar.protocol.verdict import Reason
@@ -60,6 +61,9 @@ def holds(**conditions):
         ("ShellTask", {"reason": "Suspended", **holds(Ready=False)}, "Suspended"),
         ("ShellAlert", holds(Delivered=False), "Healthy"),
         ("ShellAlert", holds(Stalled=True), "Degraded"),
+        ("ShellRequest", {}, "Progressing"),
+        ("ShellRequest", {"reason": "Accepted"}, "Healthy"),
+        ("ShellRequest", {"reason": "Suspended"}, "Degraded"),
     ],
 )
 def test_argo_cd_health(kind, status, health):
@@ -73,7 +77,9 @@ def test_argo_cd_health(kind, status, health):
 
 def test_each_reason_is_in_the_manual():
     page = (ROOT / "docs/reasons.md").read_text()
-    assert [reason for reason in (*Reason, *WaitReason, *ScheduleReason) if f"`{reason}`" not in page] == []
+    assert [
+        reason for reason in (*Reason, *WaitReason, *ScheduleReason, *RequestReason) if f"`{reason}`" not in page
+    ] == []
 
 
 def test_the_architecture_page_says_where_each_field_takes_effect():

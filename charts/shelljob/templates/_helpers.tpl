@@ -7,6 +7,11 @@
 {{ include "shelljob.name" . }}:{{ .Release.Namespace }}
 {{- end }}
 
+{{/* Empty unless the chart makes something cluster-wide besides its admission policies. */}}
+{{- define "shelljob.isClusterWide" -}}
+{{- if or .Values.crds.install .Values.rbac.aggregate (not .Values.watchNamespaces) }}true{{ end }}
+{{- end }}
+
 {{- define "shelljob.selector" -}}
 app.kubernetes.io/name: shelljob
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -1,6 +1,5 @@
 {{- /* Helm waits for no custom resource that is a hook. Argo CD, which also obeys Helm's annotations, does. */}}
-{{- $clusterWide := or .Values.crds.install .Values.rbac.aggregate (not .Values.watchNamespaces) }}
-{{- if and $clusterWide (dig "admissionPolicy" "enabled" true .Values.AsMap) }}
+{{- if and (include "shelljob.isClusterWide" .) (dig "admissionPolicy" "enabled" true .Values.AsMap) }}
 {{- $name := printf "%s.%s.helm-hooks" (include "shelljob.name" .) .Release.Namespace }}
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -16,8 +16,10 @@ rules:
   - {apiGroups: [shelljob.dev], resources: [shelljobs], verbs: [get, list, watch, create, patch, delete]}
   - {apiGroups: [shelljob.dev], resources: [shellcronjobs, shelltasks], verbs: [get, list, watch, patch]}
   - {apiGroups: [shelljob.dev], resources: [shellalerts], verbs: [get, list, watch]}
+  # Only a dry run creates one, to learn whether the API server refuses a request under a false name.
+  - {apiGroups: [shelljob.dev], resources: [shellrequests], verbs: [get, list, watch, create, patch, delete]}
   - apiGroups: [shelljob.dev]
-    resources: [shelljobs/status, shellcronjobs/status, shelltasks/status, shellalerts/status]
+    resources: [shelljobs/status, shellcronjobs/status, shelltasks/status, shellalerts/status, shellrequests/status]
     verbs: [update]
   - {apiGroups: [""], resources: [pods], verbs: [get, list, watch, create, patch, delete]}
   # The list that a group's itemsScript prints is read from its pod's log.

@@ -49,6 +49,9 @@ class AlertEvent(StatusModel):
         "`logLines` is 0.",
     )
     log_tail: str | None = Field(default=None, description="The last `logLines` lines of the job's output.")
+    is_side_run: bool | None = Field(
+        default=None, alias="side", description="True if the job is a side run, which no other schedule needs."
+    )
     followers: list[str] | None = Field(
         default=None,
         description="The schedules that need the run of the schedule in `parent`, by `runAfter` or `after`, and so "

@@ -54,6 +54,37 @@ def followed_schedules(schedule: Json) -> list[str]:
     return [run_after["cronJobName"]] if run_after else []
 
 
+def takes_dates_from(schedule: Json) -> str | None:
+    """Returns the name of the schedule that a follower with no time zone of its own follows, and otherwise None.
+
+    The API server fills in `timeZone: UTC`, so that counts as no zone.
+    """
+    has_own_zone = schedule.get("spec", {}).get("timeZone", "UTC") != "UTC"
+    return None if has_own_zone else next(iter(followed_schedules(schedule)), None)
+
+
+def runs_by_hand_only(spec: Json) -> bool:
+    """Returns whether a schedule with this spec starts no runs by itself."""
+    has_timing = any(name in spec for name in ("schedule", "delayAfterRun", "runAfter"))
+    return not has_timing and spec.get("runAtStartup", "Never") == "Never"
+
+
+def is_side_run(annotations: Mapping[str, str]) -> bool:
+    """Returns whether a job's parameters keep it from standing in for its schedule's own runs."""
+    return names.SIDE_RUN_ANNOTATION in annotations
+
+
+def request_name(job: Json) -> str | None:
+    """Returns the name of the ShellRequest that a job was made for, or None."""
+    is_requested = names.REQUEST_ANNOTATION in job["metadata"].get("annotations", {})
+    return names.owner_name(job, names.REQUEST_ANNOTATION) if is_requested else None
+
+
+def is_answered(request: Json) -> bool:
+    """Returns whether a request's metadata says that it has its answer. A restored copy has its original's label."""
+    return bool(request["metadata"].get("labels", {}).get(names.ANSWERED_LABEL) == request["metadata"]["uid"])
+
+
 def template_dependencies(parent: Json) -> list[Json]:
     """Returns the entries of `after` in the job template of a schedule or task."""
     return list(parent.get("spec", {}).get("jobTemplate", {}).get("spec", {}).get("after", ()))

@@ -157,8 +157,18 @@ class ShellJob:
 
     @property
     def is_made_by_a_person(self) -> bool:
-        """Returns whether a person, and not the operator, created this job as a run of a schedule."""
+        """Returns whether a person created this job as a run of a schedule, directly or by a ShellRequest."""
         return names.REQUESTED_ANNOTATION in self.metadata.annotations
+
+    @property
+    def is_side_run(self) -> bool:
+        """Returns whether the job's parameters keep it from standing in for its schedule's own runs."""
+        return facts.is_side_run(self.metadata.annotations)
+
+    @property
+    def request_name(self) -> str | None:
+        """Returns the name of the ShellRequest that the job was made for, or None."""
+        return facts.request_name({"metadata": {"annotations": self.metadata.annotations}})
 
     @property
     def is_superseded(self) -> bool:

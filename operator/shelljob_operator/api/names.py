@@ -32,7 +32,10 @@ ALERT_LABEL = f"{GROUP}/alert"  # likewise of its alert
 BATCH_LABEL = f"{GROUP}/batch"  # the name of the batch in which the command line submitted the job
 TRIGGER_LABEL = f"{GROUP}/trigger"  # what asked for the job
 
-# An annotation on objects of all four kinds: the object's own UID, by which a restored copy is recognised.
+# A label on a request that has its answer: the request's own UID. It takes the request out of the operator's watch.
+ANSWERED_LABEL = f"{GROUP}/answered"
+
+# An annotation on objects of all our kinds: the object's own UID, by which a restored copy is recognised.
 UID_ANNOTATION = f"{GROUP}/uid"
 
 # Annotations on pods.
@@ -43,8 +46,16 @@ LOCKS_ANNOTATION = f"{GROUP}/locks"  # the job's locks and their limits, because
 SCHEDULE_ANNOTATION = SCHEDULE_LABEL  # the schedule's full name, which the label may have had to shorten
 TASK_ANNOTATION = TASK_LABEL  # the task's full name
 SCHEDULED_TIME_ANNOTATION = f"{GROUP}/scheduled-time"  # the time that the job is for, such as its tick
+SCHEDULED_DATE_ANNOTATION = f"{GROUP}/scheduled-date"  # that time's date in the schedule's zone
+ORIGINAL_DATE_ANNOTATION = f"{GROUP}/original-date"  # the holiday from which the tick was moved, or else the same date
+PARAMETERS_ANNOTATION = f"{GROUP}/parameters"  # the parameters that differ from their defaults, as JSON
+DEFAULTS_ANNOTATION = f"{GROUP}/default-parameters"  # the other parameters, as JSON
+SIDE_RUN_ANNOTATION = f"{GROUP}/side-run"  # its parameters make the run no stand-in for the schedule's own runs
+REQUEST_ANNOTATION = f"{GROUP}/request"  # the name of the ShellRequest that the job was made for
+REQUESTED_BY_ANNOTATION = f"{GROUP}/requested-by"  # who made that request, perhaps followed by UNVERIFIED
+UNVERIFIED = "(unverified)"
 GRACE_ANNOTATION = f"{GROUP}/grace-before-kill"  # `graceTimeout` before a kill lowered it, for a rerun to restore
-REQUESTED_ANNOTATION = f"{GROUP}/requested"  # on a schedule's job that a person has made, not the operator
+REQUESTED_ANNOTATION = f"{GROUP}/requested"  # on a schedule's job that a person has made or requested
 ENV_ANNOTATION = f"{GROUP}/env"  # the variables that were given for a manual run
 RERUN_OF_ANNOTATION = f"{GROUP}/rerun-of"  # on a rerun: the first job's UID, and the number of this rerun
 RERUN_AS_ANNOTATION = f"{GROUP}/rerun-as"  # on a finished job: the name of its latest rerun
@@ -114,3 +125,8 @@ def pod_name(job: str, uid: str, number: int, finishing_try: int = 0) -> str:
 def item_job_name(group: str, uid: str, index: int) -> str:
     """Returns the name of the job for the item at `index` of a group. The API server so refuses a second such job."""
     return child_name(group, f"{uid[:5]}-{index}")
+
+
+def requested_job_name(schedule: str, request_uid: str) -> str:
+    """Returns the name of the job for a ShellRequest. The API server so refuses a second such job."""
+    return child_name(schedule, f"request-{request_uid[:8]}")

@@ -62,6 +62,15 @@ class Run(StatusModel):
         description="True if the run is a backfill for the latest tick or a later time. Unlike an older backfill, its "
         "result counts towards `lastSuccessTime` and `failuresInARow`.",
     )
+    is_side_run: bool | None = Field(
+        default=None,
+        alias="side",
+        description="True if the run's parameters differ from the defaults of a schedule that also runs by itself. "
+        "Such a run is no last success, satisfies no `after` and starts no follower.",
+    )
+    is_self_service: bool | None = Field(
+        default=None, alias="selfService", description="True if a ShellRequest asked for the run."
+    )
     not_before: Time | None = Field(default=None, description="The end of the blackout that delays the run's tick.")
     start_time: Time | None = Field(default=None, description="When the run's job was given permission to start.")
     replaced: bool | None = Field(
@@ -130,7 +139,8 @@ class ParentStatus(StatusModel):
     history: list[str] = Field(
         default_factory=list,
         description="One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time, "
-        "result, reason, job, trigger, scheduled time, duration, exit code and message.",
+        "result, reason, job, trigger, scheduled time, duration, exit code and message. After a tab, JSON may give its "
+        "parameters and who asked for it.",
     )
     runs_without_job: int | None = Field(
         default=None,

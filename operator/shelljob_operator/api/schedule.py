@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from . import names
 from .base import StatusModel, Time
+from .holiday_spec import HolidayPolicy
 from .inputs import HandedOn
 from .kind import Kind, Resource
 from .parent import Parent, ParentStatus
@@ -68,6 +69,19 @@ class FollowedHistory(StatusModel):
     runs_without_job: int = Field(description="That schedule's `runsWithoutJob` when its history was last read.")
 
 
+class AppliedHolidays(StatusModel):
+    """The holidays that a schedule goes by."""
+
+    dates: str = Field(description="The holidays in order, with blanks between them.")
+    policy: HolidayPolicy = Field(description="What becomes of a tick on a holiday.")
+    kept: dict[str, str] | None = Field(
+        default=None,
+        description="The days whose ticks had run before an edit moved them, each with the day on which they ran. "
+        "They do not run again.",
+    )
+    has_run_out: bool | None = Field(default=None, alias="runOut", description="True if no holiday is still to come.")
+
+
 class ScheduleStatus(ParentStatus):
     """The status of a ShellCronJob."""
 
@@ -80,7 +94,10 @@ class ScheduleStatus(ParentStatus):
     )
     next_schedule_time: Time | None = Field(default=None, description="The time of the next tick.")
     next_run_time: Time | None = Field(
-        default=None, description="When the next run is due: the time of the next tick plus the schedule's jitter."
+        default=None, description="When the next run is due, with holidays, blackouts and jitter taken into account."
+    )
+    holidays: AppliedHolidays | None = Field(
+        default=None, description="The holidays that the schedule goes by, as last read from `spec.holidays`."
     )
     last_schedule_time: Time | None = Field(
         default=None,

@@ -3,15 +3,16 @@
 Times are Unix seconds, in which no hour repeats. The five fields of a line are parsed in `cron_lines`.
 """
 
+import copy
 import math
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, Self
 from zoneinfo import ZoneInfo
 
 from ..api.validation.cron import (
@@ -112,6 +113,7 @@ class CalendarTicks:
             self._line = CronLine(MACROS.get(line.strip(), line))
         except ValueError as error:
             raise BadSchedule(f"{self._error_prefix}: {error}") from error
+        self.fires_on: Callable[[date], bool] = self._line.fires_on
         gaps = (later - earlier for earlier, later in pairwise(self._line.minutes_of_day))
         self._widest_gap = 60 * max(gaps, default=0)  # in seconds, between two ticks of one ordinary day
         self.after(0)  # raises for a line that never fires
@@ -131,12 +133,25 @@ class CalendarTicks:
                 return tick if tick >= first else None
         return None
 
+    def on_days(self, fires_on: Callable[[date], bool]) -> Self:
+        """Returns the ticks at this line's times of day, on the days that the function accepts and on no others."""
+        other = copy.copy(self)
+        other.fires_on = fires_on
+        return other
+
+    def times_on(self, day: date) -> list[float]:
+        """Returns the times that the line's ticks have on a date, or would have if the line fired on that date."""
+        ticks = self._ticks_on(day)
+        return list(map(ticks.tick, range(len(ticks.minutes))))
+
     def last_tick_before_gap(self, tick: float, gap: float) -> float:
         """Returns the last tick of the series that starts at `tick` and has no gap of more than `gap` seconds.
 
         The search stops at the end of that tick's day. Blackouts use this to skip over windows that touch each other.
         """
-        day = self._ticks_on(self._local_date(tick))
+        if not self.fires_on(self.local_date(tick)):
+            return tick
+        day = self._ticks_on(self.local_date(tick))
         minutes, index = day.minutes, day.count_until(tick) - 1
         if index < 0 or day.tick(index) != tick:
             return tick
@@ -148,19 +163,17 @@ class CalendarTicks:
 
     def _firing_days(self, start: float, end: float) -> Iterator[_DayTicks]:
         """Yields the ticks of each day on which the line fires, from `start` to `end`, forwards or backwards."""
-        first, last = self._local_date(start).toordinal(), self._local_date(end).toordinal()
+        first, last = self.local_date(start).toordinal(), self.local_date(end).toordinal()
         step = 1 if first <= last else -1
-        return map(self._ticks_on, filter(self._line.fires_on, map(date.fromordinal, range(first, last + step, step))))
+        return map(self._ticks_on, filter(self.fires_on, map(date.fromordinal, range(first, last + step, step))))
 
-    def _local_date(self, time: float) -> date:
+    def local_date(self, time: float) -> date:
         """Returns the date that this time has in the cron line's time zone."""
         return datetime.fromtimestamp(time, self._zone).date()
 
     def _ticks_on(self, day: date) -> _DayTicks:
-        """Returns the cron line's ticks on one date."""
+        """Returns the cron line's times of day on one date."""
         midnight = datetime(day.year, day.month, day.day, tzinfo=self._zone)
-        if not self._line.fires_on(day):
-            return _DayTicks(midnight.timestamp(), ())
         if midnight.utcoffset() == (midnight + _ONE_DAY).replace(fold=1).utcoffset():
             return _DayTicks(midnight.timestamp(), self._line.minutes_of_day)
         return _ticks_on_clock_change(self._line, day, self._zone)

@@ -77,7 +77,9 @@ def _new_event(job: ShellJob, event_type: EventType, time: float, reason: str, m
     """Returns an alert event that names the job and the job's schedule or task."""
     owner = job.parent
     parent = f"{PARENT_KINDS[owner.kind]}/{owner.name}" if owner and owner.kind in PARENT_KINDS else None
-    return AlertEvent(event=event_type, time=time, job=job.metadata.name, parent=parent, reason=reason, message=message)
+    event = AlertEvent(event=event_type, time=time, parent=parent, reason=reason, message=message)
+    event.job, event.is_side_run = job.metadata.name, job.is_side_run or None
+    return event
 
 
 def _late_event(job: ShellJob) -> AlertEvent | None:
@@ -165,7 +167,7 @@ def _incident_event(parent: ParentIncidents, incident: Incident) -> AlertEvent:
 
 def stops_followers(event: AlertEvent) -> bool:
     """Returns whether the event means that a schedule's run did not succeed, which holds up what needs that run."""
-    is_about_schedule = (event.parent or "").startswith("schedule/")
+    is_about_schedule = (event.parent or "").startswith("schedule/") and not event.is_side_run
     is_about_end_hook = (event.reason or "").startswith("EndHook")
     return is_about_schedule and event.event in ("Failed", "Missed") and not is_about_end_hook
 

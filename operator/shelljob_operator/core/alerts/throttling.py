@@ -113,7 +113,11 @@ class RepeatThrottle:
         by_parent[parent] = [*others, ThrottleWindow(repeat_key=key, since=self._now)]
 
     def _repeat_key(self, event: AlertEvent) -> str:
-        """Returns the text that an event shares with its repeats: its type, reason, exit code and failed line."""
-        exact = " ".join(str(part) for part in (event.event, event.reason, event.exit_code, event.failed_line) if part)
+        """Returns the text that an event shares with its repeats: its type, reason, exit code and failed line.
+
+        A side run's failure is told apart, so that it cannot hold back the message about a tick that fails alike.
+        """
+        parts = (event.event, event.reason, event.exit_code, event.failed_line, event.is_side_run and "side")
+        exact = " ".join(str(part) for part in parts if part)
         known = [window.repeat_key for window in self._windows_of(event.parent)]
         return exact if exact in known or len(known) < _MOST_WINDOWS else f"{event.event} {event.reason}"

@@ -18,6 +18,10 @@ _GROUP_FIELDS = (
     *("suspend", "cancel", "files", "filesFrom"),
 )
 _INHERITED_LABELS = (names.SCHEDULE_LABEL, names.TASK_LABEL, names.BATCH_LABEL)  # besides the user's own
+_INHERITED_ANNOTATIONS = (
+    *(names.SCHEDULED_TIME_ANNOTATION, names.SCHEDULED_DATE_ANNOTATION, names.ORIGINAL_DATE_ANNOTATION),
+    *(names.PARAMETERS_ANNOTATION, names.DEFAULTS_ANNOTATION),
+)
 
 
 def build(
@@ -93,8 +97,7 @@ def _shared_labels(group: ShellJob) -> dict[str, str]:
 
 
 def _shared_annotations(group: ShellJob) -> dict[str, str]:
-    """Returns the annotations that give all of a group's items its name, trigger, scheduled time and inputs."""
+    """Returns the annotations that give all of a group's items its name, trigger, times, parameters and inputs."""
     annotations = {names.GROUP_ANNOTATION: group.metadata.name, names.TRIGGER_ANNOTATION: group.trigger}
-    if scheduled_time := group.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION):
-        annotations[names.SCHEDULED_TIME_ANNOTATION] = scheduled_time
+    annotations |= {key: value for key, value in group.metadata.annotations.items() if key in _INHERITED_ANNOTATIONS}
     return annotations | inputs.to_annotation(group.inputs_with(group.status))

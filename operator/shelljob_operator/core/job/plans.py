@@ -5,10 +5,13 @@ only the pod knows (the downward API) belongs in `kube/pod_supervisor`. The side
 in `launch/workspace`, the end hook's in `supervisor`, and those that describe an interrupt in `stopping/stop`.
 """
 
+import re
+
 from shelljob_sidecar.protocol import layout
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult, JobOutcome, Plan, longest_stop_seconds
 
-from ...api import names
+from ...api import names, parameters
+from ...api.dates import DATE_PATTERN
 from ...api.job import ShellJob
 from ...api.job_status import JobStatus, Pinned
 from ...api.values import time_text
@@ -102,6 +105,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
     config_map_files = status.pinned.files if status.pinned else None
     return Plan(
         variables={
+            **parameters.all_values(job.metadata.annotations),
             **{input_variable(name): value for name, value in job.inputs_with(status).items() if value is not None},
             "SHELLJOB_NAME": job.metadata.name,
             "SHELLJOB_NAMESPACE": job.metadata.namespace,
@@ -111,6 +115,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
             "SHELLJOB_RUN_TYPE": str(spec.run_type),
             "SHELLJOB_SCHEDULED_TIME": time_text(job.scheduled_time, "seconds") if job.scheduled_time else "",
             "SHELLJOB_GRACE_SECONDS": str(int(spec.grace_timeout)),
+            **_date_variables(job),
             **_item_variables(job),
         },
         source=job.hook_source,
@@ -135,6 +140,19 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         keep_tail=spec.keep_log_tail,
         secret_paths={},  # the driver fills these in, as only it knows the pod's volumes
     )
+
+
+def _date_variables(job: ShellJob) -> dict[str, str]:
+    """Returns the variables with the job's dates. Without a schedule's annotations, they are its time's date in UTC."""
+    in_utc = time_text(job.scheduled_time).partition("T")[0] if job.scheduled_time else ""
+
+    def date_in(annotation: str, default: str) -> str:
+        text = job.metadata.annotations.get(annotation, "")
+        return text if re.fullmatch(DATE_PATTERN, text) else default
+
+    scheduled = date_in(names.SCHEDULED_DATE_ANNOTATION, in_utc)
+    original = date_in(names.ORIGINAL_DATE_ANNOTATION, scheduled)
+    return {"SHELLJOB_SCHEDULED_DATE": scheduled, "SHELLJOB_ORIGINAL_DATE": original}
 
 
 def _item_variables(job: ShellJob) -> dict[str, str]:

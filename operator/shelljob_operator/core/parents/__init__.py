@@ -2,7 +2,7 @@
 
 Start with `decide` in the kind's own file:
 
-- `schedule`: `suspend`, `runAtStartup`, the limit `disableAfterFailures`, manual runs, and hooks' requests.
+- `schedule`: `suspend`, `runAtStartup`, the limit `disableAfterFailures`, and due ticks.
 - `task`: whether a revision needs a run, rollbacks, and a task's outputs. `core.revision` computes the revision.
 - `alert`: when an alert starts a delivery, its rate limit, and the delay before a failed delivery is retried.
   `minInterval` and the choice of events are in `core.alerts`.
@@ -18,6 +18,9 @@ Only schedules use:
 
 - `due_ticks`: which tick is due or missed, `delayAfterRun` and `jitter`. `core.ticks` gives a cron line's times.
 - `concurrency`: `concurrencyPolicy`, `startingDeadline` for waiting ticks, backfills, and the limit on active runs.
+- `holiday_lists`: reading `holidays`, and what an edit does to ticks. `core.holidays` skips and moves them.
+- `manual_runs`: the run-now annotation, and hooks' callbacks.
+- `requests`: whether a ShellRequest gets a run.
 - `disabling`: `shelljob disable` and `shelljob enable`, at once or for a period.
 - `run_after`: `runAfter`, by which one schedule follows another.
 - `awaited_runs`: which run of a schedule counts for a job that names the schedule in `after`.

@@ -85,7 +85,7 @@ def state_of(job: ShellJob, dependency: Dependency, upstream: Upstream, own: She
 
 
 def _known_runs(status: ScheduleStatus, uncounted_jobs: Sequence[ShellJob] = ()) -> list[_KnownRun]:
-    """Returns the schedule's runs that are on record: the ended ones in order, and then the others."""
+    """Returns the schedule's runs that are on record: the ended ones in order, then the others, and no side run."""
     runs = [
         _KnownRun(int(success.scheduled_time), "", success.job, Phase.SUCCEEDED)  # it may have left the history
         for success in status.successes or ()
@@ -93,8 +93,13 @@ def _known_runs(status: ScheduleStatus, uncounted_jobs: Sequence[ShellJob] = ())
     runs += [
         _KnownRun(line.scheduled_time, line.trigger, line.job, history.SKIPPED if line.is_skipped else line.result)
         for line in map(history.Line.parse, status.history)
+        if not line.is_side_run
     ]
-    runs += [_KnownRun(int(run.scheduled_time), run.trigger, run.name) for run in (*status.active, *status.waiting)]
+    runs += [
+        _KnownRun(int(run.scheduled_time), run.trigger, run.name)
+        for run in (*status.active, *status.waiting)
+        if not run.is_side_run
+    ]
     return runs + _unlisted_runs(uncounted_jobs, {run.job for run in runs})
 
 
@@ -106,7 +111,7 @@ def _unlisted_runs(jobs: Sequence[ShellJob], listed: set[str | None]) -> list[_K
     return [
         _KnownRun(job.scheduled_time or job.metadata.creation_timestamp, job.trigger, job.metadata.name)
         for job in jobs
-        if job.is_made_by_a_person and job.metadata.name not in listed
+        if job.is_made_by_a_person and not job.is_side_run and job.metadata.name not in listed
     ]
 
 
@@ -114,7 +119,7 @@ def _ticks(schedule: ShellCronJob) -> Ticks | None:
     """Returns the ticks of a schedule's cron line, or None if it has none. Raises BadSchedule if it is invalid."""
     if not schedule.spec:
         raise BadSchedule(schedule.spec_error)
-    return due_ticks.parse_cron_line(schedule, schedule.spec)
+    return due_ticks.parse_cron_line(schedule, schedule.spec, schedule.status)
 
 
 def _next_tick(schedule: ShellCronJob | None, time: float) -> float | None:

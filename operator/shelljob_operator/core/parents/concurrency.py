@@ -3,9 +3,11 @@
 A parameter named `tick` is the run for a tick. It may also be the run for `runAtStartup`, which obeys the same rules.
 """
 
+from collections.abc import Collection
+
 from ...api import history, names
 from ...api.parent import Run
-from ...api.run_limits import MOST_WAITING_RUNS
+from ...api.run_limits import MOST_REQUESTED_RUNS, MOST_WAITING_RUNS
 from ...api.schedule import ScheduleStatus
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import duration_text, time_text
@@ -103,9 +105,12 @@ def _gives_way(tracker: ScheduleTracker, job_name: str | None) -> bool:
     return job is not None and dependencies.gives_way_to_tick(job, job.status, tracker.status.last_schedule_time)
 
 
-def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
-    """Adds a waiting run for each new job that a person has created for this schedule, as a manual run or backfill."""
-    listed = {run.name for run in tracker.runs}
+def adopt_requested_jobs(tracker: ScheduleTracker, disowned_jobs: Collection[str]) -> None:
+    """Adds a waiting run for each new job that a person has created for this schedule, as a manual run or backfill.
+
+    `disowned_jobs` were made for ShellRequests that do not name them. They get no run, and so are cancelled.
+    """
+    listed = {*(run.name for run in tracker.runs), *disowned_jobs}
     unlisted = [job for name, job in tracker.jobs.items() if name not in listed and job.is_made_by_a_person]
     counted = {history.Line.parse(line).job for line in tracker.status.history} if unlisted else set()
     counted.update(tracker.status.counted or ())
@@ -114,6 +119,7 @@ def adopt_requested_jobs(tracker: ScheduleTracker) -> None:
             trigger: names.Trigger = "Backfill" if job.trigger == "Backfill" else "Manual"
             time = job.scheduled_time or job.metadata.creation_timestamp
             run = Run(trigger=trigger, scheduled_time=time, name=job.metadata.name, created=True)
+            run.is_side_run, run.is_self_service = job.is_side_run or None, True if job.request_name else None
             tracker.enqueue(run, MOST_WAITING_RUNS)
 
 
@@ -122,7 +128,8 @@ def start_waiting_runs(
 ) -> None:
     """Starts the schedule's waiting runs that may start now, and drops or cancels those that are too late or replaced.
 
-    Backfills go after the other runs, one at a time and oldest first. `creation_time` is the schedule's own.
+    Backfills go after the other runs, one at a time and oldest first. Side runs and the runs of ShellRequests go last,
+    and replace none. `creation_time` is the schedule's own.
     """
     status = tracker.status
     for run in list(status.waiting):
@@ -140,12 +147,15 @@ def start_waiting_runs(
             tracker.cancel_job(run.name or "")
         else:
             ready.append(run)
+    extras = [run for run in ready if run.is_side_run or run.is_self_service]
+    ready = [run for run in ready if run not in extras]
+    extras.sort(key=lambda run: run.scheduled_time if run.trigger == "Backfill" else 0)
     backfills = sorted((run for run in ready if run.trigger == "Backfill"), key=lambda run: run.scheduled_time)
     others = [run for run in ready if run.trigger != "Backfill"]
     if spec.concurrency_policy == "Replace" and others:
         _replace_older_runs(tracker, spec, others[-1], others[:-1])
         del others[:-1]
-    for run in (*others, *backfills[:1]):
+    for run in (*others, *backfills[:1], *extras):
         if _may_start(tracker, spec.concurrency_policy, run):
             status.waiting.remove(run)
             _note_scheduled_time(status, spec, run, creation_time)
@@ -158,6 +168,8 @@ def _note_scheduled_time(status: ScheduleStatus, spec: ScheduleSpec, run: Run, c
     A marked backfill counts towards the schedule's last success and failures in a row, as any run does. The time
     advances here only in a schedule that has neither a cron line nor `runAfter` to advance it.
     """
+    if run.is_side_run:
+        return
     if run.trigger == "Backfill":
         latest_tick = int(status.last_schedule_time or creation_time)  # a job's scheduled time is in whole seconds
         run.counts_as_latest = True if run.scheduled_time >= latest_tick else None
@@ -214,11 +226,13 @@ def _is_cancelled(tracker: ScheduleTracker, run: Run) -> bool:
 def _may_start(tracker: ScheduleTracker, policy: str, run: Run) -> bool:
     """Returns whether the concurrency policy lets a waiting run start now.
 
-    Only Allow lets runs overlap, and even then no two backfills.
+    Only Allow lets runs overlap, and even then no two backfills, and too few requested runs to crowd out a tick.
     """
     active = tracker.status.active
     if policy != "Allow":
         return not tracker.blocking_job
+    if run.is_self_service and sum(bool(other.is_self_service) for other in active) >= MOST_REQUESTED_RUNS:
+        return False
     is_second_backfill = run.trigger == "Backfill" and any(other.trigger == "Backfill" for other in active)
     return not is_second_backfill and len(active) < _MOST_ACTIVE
 
@@ -226,10 +240,10 @@ def _may_start(tracker: ScheduleTracker, policy: str, run: Run) -> bool:
 def _replace_older_runs(tracker: ScheduleTracker, spec: ScheduleSpec, newest: Run, older_waiting: list[Run]) -> None:
     """Applies the policy Replace: cancels the schedule's older jobs, and drops its older runs that have no job.
 
-    `newest` inherits the earliest place that those runs had in the queues for locks. An active backfill goes on, as it
-    is for another time and no later run does its work.
+    `newest` inherits the earliest place that those runs had in the queues for locks. An active backfill or side run
+    goes on, as no later run does its work.
     """
-    active = [run for run in tracker.status.active if run.trigger != "Backfill"]
+    active = [run for run in tracker.status.active if run.trigger != "Backfill" and not run.is_side_run]
     if spec.schedule:
         active = [run for run in active if not _gives_way(tracker, run.name)]
     for run in (*older_waiting, *active):

@@ -44,7 +44,7 @@ def follow_finished_jobs(
     status, followed = tracker.status, {}
     for name, job in sorted(finished_jobs.items(), key=lambda item: item[1].status.finish_time or 0):
         predates_follower = (job.status.finish_time or 0) < follower.metadata.creation_timestamp
-        if not (_is_already_followed(status, job) or predates_follower):
+        if not (_is_already_followed(status, job) or predates_follower or job.is_side_run):
             is_full = sum(not run.created for run in tracker.runs) >= _MOST_UNCREATED
             if is_full and not status.refusal:
                 continue  # this job is handled once the earlier runs have their jobs
@@ -132,7 +132,7 @@ def keep_success(status: ScheduleStatus, ended: EndedRun) -> None:
     A schedule that has never had anything to hand on keeps no such list.
     """
     job = ended.job
-    if not job or job.status.result is not Phase.SUCCEEDED or job.status.was_skipped:
+    if not job or job.status.result is not Phase.SUCCEEDED or job.status.was_skipped or ended.run.is_side_run:
         return
     (values, lost, inherited), time = job.handed_on, ended.run.scheduled_time
     if not (values or lost or status.successes):

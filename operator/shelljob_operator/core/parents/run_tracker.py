@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api import history, metadata_values, names
+from ...api import history, metadata_values, names, parameters
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Incident, IncidentEvent, Parent, Run, Status
@@ -169,6 +169,7 @@ class RunTracker(Generic[Status]):
     def _ended_run(self, run: Run, job: ShellJob | None) -> EndedRun:
         """Builds the record of an ended run from its finished job. A run without such a job counts as cancelled."""
         line = history.Line(self.now, Phase.CANCELLED, Reason.CANCELLED, run.name, run.trigger, run.scheduled_time)
+        line = line._replace(is_side_run=bool(run.is_side_run))
         if not job:
             return EndedRun(run, None, line._replace(message="its job went without a result"))
         status = job.status
@@ -177,30 +178,39 @@ class RunTracker(Generic[Status]):
         assert status.outcome
         line = line._replace(time=status.finish_time, result=status.result, reason=status.outcome)
         line = line._replace(duration=status.duration, exit_code=status.exit_code, message=status.message or "")
+        annotations = job.metadata.annotations
+        line = line._replace(
+            requested_by=annotations.get(names.REQUESTED_BY_ANNOTATION),
+            parameters=parameters.changed_values(annotations),
+        )
         return EndedRun(run, job, line)
 
     def count_result(self, ended: EndedRun, *, skip_is_success: bool = True) -> None:
         """Adds an ended run to the history, updates the last result and the failures in a row, and notes a recovery.
 
-        Unless `skip_is_success`, a skipped run is neither a success nor a failure.
+        Unless `skip_is_success`, a skipped run is neither a success nor a failure. A side run is neither, and a run
+        that a ShellRequest asked for is no failure, so that no request can get a schedule disabled.
         """
         status, line, job = self.status, ended.line, ended.job
         self._add_history_line(line)
-        status.last_finish_time = max(line.time, status.last_finish_time or 0)
+        if not ended.run.is_side_run:
+            status.last_finish_time = max(line.time, status.last_finish_time or 0)
         if line.result == Phase.FAILED:
             self.add_notice("RunFailed", f"{line.job}: {line.reason}: {line.message}", warning=True)
         if not job:
             return
-        status.last_job, status.last_result = line.job, job.status.result
         if job.status.ended_badly:  # alerts report this under the parent's name, so its next success is a recovery
             status.troubled, self._recovered_by = True, None
+        if ended.run.is_side_run:
+            return
+        status.last_job, status.last_result = line.job, job.status.result
         if ended.run.trigger == "Backfill" and not ended.run.counts_as_latest:
             return  # a backfill for an earlier tick says nothing about the schedule's health today
         if line.is_skipped and not skip_is_success:
             return
         if line.result == Phase.SUCCEEDED:
             status.last_success_time, status.failures_in_a_row = line.time, 0
-        elif line.result == Phase.FAILED:
+        elif line.result == Phase.FAILED and not ended.run.is_self_service:
             status.failures_in_a_row += 1
         if line.result == Phase.SUCCEEDED and status.troubled and not job.status.ended_badly:
             self._recovered_by = line.job
@@ -253,7 +263,17 @@ class RunTracker(Generic[Status]):
         self._add_history_line(line)
 
     def _add_history_line(self, line: history.Line) -> None:
-        self.status.history = [*self.status.history, line.text()][-history.KEPT_LINES :]
+        """Appends a line to the history, and drops the oldest line of a full history.
+
+        Side runs and requested runs push out their own kind once they fill half of it. Jobs that wait for a schedule
+        read its ticks' results there, so no number of requests may remove them.
+        """
+        lines = [*self.status.history, line.text()]
+        if len(lines) > history.KEPT_LINES and line.is_extra:
+            extra = [text for text in lines if history.Line.parse(text).is_extra]
+            if len(extra) > history.KEPT_LINES // 2:
+                lines.remove(extra[0])
+        self.status.history = lines[-history.KEPT_LINES :]
 
     # Completing the decision
 

@@ -1,24 +1,25 @@
 """Decides what a schedule (a ShellCronJob) does next: which runs it starts, drops or cancels. Start at `decide`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from ...api import history, metadata_values, names
+from ...api import history, names
 from ...api.job import ShellJob
 from ...api.job_status import Phase
 from ...api.parent import Run
-from ...api.run_limits import MOST_WAITING_RUNS
 from ...api.schedule import ScheduleReason, ScheduleStatus, ShellCronJob, SuccessfulRun
 from ...api.schedule_spec import ScheduleSpec
 from ...api.values import duration_text
 from .. import blackouts
+from ..holidays import HolidayCalendar
 from ..ticks import BadSchedule
-from . import concurrency, disabling, due_ticks, expected_success, run_after
+from . import concurrency, disabling, due_ticks, expected_success, holiday_lists, manual_runs, run_after
 from .concurrency import ScheduleTracker
 from .conditions import ConditionRules, ParentState, write_state
 from .decision import ObservedJobs, ParentDecision
+from .holiday_lists import HolidayList
 from .run_tracker import RunTracker
 
 _TEMPLATE_RETRY_SECONDS = 15  # no watch says when a refused template or a missing object has been mended
@@ -39,6 +40,9 @@ class ScheduleFacts:
     followed_jobs: Mapping[str, ShellJob] = field(default_factory=dict)  # the cached, finished jobs of `runAfter`
     followed: ShellCronJob | None = None  # the schedule in `runAfter`, if it exists
     followed_success: SuccessfulRun | None = None  # the latest success of the schedule in `runAfter`
+    holiday_list: HolidayList = field(default_factory=HolidayList)  # what `holidays.datesFrom` holds
+    upstream_calendars: Sequence[HolidayCalendar] = ()  # the holidays of the schedules before this one in a chain
+    disowned_jobs: Collection[str] = ()  # the jobs that were made for ShellRequests which do not name them
 
 
 def needs_template_dry_run(schedule: ShellCronJob) -> bool:
@@ -54,8 +58,8 @@ def decide(
     status = tracker.status
     if schedule.spec_changed and status.disabled_by == "Failures":
         disabling.enable(tracker, "its spec changed")
-    concurrency.adopt_requested_jobs(tracker)
-    triggering_jobs = _apply_callbacks(tracker)
+    concurrency.adopt_requested_jobs(tracker, facts.disowned_jobs)
+    triggering_jobs = manual_runs.apply_callbacks(tracker)
     _count_ended_runs(tracker, spec.disable_after_failures if spec else 0)
     disabling.apply_requests(tracker)
 
@@ -63,13 +67,16 @@ def decide(
         spec_error = _describe_cycle(spec, facts.cycle)
     off_reason = _off_reason(status, spec, spec_error)
     for job_name in triggering_jobs:
-        _queue_run_for_hook(tracker, _new_manual_run(tracker, facts), job_name, off_reason)
-    _queue_requested_run(tracker, schedule, facts)
+        manual_runs.queue_for_hook(tracker, spec, facts.followed_success, job_name, off_reason)
+    manual_runs.queue_for_annotation(tracker, schedule, facts.followed_success)
     run_after.follow_finished_jobs(tracker, schedule, facts.followed_jobs, off_reason)
     run_after.follow_runs_without_job(tracker, schedule, facts.followed, off_reason)
     if spec and not schedule.metadata.is_deleting:
-        spec_error = _start_due_runs(tracker, schedule, spec, facts) or spec_error
-        expected_success.report_if_overdue(tracker, schedule, facts.leading_since + _CATCH_UP_SECONDS)
+        cron_error = _start_due_runs(tracker, schedule, spec, facts)
+        spec_error = cron_error or spec_error or facts.holiday_list.error
+        own_calendar = None if cron_error else due_ticks.holiday_calendar(spec, status)
+        calendars = [*facts.upstream_calendars, *filter(None, [own_calendar])]
+        expected_success.report_if_overdue(tracker, schedule, calendars, facts.leading_since + _CATCH_UP_SECONDS)
 
     has_dry_run_failed = facts.template_refusal or facts.missing_in_dry_run
     if has_dry_run_failed or facts.missing_parent:
@@ -78,7 +85,7 @@ def decide(
         status.accepted_generation = schedule.metadata.generation
     if spec:
         status.timing = _timing_text(spec)
-    missing = None if off_reason else facts.missing_parent or facts.missing_in_dry_run
+    missing = None if off_reason else facts.holiday_list.missing or facts.missing_parent or facts.missing_in_dry_run
     refusal = tracker.update_refusal() or facts.template_refusal
     write_state(tracker, _CONDITIONS, _state_of(status, spec, missing), spec_error=spec_error, refusal=refusal)
     decision = tracker.finish(is_disabled=status.disabled_by == "Failures")
@@ -105,29 +112,6 @@ def _off_reason(status: ScheduleStatus, spec: ScheduleSpec | None, spec_error: s
     return ScheduleReason.SUSPENDED if spec.suspend else None
 
 
-def _apply_callbacks(tracker: ScheduleTracker) -> list[str]:
-    """Obeys the new callbacks by which the hooks of active jobs disable, enable or trigger their schedule.
-
-    Returns a job's name for each "trigger" callback. The caller queues those runs.
-    """
-    triggering_jobs = []
-    for run in tracker.status.active:
-        job, why = tracker.job_of(run), f"a hook of {run.name} asked for it"
-        if not job:
-            continue
-        for callback in job.status.callbacks or ():
-            if callback.number <= (run.last_callback or 0):
-                continue
-            run.last_callback = callback.number
-            if callback.action == "trigger":
-                triggering_jobs.append(run.name or "")
-            elif callback.action == "disable":
-                disabling.disable(tracker, "Hook", why)
-            else:
-                disabling.enable(tracker, why)
-    return triggering_jobs
-
-
 def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> None:
     """Counts the runs that have ended, reports replaced runs, and disables the schedule after too many failures."""
     status = tracker.status
@@ -146,38 +130,6 @@ def _count_ended_runs(tracker: ScheduleTracker, disable_after_failures: int) -> 
             tracker.add_incident("Missed", ScheduleReason.DISABLED, f"it is disabled: {why}")
 
 
-def _new_manual_run(tracker: ScheduleTracker, facts: ScheduleFacts) -> Run:
-    """Returns a manual run for the present time. With `runAfter`, it gets the inputs of the latest success."""
-    run = Run(trigger="Manual", scheduled_time=tracker.now)
-    if success := facts.followed_success:
-        run.follows, run.inputs, run.lost_inputs = success.job, success.outputs, success.lost_outputs
-    return run
-
-
-def _queue_run_for_hook(tracker: ScheduleTracker, run: Run, job_name: str, off_reason: ScheduleReason | None) -> None:
-    """Queues a run that a job's hook has asked for, or skips the run if the schedule is suspended, disabled or invalid.
-
-    Without that exception, nothing could stop a schedule whose every run asks for another run.
-    """
-    if off_reason:
-        why = f"it was {off_reason.lower()} when a hook of {job_name} asked for a run"
-        tracker.record_missed(run, off_reason, why)
-    else:
-        tracker.enqueue(run, MOST_WAITING_RUNS)
-
-
-def _queue_requested_run(tracker: ScheduleTracker, schedule: ShellCronJob, facts: ScheduleFacts) -> None:
-    """Queues a manual run if the schedule's run-now annotation has a new value."""
-    request = tracker.take_run_request()
-    # A backup of format 1 lacks the UID annotation that shows a restored copy. But nobody creates a suspended schedule
-    # in order to run it, so such a schedule is taken for a copy.
-    is_created_suspended = schedule.is_new and schedule.spec and schedule.spec.suspend
-    if request is not None and not is_created_suspended:
-        run = _new_manual_run(tracker, facts)
-        run.run_type, run.request = metadata_values.parse_run_type(request), request
-        tracker.enqueue(run, MOST_WAITING_RUNS)
-
-
 def _start_due_runs(
     tracker: ScheduleTracker, schedule: ShellCronJob, spec: ScheduleSpec, facts: ScheduleFacts
 ) -> str | None:
@@ -187,10 +139,14 @@ def _start_due_runs(
     """
     status, cron_error, blackout_end = tracker.status, None, None
     try:
-        due_ticks.parse_cron_line(schedule, spec)  # a suspended schedule shows a bad line too
+        if facts.holiday_list.is_readable:
+            holiday_lists.apply(tracker, spec, facts.holiday_list)
+        due_ticks.parse_cron_line(schedule, spec, status)  # a suspended schedule shows a bad line too
         blackout_end = blackouts.current_end(spec.job_template.spec.blackouts, tracker.now)
         if spec.suspend or status.disabled_message or facts.cycle:
             _stop_ticking(tracker, facts.term)
+        elif not facts.holiday_list.is_readable:
+            status.next_run_time = None  # the next tick is kept, and is made up once the list can be read
         else:
             _queue_startup_run(tracker, schedule, spec, facts.term)
             _advance_ticks(tracker, schedule, spec, facts.leading_since + _CATCH_UP_SECONDS)
@@ -251,21 +207,27 @@ def _advance_ticks(tracker: ScheduleTracker, schedule: ShellCronJob, spec: Sched
             status.delay_time = tracker.now
             ticks = due_ticks.find(schedule, spec, status, tracker.now)
     status.next_schedule_time, status.was_off = ticks.upcoming, None
-    status.next_run_time = None if ticks.upcoming is None else round(ticks.upcoming + jitter, 3)
-    tracker.wake_at(status.next_run_time)
+    status.next_run_time = next(due_ticks.upcoming_runs(schedule, spec, status, tracker.now), None)
+    tracker.wake_at(None if ticks.upcoming is None else round(ticks.upcoming + jitter, 3))
 
 
 def _handle_due_tick(tracker: ScheduleTracker, spec: ScheduleSpec, ticks: due_ticks.TickTimes, jitter: float) -> None:
-    """Queues a run for the due tick, or drops that tick if it is too late or blocked. Also reports any missed tick."""
+    """Queues a run for the due tick, unless it is on a holiday, too late or blocked. Also reports a missed tick."""
     assert ticks.due
     status, blackout_specs, due_time = tracker.status, spec.job_template.spec.blackouts, ticks.due + jitter
     run = Run(trigger="Schedule", scheduled_time=ticks.due, not_before=blackouts.current_end(blackout_specs, due_time))
     status.last_schedule_time = ticks.due
     if ticks.missed and not blackouts.current_end(blackout_specs, ticks.missed + jitter):
-        why = "no operator was there for it, or for any earlier one since the last run"
+        # The status still has the reason from before this decision.
+        was_held = status.holidays and status.reason in (ScheduleReason.INVALID, ScheduleReason.NOT_FOUND)
+        cause = "the holidays could not be read" if was_held else "no operator was there"
+        why = f"{cause} for it, or for any earlier one since the last run"
         concurrency.report_dropped(tracker, Run(trigger="Schedule", scheduled_time=ticks.missed), why)
     lateness = tracker.now - concurrency.due_time(run, jitter)
-    if spec.starting_deadline and lateness > spec.starting_deadline:
+    calendar = due_ticks.holiday_calendar(spec, status)
+    if calendar and calendar.is_skipped(ticks.due):
+        tracker.record_skipped(run, "Holiday", f"{calendar.plain.local_date(ticks.due)} is a holiday")
+    elif spec.starting_deadline and lateness > spec.starting_deadline:
         concurrency.report_dropped(tracker, run, f"it is {duration_text(lateness)} late")
     elif spec.concurrency_policy == "Forbid" and not run.not_before and _was_a_tick_running(status, due_time):
         concurrency.report_dropped(tracker, run, "a run was active then")
@@ -297,7 +259,8 @@ def _state_of(status: ScheduleStatus, spec: ScheduleSpec | None, missing: str | 
     if spec and spec.suspend:
         message = "only manual runs start until spec.suspend is unset"
         return ParentState(ScheduleReason.SUSPENDED, message, is_ready=True)
-    return ParentState(ScheduleReason.RUNNING if status.active else ScheduleReason.SCHEDULED, is_ready=True)
+    warning = holiday_lists.RUN_OUT_MESSAGE if status.holidays and status.holidays.has_run_out else ""
+    return ParentState(ScheduleReason.RUNNING if status.active else ScheduleReason.SCHEDULED, warning, is_ready=True)
 
 
 def _timing_text(spec: ScheduleSpec) -> str:

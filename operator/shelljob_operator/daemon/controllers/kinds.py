@@ -7,6 +7,7 @@ controller.
 from .alert import AlertController
 from .context import Controller
 from .job.controller import JobController
+from .request import RequestController
 from .schedule import ScheduleController
 from .task import TaskController
 
@@ -15,4 +16,5 @@ CONTROLLERS: tuple[type[Controller], ...] = (
     ScheduleController,
     TaskController,
     AlertController,
+    RequestController,
 )

@@ -7,6 +7,7 @@ from shelljob_sidecar.protocol.verdict import Reason
 from ...api import inputs, names
 from ...api.facts import followed_schedules, is_finished, upstream_schedules
 from ...api.job import ShellJob
+from ...api.parent import Run
 from ...api.schedule import ShellCronJob, SuccessfulRun
 from ...api.validation.job_size import job_size_problem
 from ...api.values import Json
@@ -14,15 +15,19 @@ from ...core.job import config_map_texts, plans
 from ...core.job.attempt import StartProblem
 from ...core.parents.decision import ObservedJobs
 from ...core.parents.history_limits import HistoryLimits
+from ...core.parents.holiday_lists import HolidayList
 from ...core.parents.schedule import ScheduleFacts, decide, needs_template_dry_run
 from ...kube import creation_errors, job_builder
 from ...kube.errors import ApiError
-from ...kube.resources import JOBS
+from ...kube.resources import JOBS, REQUESTS
 from ..runtime.cache import name_of
+from . import holiday_lists, upstream
 from .context import Context
 from .cycles import CycleFinder
 from .missing_dependencies import missing_dependency_message
 from .parent import DecisionWithTemplate, ParentController
+
+_UNANSWERED_RETRY_SECONDS = 5  # no watch says when a request is deleted before it has its answer
 
 
 def _schedule_of_finished_job(job: Json) -> list[str]:
@@ -52,6 +57,7 @@ class ScheduleController(ParentController[ShellCronJob]):
         self._downstream = self.store.index(upstream_schedules)
         self._followers = self.store.index(followed_schedules)
         self._finished_jobs = context.jobs.index(_schedule_of_finished_job)
+        self._holiday_lists = holiday_lists.HolidayLists(context, self.wake)
         self.store.listen(self._on_schedule_change)
         context.jobs.listen(self._wake_followers_of_job)
         context.result_readers.append(self._is_needed_by_a_follower)
@@ -92,12 +98,23 @@ class ScheduleController(ParentController[ShellCronJob]):
         for follower in self._followers.get(namespace, schedule):
             self.wake((namespace, follower))
 
+    async def reconcile(self, namespace: str, name: str, after_failure: bool) -> float | None:
+        """Reconciles the named schedule, or polls the list of holidays that the name stands for."""
+        if holiday_lists.is_poll(name):
+            return await self._holiday_lists.poll(namespace, name)
+        return await super().reconcile(namespace, name, after_failure)
+
     async def decide(self, parent: ShellCronJob, body: Json, jobs: ObservedJobs) -> DecisionWithTemplate:
-        """Dry-runs a new template, looks up the schedule in `runAfter`, and returns the schedule's decision."""
+        """Dry-runs a new template, looks up what the schedule and its jobs name, and returns its decision."""
         namespace, name = name_of(body)
         problem = await self._dry_run_template(body) if needs_template_dry_run(parent) else None
         followed_jobs = await self._find_followed_jobs(body)
         missing_dependency = await missing_dependency_message(self.context, body)
+        unanswered, disowned = await self._check_requested_jobs(parent, jobs)
+        jobs = jobs._replace(own={name: job for name, job in jobs.own.items() if name not in unanswered})
+        source = parent.spec.holidays.dates_from if parent.spec and parent.spec.holidays else None
+        holiday_list = await self._holiday_lists.get(namespace, source.config_map_key_ref) if source else HolidayList()
+        expects_success = parent.spec and parent.spec.expect_success_every
         followed_name = next(iter(followed_schedules(body)), "")
         followed = self.store.get(namespace, followed_name)
         missing = f"spec.runAfter: schedule {followed_name} does not exist" if followed_name and not followed else None
@@ -112,8 +129,40 @@ class ScheduleController(ParentController[ShellCronJob]):
             followed_success=SuccessfulRun.model_validate(success) if success else None,
             cycle=self._cycles.find(namespace, name),
             missing_parent=missing or missing_dependency,
+            holiday_list=holiday_list,
+            upstream_calendars=upstream.upstream_calendars(self.store, body) if expects_success else (),
+            disowned_jobs=disowned,
         )
-        return DecisionWithTemplate(decide(parent, jobs, facts, self.context.clock()), body)
+        decision = decide(parent, jobs, facts, self.context.clock())
+        if unanswered:
+            decision.wake = self._retry_time(decision, _UNANSWERED_RETRY_SECONDS)
+        if holidays := decision.status.holidays:  # a new job's dates go by the holidays of this very decision
+            body = body | {"status": {"holidays": holidays.to_json()}}
+        return DecisionWithTemplate(decision, body)
+
+    async def _check_requested_jobs(self, schedule: ShellCronJob, jobs: ObservedJobs) -> tuple[set[str], set[str]]:
+        """Returns the new jobs whose ShellRequests have no answer yet, and those that their requests do not name.
+
+        Neither may start. A crash can leave a job behind whose request is then refused, or gets another job.
+        """
+        listed = {run.name for run in (*schedule.status.active, *schedule.status.waiting)}
+        unanswered, disowned = set(), set()
+        for name, job in jobs.own.items():
+            if name in listed or name in (schedule.status.counted or ()) or not job.request_name:
+                continue
+            request = await self.client.get(REQUESTS, job.metadata.namespace, job.request_name)
+            status = (request or {}).get("status", {})
+            if request and "reason" not in status:
+                unanswered.add(name)
+            elif status.get("jobUid") != job.metadata.uid:
+                disowned.add(name)
+        return unanswered, disowned
+
+    def _build_job(self, template_body: Json, run: Run) -> Json:
+        """Returns the body of a run's job, with its dates and the defaults of the schedule's parameters."""
+        job, dates_from = super()._build_job(template_body, run), upstream.source_of_dates(self.store, template_body)
+        job_builder.add_dates_and_parameters(job, template_body, run.scheduled_time, {}, dates_from)
+        return job
 
     async def _find_followed_jobs(self, follower: Json) -> dict[str, ShellJob]:
         """Returns the finished jobs of the schedule in `runAfter`, except jobs that are labelled to leave the cache.

@@ -3,6 +3,7 @@
 from ....api import facts, names
 from ....api.gate_spec import Dependency
 from ....api.job import ShellJob
+from ....api.run_limits import LONGEST_CHAIN
 from ....api.schedule import ShellCronJob
 from ....api.values import Json
 from ....core.job import dependencies
@@ -11,8 +12,6 @@ from ....core.parents import awaited_runs
 from ....kube.resources import SCHEDULES
 from ..context import Context
 
-_LONGEST_CHAIN = 50  # how many followers are passed on the way to a chain's first schedule; it also ends a circle
-
 
 def fields_that_wake_waiters(schedule: Json | None) -> object:
     """Returns the parts of a schedule whose change matters to the jobs that wait for it, and to its own that wait."""
@@ -20,7 +19,8 @@ def fields_that_wake_waiters(schedule: Json | None) -> object:
         return None
     metadata, status = schedule["metadata"], schedule.get("status", {})
     runs = [run["scheduledTime"] for run_list in ("active", "waiting") for run in status.get(run_list, ())]
-    return metadata["uid"], metadata["generation"], status.get("lastScheduleTime"), status.get("history"), runs
+    fields = [status.get(name) for name in ("lastScheduleTime", "history", "holidays")]
+    return metadata["uid"], metadata["generation"], fields, runs
 
 
 def _schedule_of_uncounted_job(job: Json) -> list[str]:
@@ -81,7 +81,7 @@ class AwaitedSchedules:
         A follower of failures is not expected to run for each tick, so a chain begins there.
         """
         first = schedule
-        for _ in range(_LONGEST_CHAIN):
+        for _ in range(LONGEST_CHAIN):
             name = next(iter(facts.followed_schedules(first)), None)
             followed = self._schedules.get(schedule["metadata"]["namespace"], name) if name else None
             if not followed or first["spec"]["runAfter"].get("result") == "Failed":
