@@ -72,10 +72,22 @@ rules:
 - apiGroups:
   - shelljob.dev
   resources:
+  - shellrequests
+  verbs:
+  - get
+  - list
+  - watch
+  - create
+  - patch
+  - delete
+- apiGroups:
+  - shelljob.dev
+  resources:
   - shelljobs/status
   - shellcronjobs/status
   - shelltasks/status
   - shellalerts/status
+  - shellrequests/status
   verbs:
   - update
 - apiGroups:
@@ -135,6 +147,7 @@ rules:
   - shellcronjobs
   - shelltasks
   - shellalerts
+  - shellrequests
   verbs:
   - create
   - update
@@ -161,10 +174,55 @@ rules:
   - shellcronjobs
   - shelltasks
   - shellalerts
+  - shellrequests
   verbs:
   - get
   - list
   - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: shelljob-runner
+  labels:
+    app.kubernetes.io/name: shelljob
+    app.kubernetes.io/instance: shelljob
+    app.kubernetes.io/version: 0.2.0
+rules:
+- apiGroups:
+  - shelljob.dev
+  resources:
+  - shelljobs
+  - shellcronjobs
+  - shelltasks
+  - shellalerts
+  - shellrequests
+  verbs:
+  - get
+  - list
+  - watch
+- apiGroups:
+  - shelljob.dev
+  resources:
+  - shellrequests
+  verbs:
+  - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: shelljob-logs
+  labels:
+    app.kubernetes.io/name: shelljob
+    app.kubernetes.io/instance: shelljob
+    app.kubernetes.io/version: 0.2.0
+rules:
+- apiGroups:
+  - ''
+  resources:
+  - pods/log
+  verbs:
+  - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -351,6 +409,42 @@ spec:
       a ShellTask and deploy with --wait'''
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: shelljob.shelljob.requested-by
+  labels:
+    app.kubernetes.io/name: shelljob
+    app.kubernetes.io/instance: shelljob
+    app.kubernetes.io/version: 0.2.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+    - apiGroups:
+      - shelljob.dev
+      apiVersions:
+      - '*'
+      resources:
+      - shellrequests
+      operations:
+      - CREATE
+  variables:
+  - name: annotations
+    expression: 'has(object.metadata.annotations) ? object.metadata.annotations :
+      {}'
+  validations:
+  - expression: '''shelljob.dev/uid'' in variables.annotations || (has(object.spec.requestedBy)
+      && object.spec.requestedBy == request.userInfo.username)'
+    messageExpression: '''spec.requestedBy must be your own name, which is '' + request.userInfo.username'
+  - expression: size(variables.annotations) <= 10 && variables.annotations.all(key,
+      size(variables.annotations[key]) <= 4096) && (!has(object.metadata.labels) ||
+      size(object.metadata.labels) <= 20) && !has(object.metadata.finalizers) && (!has(object.metadata.ownerReferences)
+      || (size(object.metadata.ownerReferences) == 1 && object.metadata.ownerReferences.all(o,
+      size(o.apiVersion + o.kind + o.name + o.uid) <= 1024)))
+    message: a request may have 10 annotations of 4096 characters, 20 labels, one
+      owner and no finalizers
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: shelljob.shelljob.helm-hooks
@@ -360,5 +454,18 @@ metadata:
     app.kubernetes.io/version: 0.2.0
 spec:
   policyName: shelljob.shelljob.helm-hooks
+  validationActions:
+  - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: shelljob.shelljob.requested-by
+  labels:
+    app.kubernetes.io/name: shelljob
+    app.kubernetes.io/instance: shelljob
+    app.kubernetes.io/version: 0.2.0
+spec:
+  policyName: shelljob.shelljob.requested-by
   validationActions:
   - Deny

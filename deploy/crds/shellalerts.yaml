@@ -2657,6 +2657,9 @@ spec:
                         still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    side: {type: boolean, description: 'True if the run''s parameters differ from the defaults of a schedule
+                        that also runs by itself. Such a run is no last success, satisfies no `after` and starts no follower.'}
+                    selfService: {type: boolean, description: True if a ShellRequest asked for the run.}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
                         tick.}
                     startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
@@ -2707,6 +2710,9 @@ spec:
                         still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    side: {type: boolean, description: 'True if the run''s parameters differ from the defaults of a schedule
+                        that also runs by itself. Such a run is no last success, satisfies no `after` and starts no follower.'}
+                    selfService: {type: boolean, description: True if a ShellRequest asked for the run.}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
                         tick.}
                     startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
@@ -2736,7 +2742,8 @@ spec:
                   enabled.', type: integer}
               history:
                 description: One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time,
-                  result, reason, job, trigger, scheduled time, duration, exit code and message.
+                  result, reason, job, trigger, scheduled time, duration, exit code and message. After a tab, JSON may give
+                  its parameters and who asked for it.
                 items: {type: string}
                 type: array
               runsWithoutJob: {type: integer, description: 'How many runs have been missed or skipped without a job. Each
@@ -2821,6 +2828,7 @@ spec:
                     detail: {type: string, description: 'The full status message of the job, schedule or task, which may quote
                         a script. Unset if `logLines` is 0.'}
                     logTail: {type: string, description: The last `logLines` lines of the job's output.}
+                    side: {type: boolean, description: 'True if the job is a side run, which no other schedule needs.'}
                     followers:
                       items: {type: string}
                       type: array
@@ -2857,6 +2865,7 @@ spec:
                     detail: {type: string, description: 'The full status message of the job, schedule or task, which may quote
                         a script. Unset if `logLines` is 0.'}
                     logTail: {type: string, description: The last `logLines` lines of the job's output.}
+                    side: {type: boolean, description: 'True if the job is a side run, which no other schedule needs.'}
                     followers:
                       items: {type: string}
                       type: array
@@ -2899,6 +2908,7 @@ spec:
                           detail: {type: string, description: 'The full status message of the job, schedule or task, which
                               may quote a script. Unset if `logLines` is 0.'}
                           logTail: {type: string, description: The last `logLines` lines of the job's output.}
+                          side: {type: boolean, description: 'True if the job is a side run, which no other schedule needs.'}
                           followers:
                             items: {type: string}
                             type: array

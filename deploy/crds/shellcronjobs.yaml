@@ -100,13 +100,92 @@ spec:
                   none of the three, runs are started only by hand or by `runAtStartup`.'
               timeZone:
                 default: UTC
-                description: The time zone of `schedule`, as an IANA name such as `Europe/Berlin`.
+                description: The time zone of `schedule`, `holidays` and the runs' dates, as an IANA name such as `Europe/Berlin`.
+                  A follower that leaves it at `UTC` takes its dates from the schedule that it follows.
                 maxLength: 64
                 type: string
                 x-kubernetes-validations:
                 - {message: 'is not an IANA zone, such as Europe/Berlin', optionalOldSelf: true, rule: 'oldSelf.hasValue()
                     && oldSelf.value() == self || (self.matches(r''^[A-Z][-+\w]*(/[A-Z][-+\w]*){0,2}$'') && self != ''Local''
                     && timestamp(''2000-01-01T00:00:00Z'').getHours(self) >= 0)'}
+              holidays:
+                properties:
+                  dates:
+                    items: {format: date, pattern: '^(19[7-9][0-9]|2[0-4][0-9]{2})-[0-9]{2}-[0-9]{2}$', type: string}
+                    maxItems: 1000
+                    type: array
+                    description: The holidays, each written as `2027-12-24`.
+                  datesFrom:
+                    properties:
+                      configMapKeyRef:
+                        properties:
+                          name: {description: 'The name of the ConfigMap, in the schedule''s namespace.', maxLength: 253,
+                            pattern: '^[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?$', type: string}
+                          key: {description: The key of the ConfigMap that holds the list., maxLength: 253, pattern: '^[-._a-zA-Z0-9]+$',
+                            type: string}
+                        required: [name, key]
+                        type: object
+                        description: The ConfigMap and key that hold the list.
+                    required: [configMapKeyRef]
+                    type: object
+                    description: 'In place of `dates`: a list in a ConfigMap, with one date on each line and `#` for comments.'
+                  policy:
+                    default: Skip
+                    description: What becomes of a tick on a holiday. `Skip` gives it no run. `Previous` and `Next` move it,
+                      at the same time of day, to the nearest day from Monday to Friday that is no holiday.
+                    enum: [Skip, Previous, Next]
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - {message: 'set either dates or datesFrom, and only one', rule: has(self.dates) != has(self.datesFrom)}
+                description: The dates on which the ticks of `schedule` are skipped, or moved to another day.
+              parameters:
+                items:
+                  properties:
+                    name:
+                      description: The name of the environment variable in which the script gets the value.
+                      maxLength: 63
+                      pattern: ^[A-Za-z_][A-Za-z0-9_]*$
+                      type: string
+                      x-kubernetes-validations:
+                      - {message: 'is a variable that steers a shell, a loader or ShellJob', rule: '!self.matches(r''^(_|IFS|ENV|HOME|SHELL|SHELLOPTS|PS[0-4]|PROMPT_COMMAND|GLOBIGNORE|EXECIGNORE|POSIXLY_CORRECT|TMPDIR|TMOUT|(OLD)?PWD|OPTIND|OPTARG|S?RANDOM|SECONDS|LINENO|E?UID|PPID|GROUPS|ZDOTDIR|LANG|KUBECONFIG|(CD|F|LOC|NLS|CLASS|GCONV_|NODE_)?PATH|(NODE|JAVA_TOOL|_JAVA|JDK_JAVA)_OPTIONS|RUBY(OPT|LIB)|(HTTPS?|ALL)_PROXY|(https?|all)_proxy|(BASH|LD_|LC_|GLIBC_|MALLOC_|PYTHON|PERL|SHELLJOB_).*)$'')'}
+                    type:
+                      description: What a value must be. A boolean is `true` or `false`, and a date `2027-03-01`.
+                      enum: [string, integer, boolean, date]
+                      type: string
+                    enum:
+                      items: {maxLength: 1024, type: string}
+                      maxItems: 100
+                      minItems: 1
+                      type: array
+                      description: The only values that are allowed.
+                    pattern: {maxLength: 200, minLength: 1, type: string, description: 'A regular expression, in RE2''s syntax,
+                        that the whole value must match.'}
+                    default: {maxLength: 1024, type: string, description: 'The value when none is given. An empty default
+                        is always valid. Without a default, the parameter is required.'}
+                    description: {maxLength: 500, type: string, description: 'What the parameter means, for those who start
+                        a run.'}
+                  required: [name]
+                  type: object
+                  x-kubernetes-validations:
+                  - {message: pattern is not a regular expression that RE2 accepts, rule: '!has(self.pattern) || ''''.matches(self.pattern)
+                      in [true, false]'}
+                  - {message: default is not in enum, rule: '!has(self.default) || self.default == '''' || !has(self.enum)
+                      || self.default in self.enum'}
+                  - {message: default does not match pattern, rule: '!has(self.default) || self.default == '''' || !has(self.pattern)
+                      || self.default.matches(''^(?:'' + self.pattern + '')$'')'}
+                  - {message: 'default is not of its type: a whole number, true or false, or a date as YYYY-MM-DD', rule: '!has(self.default)
+                      || self.default == '''' || !has(self.type) || self.type == ''string'' || (self.type == ''boolean'' &&
+                      self.default in [''true'', ''false'']) || (self.type == ''integer'' && self.default.matches(r''^(0|-?[1-9][0-9]{0,17})$''))
+                      || (self.type == ''date'' && self.default.matches(r''^(19[7-9][0-9]|2[0-4][0-9]{2})-[0-9]{2}-[0-9]{2}$'')
+                      && timestamp(self.default + ''T00:00:00Z'') >= timestamp(0))'}
+                maxItems: 20
+                type: array
+                x-kubernetes-validations:
+                - {message: two parameters have the same name, rule: 'self.all(one, self.exists_one(other, other.name == one.name))'}
+                description: The variables that whoever starts a run may set, as with `shelljob trigger -p`.
+              selfService: {type: boolean, description: 'If true, anyone who may create a ShellRequest in the namespace can
+                  start a run.'}
               runAtStartup:
                 default: Never
                 description: Whether to make an extra run at startup. `OnCreate` runs once when the schedule is created. `OnOperatorStart`
@@ -141,7 +220,7 @@ spec:
                   failures never disable it.', maximum: 1000000, minimum: 0, type: integer}
               expectSuccessEvery: {maxLength: 80, pattern: '^[1-9][0-9]{0,7}[smhd]([0-9]{1,8}[smhd]){0,3}$', type: string,
                 description: 'Report `Missed` to alerts when no run has succeeded for this long, whatever the cause. Time
-                  under `suspend` does not count. It needs a unit, as in `26h`. Default: never.'}
+                  under `suspend` does not count, nor do holidays. It needs a unit, as in `26h`. Default: never.'}
               successfulJobsHistoryLimit: {default: 3, description: How many of the schedule's succeeded jobs to keep., maximum: 1000000,
                 minimum: 0, type: integer}
               failedJobsHistoryLimit: {default: 3, description: How many of the schedule's failed or cancelled jobs to keep.,
@@ -2666,6 +2745,14 @@ spec:
             x-kubernetes-validations:
             - {message: 'set either schedule or delayAfterRun or runAfter, and only one', rule: '(has(self.schedule) ? 1 :
                 0) + (has(self.delayAfterRun) ? 1 : 0) + (has(self.runAfter) ? 1 : 0) <= 1'}
+            - {message: 'holidays need a cron line in schedule, other than @every', rule: '!has(self.holidays) || (has(self.schedule)
+                && !self.schedule.contains(''@every''))'}
+            - {message: 'under selfService, each parameter of type string needs enum or pattern', rule: '!has(self.selfService)
+                || !self.selfService || !has(self.parameters) || self.parameters.all(p, has(p.enum) || has(p.pattern) || (has(p.type)
+                && p.type != ''string''))'}
+            - {message: 'each parameter needs a default, as this schedule starts runs by itself', rule: '!has(self.parameters)
+                || self.parameters.all(p, has(p.default)) || !(has(self.schedule) || has(self.delayAfterRun) || has(self.runAfter)
+                || self.runAtStartup != ''Never'')'}
             description: The desired state, which users write.
           status:
             properties:
@@ -2704,6 +2791,9 @@ spec:
                         still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    side: {type: boolean, description: 'True if the run''s parameters differ from the defaults of a schedule
+                        that also runs by itself. Such a run is no last success, satisfies no `after` and starts no follower.'}
+                    selfService: {type: boolean, description: True if a ShellRequest asked for the run.}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
                         tick.}
                     startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
@@ -2754,6 +2844,9 @@ spec:
                         still waiting and has no job.'}
                     heals: {type: boolean, description: 'True if the run is a backfill for the latest tick or a later time.
                         Unlike an older backfill, its result counts towards `lastSuccessTime` and `failuresInARow`.'}
+                    side: {type: boolean, description: 'True if the run''s parameters differ from the defaults of a schedule
+                        that also runs by itself. Such a run is no last success, satisfies no `after` and starts no follower.'}
+                    selfService: {type: boolean, description: True if a ShellRequest asked for the run.}
                     notBefore: {format: date-time, type: string, description: The end of the blackout that delays the run's
                         tick.}
                     startTime: {format: date-time, type: string, description: When the run's job was given permission to start.}
@@ -2783,7 +2876,8 @@ spec:
                   enabled.', type: integer}
               history:
                 description: One line for each of the last 50 runs and missed ticks, oldest first. A line gives the end time,
-                  result, reason, job, trigger, scheduled time, duration, exit code and message.
+                  result, reason, job, trigger, scheduled time, duration, exit code and message. After a tab, JSON may give
+                  its parameters and who asked for it.
                 items: {type: string}
                 type: array
               runsWithoutJob: {type: integer, description: 'How many runs have been missed or skipped without a job. Each
@@ -2846,8 +2940,24 @@ spec:
               timing: {type: string, description: 'The schedule''s cron line, delay or followed schedule, or `by hand`, as
                   `kubectl get` shows it.'}
               nextScheduleTime: {format: date-time, type: string, description: The time of the next tick.}
-              nextRunTime: {format: date-time, type: string, description: 'When the next run is due: the time of the next
-                  tick plus the schedule''s jitter.'}
+              nextRunTime: {format: date-time, type: string, description: 'When the next run is due, with holidays, blackouts
+                  and jitter taken into account.'}
+              holidays:
+                properties:
+                  dates: {description: 'The holidays in order, with blanks between them.', type: string}
+                  policy:
+                    description: What becomes of a tick on a holiday.
+                    enum: [Skip, Previous, Next]
+                    type: string
+                  kept:
+                    additionalProperties: {type: string}
+                    type: object
+                    description: The days whose ticks had run before an edit moved them, each with the day on which they ran.
+                      They do not run again.
+                  runOut: {type: boolean, description: True if no holiday is still to come.}
+                required: [dates, policy]
+                type: object
+                description: The holidays that the schedule goes by, as last read from `spec.holidays`.
               lastScheduleTime: {format: date-time, type: string, description: 'The time of the last tick, whether it ran
                   or was dropped. For a schedule with no cron line, the latest scheduled time of any run but a backfill.'}
               droppedTicks: {description: 'How many ticks were dropped, for example because a run was active or the tick was
