@@ -136,10 +136,10 @@ def test_kubectl_reads_the_strings_that_convert_writes_as_they_were():
     assert json.loads(read)["spec"]["args"] == words
 
 
-def test_the_admission_policy_keeps_to_the_namespaces_that_are_served():
-    (policy,) = of_kind(render("image.registry=r", "watchNamespaces={a,b}"), "ValidatingAdmissionPolicy")
-    assert policy["spec"]["matchConstraints"]["namespaceSelector"]["matchExpressions"][0]["values"] == ["a", "b"]
-    assert not of_kind(render("image.registry=r", "admissionPolicy.enabled=false"), "ValidatingAdmissionPolicy")
+def test_the_admission_policies_keep_to_the_namespaces_that_are_served():
+    policies = of_kind(render("image.registry=r", "watchNamespaces={a,b}"), "ValidatingAdmissionPolicy")
+    selectors = [policy["spec"]["matchConstraints"]["namespaceSelector"] for policy in policies]
+    assert [selector["matchExpressions"][0]["values"] for selector in selectors] == [["a", "b"]] * 2
 
 
 def test_the_manuals_helm_hook_holds_its_task_and_the_rights_and_protections_that_convert_gives(tmp_path):

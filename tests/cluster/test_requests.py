@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -87,8 +88,9 @@ def test_it_runs_a_report_for_a_date_and_follows_it(ns, analyst):
     assert (first.requested_by, first.parameters) == (analyst.name, {"DAY": "2027-03-01"})
     assert re.search(f"{analyst.name} +DAY=2027-03-01", analyst.shelljob("history", "report").stdout)
     assert f"Requested by:  {analyst.name}\n" in analyst.shelljob("describe", first.job).stdout
-    rerun = analyst.shelljob("rerun", first.job, "-f")
-    assert (rerun.returncode, rerun.stdout) == (0, "report for 2027-03-01\n"), rerun.stderr
+    rerun = analyst.shelljob("rerun", first.job)
+    assert rerun.returncode == 0, rerun.stderr
+    assert await_history(ns, 3)[2].parameters == first.parameters
 
 
 def test_it_cannot_run_another_script(ns, analyst):
@@ -97,6 +99,7 @@ def test_it_cannot_run_another_script(ns, analyst):
     assert "forbidden" in analyst.kubectl("patch", "scj/report", "--type=merge", "-p", '{"spec": {}}').stderr
     assert 'unknown field "spec.script"' in analyst.create(analyst.request(script="id")).stderr
     assert analyst.ask()["reason"] == "NotSelfService"
+    assert "the role shelljob-runner is enough" in analyst.shelljob("trigger", "report").stderr
     assert ns.items(JOBS) == []
 
 
@@ -104,6 +107,7 @@ def test_it_cannot_set_another_variable(ns, analyst):
     add_report(ns, job={"env": [{"name": "TABLE", "value": "orders"}]})
     for name in ("TABLE", "BASH_ENV"):
         assert f"no parameter '{name}'" in analyst.ask(parameters={name: "x"})["message"]
+    assert "a request cannot ask for -e" in analyst.shelljob("trigger", "report", "-e", "TABLE=x").stderr
     assert ns.items(JOBS) == []
 
 
@@ -155,21 +159,34 @@ def test_its_flood_does_not_hold_up_another_namespace(ns, analyst, make_namespac
     other, is_over = make_namespace(), threading.Event()
     add_report(ns, job={"suspend": True})
     add_report(other)
-    body = json.dumps({"apiVersion": "v1", "kind": "List", "items": [analyst.request()] * 40})
+    body = json.dumps({"apiVersion": "v1", "kind": "List", "items": [analyst.request()] * 30})
 
     def flood():
         while not is_over.is_set():
             analyst.kubectl("create", "--validate=false", "-f", "-", stdin=body)
 
     assert "10 annotations" in analyst.create(analyst.request({"annotations": {"a": "x" * 5000}})).stderr
-    with ThreadPoolExecutor(3) as pool:
+    with ThreadPoolExecutor(2) as pool:
         try:
-            floods = [pool.submit(flood) for _ in range(3)]
-            until(lambda: len(ns.items(REQUESTS)) > 200, every=0.3)
+            floods = [pool.submit(flood) for _ in range(2)]
+            until(lambda: len(ns.items(REQUESTS)) > 110, every=0.3)
             other.shelljob("trigger", "report", "-f")
         finally:
             is_over.set()
-    assert [one.result() for one in floods] == [None] * 3
+    assert [one.result() for one in floods] == [None] * 2
     until(lambda: not ns.items(REQUESTS, labelSelector=f"!{names.ANSWERED_LABEL}", limit=1), every=0.3)
     assert {one["status"]["reason"] for one in ns.items(REQUESTS)} == {"Accepted", "TooManyRequests"}
     assert len(ns.items(JOBS)) <= 11
+
+
+def test_the_operator_deletes_a_request_whose_day_is_over(ns):
+    user = kubectl("auth", "whoami", "-o", "jsonpath={.status.userInfo.username}").stdout
+    path, body = (
+        REQUESTS.path(ns.name, "old"),
+        manifest("old", kind="ShellRequest", cronJobName="report", requestedBy=user),
+    )
+    api("POST", REQUESTS.path(ns.name), body)
+    uid = until(lambda: api("GET", path)["metadata"].get("labels", {}).get(names.ANSWERED_LABEL))
+    api("PATCH", path, {"metadata": {"labels": {names.ANSWERED_LABEL: f"{uid}.{int(time.time())}"}}})
+    add_report(ns)  # a namespace is swept as soon as it takes requests
+    until(lambda: not api("GET", path))

@@ -51,7 +51,7 @@ def shelljob(tmp_path, objects):
 def test_a_short_command_loads_nothing_heavy(shelljob, command):
     said = shelljob(command, "name", before=[sys.executable, "-X", "importtime"]).stderr
     imported = {line.rpartition("|")[2].strip() for line in said.splitlines()}
-    assert imported & {"aiohttp", "pydantic", "kubernetes", "kopf"} == {"aiohttp"}
+    assert imported & {"aiohttp", "pydantic", "kubernetes", "kopf", "re2"} == {"aiohttp"}
 
 
 def test_describe_of_an_evicted_job_does_not_contradict_itself_and_its_tail_stays_text(shelljob, objects):

@@ -28,7 +28,11 @@ def test_reading_a_refusal(status, reason, message, expected):
     assert (obstacle and (obstacle.reason, obstacle.awaits_capacity, obstacle.is_object_missing)) == expected
 
 
-@pytest.mark.parametrize("text", ["", "[]", "{" * 60000, '{"a b": "1", "n": 1}', "x" * 100_000])
+def test_inputs_that_are_too_long_to_read_are_all_lost():
+    assert inputs.from_annotations({names.INPUTS_ANNOTATION: "x" * 100_000}) == {"*": None}
+
+
+@pytest.mark.parametrize("text", ["", "[]", "{" * 60000, '{"a b": "1", "n": 1}'])
 def test_inputs_that_make_no_sense_are_none(text):
     assert inputs.from_annotations({names.INPUTS_ANNOTATION: text}) == {}
 

@@ -12,6 +12,8 @@ for `unlock`), and the operator's response to the write is decided in `core`.
 - `continuing`: which earlier group the rerun of a group continues, and when it is refused.
 - `copies`: what the copy of a job keeps of the original's spec, labels, annotations and inputs.
 - `trigger`: builds a schedule's manual runs and backfills, and asks for a task's run or an alert's test message.
+- `backfill_range`: the ticks between two days.
+- `self_service`: files a ShellRequest in place of a job that the person may not create.
 - `disable`: disables and enables schedules.
 - `unlock`: frees the locks of a dead job, and refuses if the job may be alive.
 - `requests`: sets an annotation that asks the operator for something, and waits for the answer.

@@ -10,6 +10,8 @@ _NOT_INHERITED = (f"{names.GROUP}/", "kubectl.kubernetes.io/", "argocd.argoproj.
 _KEPT_BY_RERUN = (
     ("labels", names.BATCH_LABEL),
     ("annotations", names.SCHEDULED_TIME_ANNOTATION),
+    ("annotations", names.SCHEDULED_DATE_ANNOTATION),
+    ("annotations", names.ORIGINAL_DATE_ANNOTATION),
     ("annotations", names.FOLLOWS_ANNOTATION),
 )
 _STEM_LENGTH = 50  # leaves room for the suffix that the API server adds, within a label's 63 characters
@@ -43,7 +45,7 @@ def _inherited(entries: dict[str, str]) -> dict[str, str]:
 
 
 def mark_as_rerun(new: Json, old: Json) -> None:
-    """Makes the manifest `new` a rerun of the stored job `old`, with that job's batch, scheduled time and inputs.
+    """Makes the manifest `new` a rerun of the stored job `old`, with that job's batch, times, dates and inputs.
 
     The rerun does not wait again for most entries of `after` that gave the old job the result it needed.
     """

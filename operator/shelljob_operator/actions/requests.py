@@ -15,7 +15,8 @@ from .writes import patch_object
 if TYPE_CHECKING:
     from ..kube.client import Client
 
-_ANSWER_SECONDS = 10  # after so long without an answer, it is likely that no operator is running
+ANSWER_SECONDS = 10  # after so long without an answer, it is likely that no operator is running
+NO_ANSWER = "the request is stored, but no operator has answered it; check that one runs and serves this namespace"
 
 
 def new_request_id() -> str:
@@ -46,8 +47,6 @@ async def send_request(
     if dry_run:
         return parent
     async with ObjectWatch(client, namespace, resource, parent, on_disconnect) as watch:
-        if not await watch.until(lambda: watch.status.get("requests", {}).get(annotation) == value, _ANSWER_SECONDS):
-            raise ActionError(
-                "the request is stored, but no operator has answered it; check that one runs and serves this namespace"
-            )
+        if not await watch.until(lambda: watch.status.get("requests", {}).get(annotation) == value, ANSWER_SECONDS):
+            raise ActionError(NO_ANSWER)
         return watch.body

@@ -1,7 +1,7 @@
 """Starts a run of a schedule or a task by hand, or has an alert send a test message.
 
-For a schedule the caller builds the jobs with `build_runs` and creates them with `writes.create_job`. Only the
-operator creates the jobs of a task or an alert, so for these `request_run` asks it to.
+For a schedule the caller builds the jobs with `build_runs` and starts them with `self_service.create_or_request`.
+Only the operator creates the jobs of a task or an alert, so for these `request_run` asks it to.
 """
 
 import json
@@ -10,8 +10,9 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, NamedTuple
 
-from ..api import inputs, names
-from ..api.run_limits import MOST_WAITING_RUNS
+from ..api import facts, inputs, names, parameters
+from ..api.dates import zone_of
+from ..api.run_limits import LONGEST_CHAIN, MOST_WAITING_RUNS
 from ..api.values import Json
 from ..kube import job_builder
 from ..kube.resources import SCHEDULES, Resource
@@ -61,61 +62,78 @@ async def request_run(
 
 def time_zone_of(schedule: Json) -> tzinfo:
     """Returns the schedule's time zone, or raises ActionError if this machine does not know that zone."""
-    from zoneinfo import ZoneInfo
-
     name = time_zone_name(schedule)
-    try:
-        return ZoneInfo(name)
-    except (LookupError, ValueError, OSError) as error:
-        raise ActionError(f"the schedule's timeZone {name!r} is unknown") from error
+    if not (zone := zone_of(name)):
+        raise ActionError(f"the schedule's timeZone {name!r} is unknown")
+    return zone
 
 
-def check_backfill_times(schedule: Json, typed_times: Mapping[float, str]) -> None:
+def check_backfill_times(schedule: Json, zone: tzinfo, typed_times: Mapping[float, str]) -> None:
     """Raises ActionError if a backfill's time is in the future, or if too many of the schedule's runs would wait.
 
     `typed_times` maps each time to the text that the person wrote for it, which the message quotes.
     """
     latest = max(typed_times)
     if latest > time.time():
-        raise ActionError(f"--scheduled-time: {typed_times[latest]} in {time_zone_name(schedule)} is still to come")
+        raise ActionError(f"--scheduled-time: {typed_times[latest]} in {zone} is still to come")
     if len(typed_times) + len(schedule.get("status", {}).get("waiting", ())) > MOST_WAITING_RUNS:
         raise ActionError(f"--scheduled-time: at most {MOST_WAITING_RUNS} runs may wait; give fewer at a time")
 
 
-async def build_runs(
-    client: "Client",
-    namespace: str,
-    schedule: Json,
+async def read_chain(client: "Client", schedule: Json) -> list[Json]:
+    """Returns the schedule, followed by the one that it follows through `runAfter`, and so on as far as they exist."""
+    chain = [schedule]
+    while len(chain) < LONGEST_CHAIN and (name := next(iter(facts.followed_schedules(chain[-1])), None)):
+        if not (followed := await client.get(SCHEDULES, schedule["metadata"]["namespace"], name)):
+            break
+        chain.append(followed)
+    return chain
+
+
+def source_of_dates(chain: Sequence[Json]) -> Json:
+    """Returns the schedule whose time zone and holidays give the dates of the chain's first schedule."""
+    return next((schedule for schedule in chain if not facts.takes_dates_from(schedule)), chain[-1])
+
+
+def check_parameters(schedule: Json, given: Mapping[str, str]) -> None:
+    """Raises ActionError if a parameter is unknown, has a bad value, or is required and not given."""
+    try:
+        parameters.check_values(schedule["spec"].get("parameters", ()), given)
+    except ValueError as error:
+        raise ActionError(str(error)) from error
+
+
+def build_runs(
+    chain: Sequence[Json],
     *,
     backfill_times: Sequence[float],
     run_type: int | None,
     given_inputs: inputs.Inputs,
+    given_parameters: Mapping[str, str],
     ignore_blackouts: bool,
 ) -> list[NewRun]:
     """Builds the jobs for a schedule's backfills, oldest first, or for one manual run if no past times are given.
 
-    If the schedule has `runAfter`, each job gets the outputs of the followed schedule as its inputs. A manual run gets
-    the latest outputs. A backfill gets only the outputs for its own time. `given_inputs` override those outputs.
+    `chain` comes from `read_chain`. A follower's jobs get the outputs of the followed schedule as their inputs: a
+    manual run the latest, and a backfill only those for its own time. `given_inputs` override those outputs.
     """
-    is_backfill = bool(backfill_times)
-    scheduled_times = sorted(backfill_times) or [time.time()]
-    upstream_name = schedule["spec"].get("runAfter", {}).get("cronJobName")
-    upstream = await client.get(SCHEDULES, namespace, upstream_name) if upstream_name else None
-    upstream_has_successes = bool(upstream and upstream.get("status", {}).get("successes"))
+    schedule, upstream = chain[0], chain[1] if len(chain) > 1 else None
+    check_parameters(schedule, given_parameters)
     runs = []
-    for scheduled_time in scheduled_times:
+    for scheduled_time in sorted(backfill_times) or [time.time()]:
         job = job_builder.build_requested_job(
-            schedule, "Backfill" if is_backfill else "Manual", scheduled_time, run_type
+            schedule,
+            "Backfill" if backfill_times else "Manual",
+            scheduled_time,
+            run_type,
+            parameters=given_parameters,
+            dates_from=source_of_dates(chain),
         )
-        success = inputs.last_success(upstream, scheduled_time if is_backfill else None) if upstream else None
-        handed_on = inputs.from_outputs(success.get("outputs"), success.get("lostOutputs")) if success else {}
-        job["metadata"]["annotations"] |= inputs.to_annotation(inputs.override(handed_on, given_inputs))
-        if success and "job" in success:
-            job["metadata"]["annotations"][names.FOLLOWS_ANNOTATION] = success["job"]
+        has_outputs = job_builder.add_inputs(job, upstream, scheduled_time if backfill_times else None, given_inputs)
         if ignore_blackouts:
             job["spec"].pop("blackouts", None)
-        lacks_outputs = upstream_has_successes and not success
-        runs.append(NewRun(job, scheduled_time, upstream_name if lacks_outputs else None))
+        lacking = upstream if upstream and upstream.get("status", {}).get("successes") and not has_outputs else None
+        runs.append(NewRun(job, scheduled_time, lacking["metadata"]["name"] if lacking else None))
     return runs
 
 

@@ -33,7 +33,7 @@ Free of pydantic, so that commands such as `shelljob cancel` start quickly:
     history            the format of a line of `status.history`, and how many lines are kept
     inputs             how one job's outputs become another job's inputs
     parameters         checking the values of parameters, and the annotations that carry them to a job
-    dates              parsing a date, and a list of holidays
+    dates              parsing a time zone, a date and a list of holidays
     index_ranges       a set of a group's indexes as text
     run_limits         how many runs of a schedule may wait, and how far a chain is followed
     delivery_contract  the variables and outputs of the pod that sends an alert's messages

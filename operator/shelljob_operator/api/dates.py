@@ -1,13 +1,22 @@
-"""Parses dates as people write them: one at a time, or as a list of holidays. Nothing here imports pydantic."""
+"""Parses time zones, dates and lists of holidays as people write them. Nothing here imports pydantic."""
 
 import re
 from datetime import date
+from zoneinfo import ZoneInfo
 
 DATE_PATTERN = r"^(19[7-9][0-9]|2[0-4][0-9]{2})-[0-9]{2}-[0-9]{2}$"  # the years in which a job's time may lie
 MOST_HOLIDAYS = 1000  # a schedule keeps them in its status
 _DAY_OR_MONTH_FIRST = re.compile(r"[0-9]{1,2}[-/.][0-9]{1,2}[-/.][0-9]{2,4}")
 _ANOTHER_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _FIRST_WORD = re.compile(r"""["']?([^\s,;:"']*)(.*)""")
+
+
+def zone_of(name: str) -> ZoneInfo | None:
+    """Returns the time zone with this IANA name, or None if there is none."""
+    try:
+        return ZoneInfo(name)
+    except Exception:  # the name is tried as a path and as a module, each of which fails in ways of its own
+        return None
 
 
 def parse_date(text: str) -> date:

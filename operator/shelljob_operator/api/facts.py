@@ -82,7 +82,14 @@ def request_name(job: Json) -> str | None:
 
 def is_answered(request: Json) -> bool:
     """Returns whether a request's metadata says that it has its answer. A restored copy has its original's label."""
-    return bool(request["metadata"].get("labels", {}).get(names.ANSWERED_LABEL) == request["metadata"]["uid"])
+    label = request["metadata"].get("labels", {}).get(names.ANSWERED_LABEL, "")
+    return bool(label.partition(".")[0] == request["metadata"]["uid"])
+
+
+def request_expiry(request: Json) -> int | None:
+    """Returns the time at which an answered request is to be deleted, or None if it stays."""
+    expiry = request["metadata"]["labels"][names.ANSWERED_LABEL].partition(".")[2]
+    return int(expiry) if expiry.isdecimal() else None
 
 
 def template_dependencies(parent: Json) -> list[Json]:

@@ -32,7 +32,7 @@ ALERT_LABEL = f"{GROUP}/alert"  # likewise of its alert
 BATCH_LABEL = f"{GROUP}/batch"  # the name of the batch in which the command line submitted the job
 TRIGGER_LABEL = f"{GROUP}/trigger"  # what asked for the job
 
-# A label on a request that has its answer: the request's own UID. It takes the request out of the operator's watch.
+# A label that takes an answered request out of the operator's watch: its UID, and after a dot any time of its expiry.
 ANSWERED_LABEL = f"{GROUP}/answered"
 
 # An annotation on objects of all our kinds: the object's own UID, by which a restored copy is recognised.

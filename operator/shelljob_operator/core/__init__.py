@@ -9,6 +9,8 @@ Only `job.config_map_texts` and `revision` fetch anything: ConfigMaps, through a
 - `cron_lines`: the syntax of a cron line's five fields. New syntax must also be admitted in `api.validation.cron`.
 - `ticks`: the times at which a parsed line or `@every` fires, in a time zone and when the clocks change. Which tick a
   schedule then runs is in `parents.due_ticks`.
+- `holidays`: which ticks a holiday skips, and where it moves others.
+- `run_dates`: the scheduled date and the original date of a schedule's job.
 - `blackouts`: when a blackout opens and ends.
 - `revision`: which fields of a task's template make a new revision.
 - `notices`: which Kubernetes Events a job gets, and their wording.

@@ -5,9 +5,9 @@
 
 from contextlib import suppress
 from datetime import date, datetime
-from zoneinfo import ZoneInfo
 
 from ..api import names
+from ..api.dates import zone_of
 from ..api.values import Json
 
 
@@ -16,10 +16,9 @@ def to_annotations(schedule: Json, scheduled_time: float) -> dict[str, str]:
 
     A zone that is unknown here gives none. The schedule is then invalid, and a manual run gets the date in UTC.
     """
-    try:
-        day = datetime.fromtimestamp(scheduled_time, ZoneInfo(schedule["spec"].get("timeZone") or "UTC")).date()
-    except (LookupError, ValueError, OSError):
+    if not (zone := zone_of(schedule["spec"].get("timeZone", "UTC"))):
         return {}
+    day = datetime.fromtimestamp(scheduled_time, zone).date()
     return {names.SCHEDULED_DATE_ANNOTATION: str(day), names.ORIGINAL_DATE_ANNOTATION: str(_original(schedule, day))}
 
 

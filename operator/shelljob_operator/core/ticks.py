@@ -15,6 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple, Protocol, Self
 from zoneinfo import ZoneInfo
 
+from ..api.dates import zone_of
 from ..api.validation.cron import (
     BAD_INTERVAL,
     EVERY,
@@ -23,7 +24,6 @@ from ..api.validation.cron import (
     NO_SUCH_DAY,
     NO_SUCH_ZONE,
     interval_of,
-    zone_of,
 )
 from ..api.values import DAY, YEAR
 from .cron_lines import CronLine

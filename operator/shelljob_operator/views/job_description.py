@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from shelljob_sidecar.protocol.report import without_terminal_escapes
 
-from ..api import facts, names
+from ..api import facts, names, parameters
 from ..api.inputs import Inputs
 from ..api.values import Json, time_of
 from ..kube.resources import PODS, SCHEDULES, TASKS
@@ -59,6 +59,11 @@ class JobDescription(NamedTuple):
     task: str | None  # the name of the task that owns the job
     trigger: str | None  # what asked the schedule or task for this run, such as Schedule or Manual
     scheduled_time: str | None  # the annotation's text, unparsed
+    scheduled_date: str | None  # that time's date in the schedule's zone
+    original_date: str | None  # the holiday from which the tick was moved, or else the same date
+    requested_by: str | None  # who made the job's ShellRequest
+    parameters: dict[str, str]
+    is_side_run: bool
     follows: str | None  # for a follower's run: the followed schedule's job, from which it has its inputs
     item: Item | None  # set if the job runs an item of a group
     rerun_as: str | None  # the name of the job's latest rerun
@@ -99,7 +104,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
     has_active_items = progress and progress.active
     item_jobs = await none_on_api_error(read_unfinished_items(client, namespace, job)) if has_active_items else None
     shown_lines = without_packed_list if is_group else list
-    hooks = status.get("hooks", {})
+    hooks, annotations = status.get("hooks", {}), metadata.get("annotations", {})
     return JobDescription(
         name=metadata["name"],
         namespace=metadata["namespace"],
@@ -108,8 +113,13 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         schedule=owner_name(job, SCHEDULES),
         task=owner_name(job, TASKS),
         trigger=metadata.get("labels", {}).get(names.TRIGGER_LABEL),
-        scheduled_time=metadata.get("annotations", {}).get(names.SCHEDULED_TIME_ANNOTATION),
-        follows=metadata.get("annotations", {}).get(names.FOLLOWS_ANNOTATION),
+        scheduled_time=annotations.get(names.SCHEDULED_TIME_ANNOTATION),
+        scheduled_date=annotations.get(names.SCHEDULED_DATE_ANNOTATION),
+        original_date=annotations.get(names.ORIGINAL_DATE_ANNOTATION),
+        requested_by=annotations.get(names.REQUESTED_BY_ANNOTATION),
+        parameters=parameters.all_values(annotations),
+        is_side_run=facts.is_side_run(annotations),
+        follows=annotations.get(names.FOLLOWS_ANNOTATION),
         item=item_of(job),
         rerun_as=rerun_name(job),
         phase=status.get("phase", "Pending"),

@@ -1,5 +1,8 @@
 """Describes a schedule or a task, and finds the jobs that `schedule/NAME` and `task/NAME` refer to."""
 
+import time
+from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..api import facts, names
@@ -15,6 +18,7 @@ if TYPE_CHECKING:
 
 _PARENT_LABELS = {SCHEDULES: names.SCHEDULE_LABEL, TASKS: names.TASK_LABEL}  # the label on a job that names its parent
 _RECENT_ENTRIES = 10  # how much of its history a parent's description includes
+_NEXT_RUNS = 5
 
 
 class DisabledPeriod(NamedTuple):
@@ -31,6 +35,17 @@ class UnfinishedRun(NamedTuple):
     trigger: str
 
 
+class ParameterDescription(NamedTuple):
+    """An entry of a schedule's `spec.parameters`."""
+
+    name: str
+    type: str
+    choices: list[str]
+    pattern: str | None
+    default: str | None  # None if the parameter is required
+    description: str | None
+
+
 class ParentDescription(NamedTuple):
     """All that a person is shown about one schedule or task."""
 
@@ -43,7 +58,10 @@ class ParentDescription(NamedTuple):
     reason: str
     message: str | None
     disabled_periods: list[DisabledPeriod]
-    next_run_time: float | None
+    next_run_times: list[float]
+    holiday_policy: str | None
+    is_self_service: bool
+    parameters: list[ParameterDescription]
     active: list[UnfinishedRun]
     waiting: list[UnfinishedRun]
     last_job: str | None
@@ -81,7 +99,20 @@ def describe_parent(resource: Resource, parent: Json) -> ParentDescription:
             DisabledPeriod(_optional_time(period.get("from")), _optional_time(period.get("until")))
             for period in status.get("pauses", ())
         ],
-        next_run_time=_optional_time(status.get("nextRunTime")),
+        next_run_times=next_run_times(parent, time.time(), _NEXT_RUNS),
+        holiday_policy=spec.get("holidays", {}).get("policy"),
+        is_self_service=bool(spec.get("selfService")),
+        parameters=[
+            ParameterDescription(
+                name=entry["name"],
+                type=entry.get("type", "string"),
+                choices=entry.get("enum", []),
+                pattern=entry.get("pattern"),
+                default=entry.get("default"),
+                description=entry.get("description"),
+            )
+            for entry in spec.get("parameters", ())
+        ],
         active=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("active", ())],
         waiting=[UnfinishedRun(run.get("name"), run["trigger"]) for run in status.get("waiting", ())],
         last_job=last_job,
@@ -91,6 +122,23 @@ def describe_parent(resource: Resource, parent: Json) -> ParentDescription:
         is_success_overdue=bool(status.get("successOverdue")),
         recent_history=history_of(resource, parent, HistoryFilter(), last=_RECENT_ENTRIES),
     )
+
+
+def next_run_times(parent: Json, now: float, count: int) -> list[float]:
+    """Returns when a schedule's next runs are due, after holidays, blackouts and jitter. A task has no such times."""
+    if not (first := _optional_time(parent.get("status", {}).get("nextRunTime"))):
+        return []
+    if "schedule" not in parent["spec"]:
+        return [first]
+    from ..api.schedule import ShellCronJob  # these load pydantic
+    from ..core.parents.due_ticks import upcoming_runs
+    from ..core.ticks import BadSchedule
+
+    schedule = ShellCronJob.load(parent)
+    with suppress(BadSchedule):  # such as for a zone that this machine does not know
+        if schedule.spec:
+            return list(islice(upcoming_runs(schedule, schedule.spec, schedule.status, now), count))
+    return [first]
 
 
 def _optional_time(text: str | None) -> float | None:

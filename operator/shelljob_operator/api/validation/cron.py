@@ -4,10 +4,10 @@ New cron syntax must be admitted here and parsed in `core.cron_lines`. `core.tic
 """
 
 from typing import Annotated, NamedTuple
-from zoneinfo import ZoneInfo
 
 from pydantic import Field
 
+from ..dates import zone_of
 from ..values import YEAR, seconds_of
 from .rules import Rule, cel_matches, exempting_stored, matches, must_match, must_not_match, only_if
 
@@ -77,14 +77,6 @@ def interval_of(line: str) -> int | None:
         return None
     seconds = seconds_of(line.split()[1])
     return int(seconds) if 1 <= seconds <= 10 * YEAR else None
-
-
-def zone_of(name: str) -> ZoneInfo | None:
-    """Returns the time zone with this IANA name, or None if there is none."""
-    try:
-        return ZoneInfo(name)
-    except Exception:  # the name is tried as a path and as a module, each of which fails in ways of its own
-        return None
 
 
 def _number_pattern(low: int, high: int) -> str:

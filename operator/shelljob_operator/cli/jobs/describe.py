@@ -15,10 +15,10 @@ from ...views.job_description import HookState, JobDescription, describe_job
 from ...views.jobs import DependencyState
 from ...views.locks import QueuePlace
 from ...views.objects import bare_name, none_on_api_error, resource_of
-from ...views.parents import ParentDescription, UnfinishedRun, describe_parent
+from ...views.parents import ParameterDescription, ParentDescription, UnfinishedRun, describe_parent
 from ...views.timeline import GraceUse
 from ..output.group_report import item_table, progress_text, tail_lines
-from ..output.history_table import COLUMNS, print_history
+from ..output.history_table import COLUMNS, parameters_text, print_history
 from ..output.terminal import RESULT_COLOURS, SEVERITY_COLOURS, coloured, local_time, period_text, print_object
 from ..session import Session
 
@@ -26,6 +26,11 @@ from ..session import Session
 _SHOWN_RUNS = 5
 _SHOWN_HOLDERS = 3
 _GRACE_BAR_WIDTH = 20
+_HOLIDAY_POLICIES = {
+    "Skip": "are skipped",
+    "Previous": "move a tick to the previous business day",
+    "Next": "move a tick to the next business day",
+}
 _FIELDS_WITH_RESULT = ("Phase", "State", "Last run")  # coloured by their first word
 
 
@@ -78,6 +83,10 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
         "Image": job.image,
         "Schedule": f"{job.schedule} ({job.trigger})" if job.schedule else None,
         "Scheduled for": job.scheduled_time if job.schedule else None,
+        "Date": job.scheduled_date,
+        "Moved from": job.original_date if job.original_date != job.scheduled_date else None,
+        "Requested by": job.requested_by,
+        "Side run": "yes, as its parameters differ from the defaults" if job.is_side_run else None,
         "Task": f"{job.task} ({job.trigger})" if job.task else None,
         "Group": job.item.group if job.item else None,
         "Item": job.item.text if job.item else None,
@@ -99,6 +108,9 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
         "End hook": _hook_text(job.end_hook),
     }
     yield from _field_lines(job.name, job.namespace, fields)
+    if job.parameters:
+        yield "Parameters:"
+        yield from (as_printable(f"  {name}={value}") for name, value in job.parameters.items())
     if job.inputs:
         yield "Inputs:"
         yield from (as_printable(f"  {_input_text(name, value)}") for name, value in job.inputs.items())
@@ -186,6 +198,8 @@ def _print_deleted_job(name: str, entry: HistoryEntry) -> None:
     fields = {
         entry.kind.title(): f"{entry.name} ({line.trigger})",
         "Scheduled for": _time_with_zone(line.scheduled_time),
+        "Requested by": line.requested_by,
+        "Parameters": parameters_text(line.parameters),
         "Phase": f"{line.result} ({line.reason})",
         "Message": line.message,
         "Exit code": line.exit_code,
@@ -208,7 +222,8 @@ def _print_parent(parent: ParentDescription) -> None:
         "State": parent.reason,
         "Message": parent.message,
         "Disabled": ", ".join(period_text(period.start, period.until) for period in parent.disabled_periods),
-        "Next run": _time_with_zone(parent.next_run_time),
+        "Holidays": _HOLIDAY_POLICIES.get(parent.holiday_policy or ""),
+        "Self-service": "yes" if parent.is_self_service else None,
         "Active": _runs_text(parent.active),
         "Waiting": _runs_text(parent.waiting),
         "Last run": f"{parent.last_result} ({parent.last_job})" if parent.last_job else None,
@@ -216,9 +231,22 @@ def _print_parent(parent: ParentDescription) -> None:
         "Expects": f"a success every {period}{overdue}" if period else None,
     }
     click.echo("\n".join(_field_lines(parent.name, parent.namespace, fields)))
+    if parent.next_run_times:
+        click.echo("\n  ".join(["Next runs:", *(local_time(time, with_zone=True) for time in parent.next_run_times)]))
+    if parent.parameters:
+        click.echo("\n  ".join(["Parameters:", *map(_parameter_text, parent.parameters)]))
     if parent.recent_history:
         click.echo()
         print_history([column for column in COLUMNS if column != "name"], parent.recent_history)
+
+
+def _parameter_text(parameter: ParameterDescription) -> str:
+    """Returns a parameter as a line, such as `REGION (eu or us; default 'eu'): The region to report on`."""
+    allowed = " or ".join(parameter.choices) or parameter.type
+    pattern = f" that matches {parameter.pattern}" if parameter.pattern else ""
+    default = "required" if parameter.default is None else f"default {parameter.default!r}"
+    meaning = f": {' '.join(parameter.description.split())}" if parameter.description else ""
+    return as_printable(f"{parameter.name} ({allowed}{pattern}; {default}){meaning}")
 
 
 def _runs_text(runs: list[UnfinishedRun]) -> str:

@@ -10,7 +10,7 @@ from ...kube.resources import JOBS
 from ...views.objects import job_with_spec, stub
 from ..bulk import Outcome, act_on_each
 from ..output.terminal import say
-from ..session import Session
+from ..session import Session, report_disconnect
 from ..watching.selected_jobs import SelectedJobs
 
 
@@ -28,7 +28,9 @@ async def rerun(
     async def act(target: Json) -> Outcome:
         job = await job_with_spec(client, namespace, target)
         name = job["metadata"]["name"]
-        result = await rerun_job(client, namespace, job, all_items=all_items, dry_run=session.dry_run)
+        result = await rerun_job(
+            client, namespace, job, all_items=all_items, dry_run=session.dry_run, on_disconnect=report_disconnect
+        )
         if result.link_error:
             say(f"a job that waits for {name} will not see its rerun: {session.explain(result.link_error)}", "yellow")
         return Outcome(result.job, f"created from {result.source}")

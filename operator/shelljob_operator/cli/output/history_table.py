@@ -1,5 +1,8 @@
 """Prints history entries as a table or a list, for `shelljob history` and for `describe` of a schedule or task."""
 
+from collections.abc import Mapping
+
+from ...api.history import CUT
 from ...api.values import Json, time_text
 from ...views.history import ACTIVE, HistoryEntry
 from .terminal import local_time, print_table
@@ -8,8 +11,18 @@ COLUMNS = ["time", "name", "result", "reason", "job", "trigger", "duration", "ex
 
 
 def print_history(columns: list[str], entries: list[HistoryEntry], output_format: str | None = None) -> None:
-    """Prints history entries as a table with the given columns, or with every field as JSON or YAML."""
-    print_table(columns, [_row(entry, for_machines=bool(output_format)) for entry in entries], output_format)
+    """Prints history entries as a table with the given columns, or with every field as JSON or YAML.
+
+    Who asked and the parameters get columns only if an entry has them. They go before the last column, the message.
+    """
+    rows = [_row(entry, for_machines=bool(output_format)) for entry in entries]
+    optional = [column for column in ("requestedBy", "parameters") if any(row[column] for row in rows)]
+    print_table([*columns[:-1], *optional, columns[-1]], rows, output_format)
+
+
+def parameters_text(parameters: Mapping[str, str]) -> str | None:
+    """Returns the parameters of a history line as `NAME=VALUE` with commas between them, or None if it has none."""
+    return ", ".join(name if name == CUT else f"{name}={value}" for name, value in parameters.items()) or None
 
 
 def _row(entry: HistoryEntry, *, for_machines: bool) -> Json:
@@ -27,5 +40,8 @@ def _row(entry: HistoryEntry, *, for_machines: bool) -> Json:
         "scheduledTime": time_text(line.scheduled_time, "seconds") if for_machines else None,  # no table shows it
         "duration": line.duration,
         "exitCode": line.exit_code,
+        "requestedBy": line.requested_by,
+        "parameters": dict(line.parameters) if for_machines else parameters_text(line.parameters),
+        "sideRun": line.is_side_run,
         "message": line.message,
     }

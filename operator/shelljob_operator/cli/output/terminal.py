@@ -20,6 +20,7 @@ from ...views.jobs import RESULT_SEVERITIES, Severity
 
 SEVERITY_COLOURS: dict[Severity | None, str] = {"success": "green", "warning": "yellow", "error": "red"}
 RESULT_COLOURS = {result: SEVERITY_COLOURS[severity] for result, severity in RESULT_SEVERITIES.items()}
+_HEADINGS = {"exitCode": "EXIT", "requestedBy": "BY"}  # any other column is headed by its name
 
 
 class CommandError(click.ClickException):
@@ -90,7 +91,7 @@ def print_object(body: dict[str, Any], output_format: str | None, outcome: str =
 
 def _column_cells(column: str, rows: list[dict[str, Any]]) -> list[str]:
     """Returns a column's heading, followed by its value in each row, with "-" for a missing value."""
-    heading = column.removesuffix("Code").upper()  # `exitCode` is headed EXIT
+    heading = _HEADINGS.get(column, column.upper())
     values = [row.get(column) for row in rows]
     return [heading, *["-" if value in (None, "") else str(value) for value in values]]
 

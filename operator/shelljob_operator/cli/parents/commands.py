@@ -21,6 +21,7 @@ def _require_one_selection(schedules: tuple[str, ...], selector: str | None, all
 
 @click.command(short_help="Start a run of a schedule or a task, or test an alert.")
 @click.argument("parent", metavar="NAME | task/NAME | alert/NAME", shell_complete=options.complete_name)
+@click.option("-p", "--parameter", multiple=True, metavar="NAME=VALUE", help="Set a schedule's parameter. Repeatable.")
 @options.env
 @click.option(
     "--run-type", type=click.IntRange(0, 999_999), help="The run type, in place of the template's. Hooks get it as $3."
@@ -31,6 +32,8 @@ def _require_one_selection(schedules: tuple[str, ...], selector: str | None, all
     metavar="TIME",
     help="Backfill this past time, in the schedule's zone. Repeatable.",
 )
+@click.option("--from", "first_day", metavar="DAY", help="Backfill each tick from this day, in the schedule's zone.")
+@click.option("--to", "last_day", metavar="DAY", help="The last day whose ticks --from backfills.")
 @options.inputs
 @click.option("--ignore-blackouts", is_flag=True, help="Start the run even during a blackout.")
 @click.option("-f", "--follow", is_flag=True, help="Show the run's output, and exit with its code.")
@@ -39,11 +42,13 @@ def trigger(parent: str, follow: bool, output: str | None, dry_run: str, **run_o
     """Start a run of a schedule or a task, or have an alert send a test message.
 
     A schedule's run obeys the concurrency policy, so it may wait. -e may set only variables in the template's env.
+    If you may not create jobs, this files a ShellRequest, which a schedule with selfService carries out.
     """
     from ..session import run_in_session
     from . import trigger
+    from .trigger_schedule import RunOptions
 
-    run_in_session(trigger.trigger, parent, trigger.RunOptions(**run_options), follow, output, dry_run=dry_run)
+    run_in_session(trigger.trigger, parent, RunOptions(**run_options), follow, output, dry_run=dry_run)
 
 
 @click.command()

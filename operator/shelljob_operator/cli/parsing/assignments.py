@@ -1,4 +1,4 @@
-"""Parses the NAME=VALUE options: `-e` for variables, and `--input` for a run's inputs."""
+"""Parses the NAME=VALUE options: `-e` for variables, `-p` for parameters, and `--input` for a run's inputs."""
 
 import os
 from collections.abc import Sequence
@@ -17,6 +17,19 @@ def parse_variables(entries: Sequence[str]) -> dict[str, str]:
         if not equals and name not in os.environ:
             raise CommandError(f"-e {name}: that variable is not set here; write -e {name}=VALUE")
         values[name] = value if equals else os.environ[name]
+    return values
+
+
+def parse_parameters(entries: Sequence[str]) -> dict[str, str]:
+    """Returns the parameters given with `-p`. The schedule says which names and values are allowed."""
+    values = {}
+    for entry in entries:
+        name, equals, value = entry.partition("=")
+        if not equals:
+            raise CommandError(f"-p {name}: write -p NAME=VALUE")
+        if name in values:
+            raise CommandError(f"-p {name}: it is given twice")
+        values[name] = value
     return values
 
 

@@ -2,12 +2,21 @@
 
 import re
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 
+from ...api.dates import parse_date
 from ...api.values import seconds_of
 from ..output.terminal import CommandError
 
 _EXAMPLES = "such as 2027-03-01, '2027-03-01 22:00' or 2027-03-01T22:00+01:00"
+
+
+def parse_day(option: str, text: str) -> date:
+    """Returns a date that is written as YYYY-MM-DD. `option` is named in the error message."""
+    try:
+        return parse_date(text.strip())
+    except ValueError as error:
+        raise CommandError(f"{option}: {error}") from error
 
 
 def parse_date_time(option: str, text: str, zone: tzinfo | None = None) -> float:

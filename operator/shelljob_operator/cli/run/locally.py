@@ -4,7 +4,7 @@ import sys
 import time
 import uuid
 
-from ...api import inputs
+from ...api import names
 from ...api.job import ShellJob
 from ...api.values import time_text
 from ...core.job import config_map_texts
@@ -17,6 +17,11 @@ from ..output.terminal import CommandError, print_object, say
 from .manifests import Workload
 
 _HOOKS_CONFIG_MAP = "local-hooks"  # the name of the imaginary ConfigMap that holds the files of --hooks
+# The annotations that give a script its variables.
+_KEPT_ANNOTATIONS = (
+    *(names.INPUTS_ANNOTATION, names.PARAMETERS_ANNOTATION, names.DEFAULTS_ANNOTATION),
+    *(names.SCHEDULED_DATE_ANNOTATION, names.ORIGINAL_DATE_ANNOTATION),
+)
 
 
 def run_locally(workload: Workload, output_format: str | None) -> int:
@@ -36,8 +41,8 @@ def run_locally(workload: Workload, output_format: str | None) -> int:
         "uid": str(uuid.uuid4()),
         "creationTimestamp": time_text(time.time()),
     }
-    if given_inputs := inputs.from_annotations(given.get("annotations") or {}):
-        body["metadata"]["annotations"] = inputs.to_annotation(given_inputs)
+    if kept := {key: value for key, value in (given.get("annotations") or {}).items() if key in _KEPT_ANNOTATIONS}:
+        body["metadata"]["annotations"] = kept
     body.pop("status", None)
     config_maps = {
         manifest["metadata"].get("name"): config_map_texts.texts_of(manifest) for manifest in workload.config_maps

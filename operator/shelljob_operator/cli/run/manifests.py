@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Literal
@@ -10,13 +11,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...actions.copies import copy_of
 from ...actions.variables import env_with_values
-from ...api import inputs, names
+from ...api import inputs, names, parameters
 from ...api.base import SpecModel, validation_message
 from ...api.job_spec import SCRIPT_BYTES, JobSpec, TemplateMetadata
 from ...api.task_spec import TaskSpec
 from ...api.validation.field_types import ObjectName
 from ...api.validation.job_size import job_size_problem
 from ...api.values import Json, escape_dollars
+from ...core import run_dates
 from ...views.groups import item_of
 from ..output.terminal import CommandError, say
 from ..parsing.assignments import parse_inputs, parse_variables
@@ -124,7 +126,7 @@ def load_workload(file: BinaryIO, overrides: Overrides, *, local: bool) -> Workl
     path_on_disk = Path(os.path.abspath(path)) if os.path.isfile(path) else None
     is_manifest = suffix in (".yaml", ".yml", ".json") or (suffix != ".sh" and bool(_MANIFEST_START.match(data)))
     if is_manifest:
-        body, config_maps = _read_manifest(path, data, local=local)
+        body, config_maps = _read_manifest(path, data, overrides, local=local)
     else:
         body, config_maps = _job_from_script(path, data, local=local, with_hooks=bool(overrides.hooks)), []
     model = _RUNNABLE_KINDS[body["kind"]]
@@ -201,7 +203,7 @@ def _job_from_script(path: str, data: bytes, *, local: bool, with_hooks: bool) -
     return {"apiVersion": names.API_VERSION, "kind": "ShellJob", "metadata": metadata, "spec": spec}
 
 
-def _read_manifest(path: str, data: bytes, *, local: bool) -> tuple[Json, list[Json]]:
+def _read_manifest(path: str, data: bytes, overrides: Overrides, *, local: bool) -> tuple[Json, list[Json]]:
     """Returns the one job or task in a manifest file, and the file's ConfigMaps.
 
     For a local run, a file with no ShellJob may hold a schedule or a task, whose template is then run once.
@@ -227,19 +229,36 @@ def _read_manifest(path: str, data: bytes, *, local: bool) -> tuple[Json, list[J
     if len(jobs) != 1:
         wanted = "ShellJob, ShellCronJob or ShellTask" if local else "ShellJob or ShellTask"
         raise CommandError(f"{path} holds {len(jobs)} objects of kind {wanted}, and `run` needs exactly one")
-    job = _job_from_template(path, jobs[0]) if local and "ShellJob" not in kinds else jobs[0]
+    job = _job_from_template(path, jobs[0], overrides) if local and "ShellJob" not in kinds else jobs[0]
     if other_kinds:
         say(f"ignored without a cluster: {', '.join(other_kinds)}", "yellow")
     return job, [body for body in objects if body["kind"] == "ConfigMap"]
 
 
-def _job_from_template(path: str, parent: Json) -> Json:
+def _job_from_template(path: str, parent: Json, overrides: Overrides) -> Json:
     """Returns a ShellJob with the spec of a schedule's or task's template, for a single local run."""
     from ...api.schedule_spec import ScheduleSpec
 
     _validate(path, TaskSpec if parent["kind"] == "ShellTask" else ScheduleSpec, parent.get("spec") or {}, "spec")
     say(f"running the {parent['kind']}'s job once, now", "yellow")
-    return parent | {"kind": "ShellJob", "spec": parent["spec"]["jobTemplate"]["spec"]}
+    job = parent | {"kind": "ShellJob", "spec": parent["spec"]["jobTemplate"]["spec"]}
+    if parent["kind"] == "ShellCronJob":
+        schedule = {"spec": ScheduleSpec.model_validate(parent["spec"]).to_json()}
+        annotations = _annotations_for_now(schedule, overrides)
+        job["metadata"] = _without_server_fields(parent["metadata"]) | {"annotations": annotations}
+    return job
+
+
+def _annotations_for_now(schedule: Json, overrides: Overrides) -> dict[str, str]:
+    """Returns the annotations that give a schedule's local run today's date, and its parameters with any from `-e`."""
+    declared = schedule["spec"].get("parameters", ())
+    variables = parse_variables(overrides.env)
+    given = {entry["name"]: variables[entry["name"]] for entry in declared if entry["name"] in variables}
+    try:
+        parameters.check_values(declared, given)
+    except ValueError as error:
+        raise CommandError(f"-e: {error}") from error
+    return run_dates.to_annotations(schedule, time.time()) | parameters.to_annotations(schedule, given)
 
 
 def _apply_overrides(spec: Json, given: Overrides, script_path: Path | None) -> None:

@@ -8,6 +8,7 @@ from functools import partial
 from ...api import facts
 from ...api.job_status import JobStatus
 from ...api.values import Json
+from ...kube.errors import ApiError
 from ...kube.resources import JOBS
 from ...views.jobs import exit_code
 from ...views.watch import ObjectWatch
@@ -43,6 +44,10 @@ async def follow_job(session: Session, job: Json, interrupts: Interrupts, output
         """Prints the job's log to its end, waits until the job has finished, and prints its result."""
         try:
             await JobLog(session, watch, partial(writer.write, log_stream), follow=True).print()
+        except ApiError as error:
+            if not (error.status == 403 and error.is_access_denied):
+                raise
+            say("you may not read logs here (the role shelljob-logs allows it); waiting for the result", "yellow")
         except OSError as error:
             os.dup2(os.open(os.devnull, os.O_WRONLY), log_stream.fileno())  # so that no later write fails
             if not isinstance(error, BrokenPipeError):

@@ -51,6 +51,11 @@ class Interrupts:
         self._get_jobs = get_jobs
         self._start_cancelling()
 
+    def end_the_command_on_interrupt(self) -> None:
+        """Gives the signals their default action back, which ends the command and leaves the jobs running."""
+        for number in _SIGNALS:
+            signal.signal(number, signal.SIG_DFL)
+
     def interrupt(self) -> None:
         """Counts a request to stop, and cancels the jobs: gracefully for the first request, by force for the second.
 
@@ -61,8 +66,7 @@ class Interrupts:
             say("cancelling; Ctrl-C again kills", "yellow")
         else:
             say("killing; Ctrl-C once more stops waiting", "yellow")
-            for number in _SIGNALS:
-                signal.signal(number, signal.SIG_DFL)
+            self.end_the_command_on_interrupt()
         self._start_cancelling()
 
     def _on_signal(self, number: int) -> None:

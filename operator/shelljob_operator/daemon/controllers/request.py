@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from ...api import facts, names, request
 from ...api.kind import Kind
-from ...api.values import DAY, Json, time_of
+from ...api.values import DAY, Json
 from ...core.parents.requests import status_of
 from ...kube.resources import REQUESTS, SCHEDULES
 from ..runtime.cache import name_of
@@ -77,14 +77,17 @@ class RequestController:
         if not (backlog := self._backlogs.get(namespace)):
             return None
         for name in list(backlog.names):
-            # If this fails, the name goes to the back, so that one request cannot hold up the others.
-            backlog.names[name] = backlog.names.pop(name)
-            await self._carry_out(namespace, name)
-            del backlog.names[name]
+            del backlog.names[name]  # first, so that a new request of this name is not forgotten with it
+            try:
+                await self._carry_out(namespace, name)
+            except BaseException:  # a timeout's cancellation too
+                backlog.names[name] = None  # at the back, so that one request cannot hold up the others
+                raise
         if backlog.has_more and not backlog.names:
             selector = f"!{names.ANSWERED_LABEL}"
             async for page in self._client.pages(REQUESTS, namespace, metadata_only=True, labelSelector=selector):
-                backlog.has_more = "continue" in page.get("metadata", {})
+                # A backlog that has filled up during the list may have lost a name that the list lacks.
+                backlog.has_more = "continue" in page.get("metadata", {}) or len(backlog.names) >= _MOST_REMEMBERED
                 for body in page["items"]:
                     self._remember(body)
                 if page["items"]:
@@ -108,7 +111,8 @@ class RequestController:
         if "job" in body["status"]:  # the schedule has been waiting for this status to name the job
             self._context.queue.add(Key(SCHEDULES.kind, namespace, body["spec"]["cronJobName"]))
         if not facts.is_answered(body):
-            await self._patch_metadata(body, labels={names.ANSWERED_LABEL: uid})
+            expiry = f".{int(self._context.clock()) + DAY}" if "generateName" in body["metadata"] else ""
+            await self._patch_metadata(body, labels={names.ANSWERED_LABEL: uid + expiry})
         self._plan_sweep(namespace)
 
     async def _patch_metadata(self, body: Json, **parts: Json) -> Json:
@@ -124,9 +128,9 @@ class RequestController:
                 metadata = body["metadata"]
                 if not facts.is_answered(body):
                     self._remember(body)
-                elif "generateName" not in metadata or "deletionTimestamp" in metadata:
+                elif not (expiry := facts.request_expiry(body)) or "deletionTimestamp" in metadata:
                     continue
-                elif now < time_of(metadata["creationTimestamp"]) + DAY:
+                elif now < expiry:
                     has_temporary = True
                 else:
                     await self._client.delete(REQUESTS, *name_of(body), uid=metadata["uid"])
