@@ -92,8 +92,7 @@ def test_the_supervisors_own_memory_does_not_count(supervise):
 
 
 def test_cpu_time_includes_short_lived_children_and_orphans(supervise, tmp_path):
-    script = f"for n in $(seq 5); do {BURN % (0.1, '')}; done\n({BURN % (0.5, '')} &) | cat"
-    script += "\nuntil [ $(wc -l < burnt) = 6 ]; do sleep 0.5; done"
+    script = f"for n in $(seq 5); do {BURN % (0.2, '')}; done\n({BURN % (0.8, '')} &) 3>&1 | cat"
     usage = supervise(script).finish().usage
     assert usage.cpu_seconds == pytest.approx(sum(map(float, (tmp_path / "burnt").read_text().split())), rel=0.05)
 
