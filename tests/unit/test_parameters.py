@@ -58,6 +58,10 @@ def test_a_bad_value_is_refused_with_its_cause(name, value, said):
         parameters.check_values(DECLARED, {name: value}, is_request=True)
 
 
+def test_a_pattern_may_allow_a_name_in_any_script():
+    parameters.check_value({"pattern": r"[\pL ]{1,40}"}, "Zoë Ångström")
+
+
 def test_a_parameter_without_a_default_is_required():
     with pytest.raises(ValueError, match="parameter DAY is required"):
         parameters.check_values([{"name": "DAY"}], {})

@@ -36,7 +36,7 @@ def compile_pattern(pattern: str) -> Any:
 
     options = re2.Options()
     options.log_errors = False
-    options.max_mem = 256 * 1024  # RE2 keeps the last 128 patterns, each of which could otherwise take 8 MiB
+    options.max_mem = 1 << 20  # RE2 keeps the last 128 patterns, each of which could otherwise take 8 MiB
     try:
         return re2.compile(pattern, options)
     except re2.error as error:
@@ -48,7 +48,7 @@ def check_value(parameter: Json, value: str) -> None:
     kind, choices, pattern = parameter.get("type"), parameter.get("enum"), parameter.get("pattern")
     if value == parameter.get("default") == "":
         return
-    if any(unicodedata.category(character) in _CONTROL_CATEGORIES for character in value):
+    if not value.isprintable() and any(unicodedata.category(one) in _CONTROL_CATEGORIES for one in value):
         raise ValueError(f"{value!r:.80} has a control character")
     if len(value.encode()) > VALUE_BYTES:
         raise ValueError(f"the value is longer than {VALUE_BYTES} bytes")

@@ -3,9 +3,10 @@
 import pytest
 
 from shelljob_operator.api.history import Line
-from shelljob_operator.kube.resources import SCHEDULES
+from shelljob_operator.kube.resources import ALERTS, JOBS, SCHEDULES
 from tests.unit.model.calendars import Calendars
 from tests.unit.model.chains import AT_10, AT_20, after
+from tests.unit.model.server import name
 
 PARAMETERS = [{"name": "REGION", "default": "eu"}, {"name": "DAY", "type": "date", "default": ""}]
 
@@ -56,6 +57,21 @@ def test_the_alert_for_a_side_run_names_no_followers_and_holds_back_no_ticks_ale
     team.ends("dump", "fails")
     team.passes(120)
     assert team.told()[1]["followers"] == ["mail"]
+
+
+def test_a_side_runs_success_closes_no_incident_and_pushes_out_no_ticks_job(team):
+    team.edit(ALERTS, "alert", events=["Succeeded"])
+    team.schedule("dump", schedule=AT_10, parameters=PARAMETERS, successfulJobsHistoryLimit=1)
+    team.until(10)
+    team.succeeds("dump")
+    for minute in (12, 14):
+        team.until(minute)
+        team.trigger_with("dump", REGION="us")
+        team.succeeds("dump")
+    team.passes(120)
+    tick, _, last = map(name, team.jobs_of("dump"))
+    assert [event["job"] for event in team.told()] == [tick]
+    assert list(map(name, team.server.all(JOBS, "shelljob.dev/schedule=dump"))) == [tick, last]
 
 
 def test_a_schedule_that_runs_by_hand_only_has_no_side_runs(team):

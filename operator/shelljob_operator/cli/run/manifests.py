@@ -242,7 +242,7 @@ def _job_from_template(path: str, parent: Json, overrides: Overrides) -> Json:
     _validate(path, TaskSpec if parent["kind"] == "ShellTask" else ScheduleSpec, parent.get("spec") or {}, "spec")
     say(f"running the {parent['kind']}'s job once, now", "yellow")
     job = parent | {"kind": "ShellJob", "spec": parent["spec"]["jobTemplate"]["spec"]}
-    if parent["kind"] == "ShellCronJob":
+    if parent["kind"] == "ShellCronJob" and isinstance(parent.get("metadata"), dict):  # or the caller refuses it
         schedule = {"spec": ScheduleSpec.model_validate(parent["spec"]).to_json()}
         annotations = _annotations_for_now(schedule, overrides)
         job["metadata"] = _without_server_fields(parent["metadata"]) | {"annotations": annotations}

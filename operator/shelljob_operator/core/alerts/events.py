@@ -97,7 +97,10 @@ def _late_event(job: ShellJob) -> AlertEvent | None:
 
 
 def _result_event(job: ShellJob) -> AlertEvent | None:
-    """Returns a finished job's "Missed", "Failed" or "Succeeded" event, or None if it was cancelled or skipped."""
+    """Returns a finished job's "Missed", "Failed" or "Succeeded" event, or None if it was cancelled or skipped.
+
+    A side run's success has no event either, as that would close a paging service's incident and feed a heartbeat.
+    """
     status = job.status
     if not (status.finish_time and status.outcome):
         return None
@@ -105,7 +108,7 @@ def _result_event(job: ShellJob) -> AlertEvent | None:
         return _new_event(job, "Missed", status.finish_time, status.outcome, status.message or "")
     if status.ended_badly:
         return _failed_event(job, status.finish_time, status.outcome)
-    if status.result is Phase.SUCCEEDED and not status.was_skipped:
+    if status.result is Phase.SUCCEEDED and not (status.was_skipped or job.is_side_run):
         return _new_event(job, "Succeeded", status.finish_time, status.outcome, "it has succeeded")
     return None
 
