@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from benchmarks.figures import Line, at_most, samples
-from benchmarks.holding import about_leader, schedule
+from benchmarks.holding import about_leader
+from benchmarks.schedules import schedule
 from benchmarks.slow_webhook import slow_webhook
 from benchmarks.stopping import TRAP, running_job
 from benchmarks.workloads import UNSCHEDULED, await_settled, create, create_all, namespace, shell_job, unique

@@ -206,15 +206,15 @@ class Chaos:
         self.findings.counts["task change"] += 1
 
     def rerun_a_job(self):
-        """Once for each job that the chaos has spoilt, be it a schedule's or one that stands alone."""
+        """Once for each job that the chaos has spoilt, be it a schedule's or not, and for each group that failed."""
         for job in self.ns.items(JOBS, labelSelector="!shelljob.dev/alert,!shelljob.dev/task,!shelljob.dev/group"):
             name, status = job["metadata"]["name"], job["status"]
-            endings = [status, *status.get("group", {}).get("failures", ())]
-            is_spoilt = any(ending.get("reason") in ("Reclaimed", "SupervisorFailed") for ending in endings)
+            is_rerun = "shelljob.dev/continues" in job["metadata"].get("annotations", {})
+            is_first_failure = status.get("reason") == "ItemsFailed" and not is_rerun
+            is_spoilt = status.get("reason") in ("Reclaimed", "SupervisorFailed") or is_first_failure
             if is_spoilt and "finishTime" in job["status"] and name not in self.rerun and not job["spec"]["locks"]:
                 self.rerun.add(name)
                 self.findings.counts["rerun"] += self.ns.shelljob("rerun", name, check=False).returncode == 0
-                return
 
     def resume(self, active):
         for job in active:
@@ -328,7 +328,7 @@ class Chaos:
             for promise in chaos_judge.broken_by_group(group, items, earlier, ITEMS):
                 self.findings.broken[promise].append({"name": name, "items": items, "status": group["status"]})
             done[name] = earlier | chaos_judge.succeeded_indexes(items)
-            self.findings.counts.update({"group": 1, "item": len(items), "group's rerun": bool(earlier)})
+            self.findings.counts.update({"group": 1, "item": len(items), "item that a rerun left alone": len(earlier)})
 
     def runs_of(self, label):
         return self.ns.items(JOBS, labelSelector=f"shelljob.dev/{label}")
