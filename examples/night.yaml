@@ -6,6 +6,8 @@
 #
 # If some tenants fail, the alert names them, and the report waits. Mend the cause and run `shelljob rerun` on the job
 # that the alert names. Only those tenants are exported again, and the report then runs by itself.
+#
+# PGOPTIONS has the server end a stopped client's query. Leave it out behind PgBouncer, and before PostgreSQL 14.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
@@ -24,6 +26,8 @@ spec:
   jobTemplate:
     spec:
       image: postgres:17
+      env:
+        - {name: PGOPTIONS, value: -c client_connection_check_interval=1s}
       envFrom:
         - secretRef: {name: database}
       script: |
@@ -50,6 +54,8 @@ spec:
   jobTemplate:
     spec:
       image: postgres:17
+      env:
+        - {name: PGOPTIONS, value: -c client_connection_check_interval=1s}
       envFrom:
         - secretRef: {name: database}
       forEach:

@@ -7,10 +7,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from shelljob_operator.api.job_status import AttemptStatus
 from shelljob_operator.api.values import time_of
+from shelljob_operator.core.job.endings import ending_of
 from shelljob_operator.kube import pod_status, supervisor_volume
 from shelljob_operator.kube.pod_builder import build_pod
 from shelljob_sidecar.protocol.report import REPORT_PREFIX, Report
+from shelljob_sidecar.protocol.verdict import Reason
 from tests.unit.decisions import Job
 
 COPYING = supervisor_volume.ImageSettings("sidecar", runtime_image="example.com/runtime:1")
@@ -125,6 +128,13 @@ def test_reading_a_failed_pod(name):
 def test_an_exit_says_who_reclaimed_the_pod_and_when(status, said):
     exit = pod_status.read_attempt(pod_with(ended(1, finishedAt=END), status, DELETED)).exit
     assert (exit.cause, said in exit.message, exit.time) == ("Reclaimed", True, time_of(END))
+
+
+@pytest.mark.parametrize(("reason", "ending"), [("Unknown", "Completed"), ("Error", "SupervisorFailed")])
+def test_a_success_outlives_a_reboot_that_loses_the_exit_code(reason, ending):
+    report = Report(started=True, reason=Reason.COMPLETED, final=True, own_code=0).dumps()
+    exit = pod_status.read_attempt(pod_with(ended(255, reason, message=report))).exit
+    assert ending_of(AttemptStatus(number=1, pod="p"), exit, None, None).reason == ending
 
 
 def test_a_pod_that_a_restarted_kubelet_has_yet_to_kill_has_started():

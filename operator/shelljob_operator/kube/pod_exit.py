@@ -28,6 +28,7 @@ from .pod_fields import (
 
 _START_ERROR_REASONS = ("StartError", "ContainerCannotRun")
 _CONTAINER_NOT_FOUND_REASON = "ContainerStatusUnknown"
+_LOST_AT_RESTART_REASON = "Unknown"
 # A container's start that was cut short, such as `StartError: failed to create task: context canceled`.
 _START_ABORTED_PATTERN = r"StartError: .*context (canceled|deadline exceeded)"
 _START_ABORTED_MESSAGE = "the kubelet broke off the start of its container"
@@ -122,10 +123,10 @@ _CAUSE_RULES = (
     _Rule(_Source.DISRUPTION, "", Reason.RECLAIMED, "{message}"),
     _Rule(_Source.POD, "", Reason.RECLAIMED, "{message}"),
     # containerd, restart.go: exit code 255 for a container that it no longer finds
-    _Rule(_Source.CONTAINER, "Unknown:", Reason.RECLAIMED, _NODE_RESTARTED_MESSAGE),
+    _Rule(_Source.CONTAINER, f"{_LOST_AT_RESTART_REASON}:", Reason.RECLAIMED, _NODE_RESTARTED_MESSAGE),
     _Rule(_Source.DELETION, "", Reason.RECLAIMED, "its pod was deleted"),
     _Rule(_Source.INIT, _START_ABORTED_PATTERN, Reason.RECLAIMED, _START_ABORTED_MESSAGE),
-    _Rule(_Source.INIT, "Unknown:", Reason.RECLAIMED, _NODE_RESTARTED_MESSAGE),
+    _Rule(_Source.INIT, f"{_LOST_AT_RESTART_REASON}:", Reason.RECLAIMED, _NODE_RESTARTED_MESSAGE),
     _Rule(_Source.INIT, "", Reason.START_FAILED, "{message}"),
     # pkg/kubelet/status, TerminatePod
     _Rule(_Source.NO_EXIT, "", Reason.RECLAIMED, "its container was lost"),
@@ -188,7 +189,8 @@ def _exit_of_container(pod: Json, terminated: Json) -> Exit:
         exit_code, may_have_run = None, bool(report)
     else:
         exit_code, may_have_run = terminated.get("exitCode"), True
-    return Exit(exit_code, report, may_have_run, cause, message, _end_time(terminated))
+    is_code_lost = terminated.get("reason") == _LOST_AT_RESTART_REASON
+    return Exit(exit_code, report, may_have_run, cause, message, _end_time(terminated), is_code_lost=is_code_lost)
 
 
 def _terminated_state(container_status: Json) -> Json:

@@ -46,6 +46,7 @@ class Exit:
     log_tail: str = ""  # the last lines of an init container that failed
     log_end: str = ""  # the last lines of the log, if `group_lists.awaits_log` says that they hold a group's list
     log_error: str = ""  # why those lines could not be read
+    is_code_lost: bool = False  # the node restarted, and the container runtime made up the exit code
 
 
 @dataclass(frozen=True)

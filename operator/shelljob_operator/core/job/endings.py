@@ -75,10 +75,11 @@ def _is_believable(report: Report, exit: Exit, sent_interrupt: Reason | None) ->
 def _exit_code_allows_success(report: Report, exit: Exit) -> bool:
     """Returns whether the container's exit code fits a report of success, which a failing script could have forged.
 
-    The code must be 0, unless the supervisor was killed during the end hook and so could not choose its code.
+    The code must be 0, unless the supervisor was killed during the end hook and so could not choose its code, or the
+    node restarted before anyone had read the code.
     """
     end_hook_was_running = report.end_hook is not None and report.end_hook.result is None
-    return exit.code == 0 or (exit.code == _KILLED_EXIT_CODE and end_hook_was_running)
+    return exit.code == 0 or exit.is_code_lost or (exit.code == _KILLED_EXIT_CODE and end_hook_was_running)
 
 
 def _ending_from_best_source(record: AttemptStatus, report: Report, exit: Exit, started: bool) -> Ending:

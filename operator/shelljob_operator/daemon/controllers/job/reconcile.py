@@ -18,6 +18,9 @@ from . import settled
 from .trackers import JobTrackers, RefusedPod
 
 _NEW_POD_SECONDS = 1  # when a job with a new pod is reconciled again, if the pod has had no event by then
+# That reconcile only shows the pod in the status, so in a burst it waits for about as long as the work queue needs.
+_SECONDS_PER_WAITING_KEY = 0.03
+_LONGEST_NEW_POD_SECONDS = 30
 
 
 class JobReconcile:
@@ -210,4 +213,5 @@ class JobReconcile:
             return self.context.clock()
         trackers.quotas.leave(self.key)
         # The pod's next event queues the job. Under load the pod has got further by then, which saves a status write.
-        return self.context.clock() + _NEW_POD_SECONDS
+        delay = _NEW_POD_SECONDS + len(self.context.queue) * _SECONDS_PER_WAITING_KEY
+        return self.context.clock() + min(delay, _LONGEST_NEW_POD_SECONDS)
