@@ -123,6 +123,10 @@ class Leader:
     def add(self, key, urgent=False):
         self.pending[key] = urgent or self.pending.get(key, False)
 
+    def __len__(self):
+        """The model's queue is never long enough to put anything off."""
+        return 0
+
     def reset_rate_limit(self, key):
         """The model's queue has no rate limit."""
 
