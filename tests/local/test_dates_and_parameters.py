@@ -100,10 +100,10 @@ def test_describe_shows_the_next_five_runs_and_the_parameters(cluster):
 
 
 def test_history_shows_who_asked_and_the_parameters(cluster):
-    line = Line(2000, "Succeeded", "Completed", "s-1", "Manual", 1000, requested_by="ana", parameters={"REGION": "us"})
+    line = Line(2000, "Succeeded", "Completed", "s-1", "Manual", 1000, requested_by="team", parameters={"REGION": "us"})
     cluster.objects = [report(history=[line.text()])]
     heading, row = cluster.run("history", "s").stdout.splitlines()
-    assert (heading.split()[-3:], row.split()[-3:]) == (["BY", "PARAMETERS", "MESSAGE"], ["ana", "REGION=us", "-"])
+    assert (heading.split()[-3:], row.split()[-3:]) == (["BY", "PARAMETERS", "MESSAGE"], ["team", "REGION=us", "-"])
     assert json.loads(cluster.run("history", "s", "-o", "json").stdout)[0]["parameters"] == {"REGION": "us"}
 
 

@@ -85,8 +85,8 @@ def test_a_line_keeps_its_optional_fields(message):
 
 
 def test_a_line_of_an_earlier_format_has_none():
-    text = '1970-01-01T00:33:20Z Failed ScriptFailed job Manual 1970-01-01T00:16:40Z 5s 1 {"by": "ana"}'
-    assert Line.parse(text) == LINE._replace(message='{"by": "ana"}')
+    text = '1970-01-01T00:33:20Z Failed ScriptFailed job Manual 1970-01-01T00:16:40Z 5s 1 {"by": "analyst"}'
+    assert Line.parse(text) == LINE._replace(message='{"by": "analyst"}')
     assert Line.parse(text).text() == text
 
 

@@ -13,7 +13,7 @@ ANSWERING = Key(REQUESTS.kind, NAMESPACE, "/answer")
 
 
 def request(called, metadata=None, **spec):
-    return manifest(called, metadata, "ShellRequest", cronJobName="report", requestedBy="ana@example.com", **spec)
+    return manifest(called, metadata, "ShellRequest", cronJobName="report", requestedBy="analyst@example.com", **spec)
 
 
 def restore(world, backup):

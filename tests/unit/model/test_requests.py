@@ -51,7 +51,7 @@ def test_a_run_gets_its_values_and_with_no_policy_an_unverified_name():
     team.succeeds("report")
     line = Line.parse(team.state("report")["history"][0])
     assert (line.trigger, line.parameters) == ("Backfill", {"REGION": "us"})
-    assert line.requested_by == answer["requester"] == "ana@example.com (unverified)"
+    assert line.requested_by == answer["requester"] == "analyst@example.com (unverified)"
 
 
 @pytest.mark.parametrize(
