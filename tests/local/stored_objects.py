@@ -38,12 +38,16 @@ def matches(labels, selector):
 class Cluster:
     def __init__(self, config):
         self.config, self.objects, self.logs, self.created, self.patched = config, [], {}, [], []
+        self.refused = set()  # what an access review does not allow, such as `pods/exec`
 
     def handle(self, request):
         url = urlsplit(request.path)
         plural, *rest = url.path.partition("/namespaces/default/")[2].split("/")
         stored = {body["metadata"]["name"]: body for body in self.objects if f"{body['kind'].lower()}s" == plural}
-        if request.command == "POST" and request.body["metadata"].get("name") in stored:
+        if url.path.endswith("/selfsubjectaccessreviews"):
+            asked = "{resource}/{subresource}".format(**request.body["spec"]["resourceAttributes"])
+            request.reply({"status": {"allowed": asked not in self.refused}})
+        elif request.command == "POST" and request.body["metadata"].get("name") in stored:
             request.reply({"kind": "Status", "reason": "AlreadyExists", "message": "it exists"}, 409)
         elif request.command == "POST":
             metadata = request.body["metadata"]

@@ -4,8 +4,9 @@ An action takes a client, a namespace and plain values, and returns what happene
 so any front end can call it. It raises ActionError if it refuses, `views.objects.InvalidName` for a malformed name,
 and ApiError if the API server refuses.
 
-An action only writes objects. Its options and printed words are in the module of the same name under `cli` (`locks`
-for `unlock`), and the operator's response to the write is decided in `core`.
+An action only writes objects, apart from `pod_exec`. Its options and printed words are in the module of the same name
+under `cli` (`locks` for `unlock`, and `shell` for `pod_exec`), and the operator's response to a write is decided in
+`core`.
 
 - `cancel`: cancels, suspends and resumes jobs. Start here.
 - `rerun`: which finished jobs may run again, and whether as a copy or as a backfill.
@@ -14,6 +15,8 @@ for `unlock`), and the operator's response to the write is decided in `core`.
 - `trigger`: builds a schedule's manual runs and backfills, and asks for a task's run or an alert's test message.
 - `backfill_range`: the ticks between two days.
 - `self_service`: files a ShellRequest in place of a job that the person may not create.
+- `debug`: what a debug job keeps of the job or schedule that it is a copy of.
+- `pod_exec`: runs the in-pod command through kubectl, and sends a debug pod its heartbeats.
 - `disable`: disables and enables schedules.
 - `unlock`: frees the locks of a dead job, and refuses if the job may be alive.
 - `requests`: sets an annotation that asks the operator for something, and waits for the answer.

@@ -46,6 +46,8 @@ async def rerun_job(
     name = job["metadata"]["name"]
     if item := item_of(job):
         raise ActionError(f"{name} is an item of the group {item.group}; use `shelljob rerun {item.group}`")
+    if facts.is_debug(job):
+        raise ActionError(f"{name} is a debug job; use `shelljob debug` to open another")
     series = await read_reruns(client, namespace, job) if facts.is_group(job) else [job]
     latest = series[-1]
     if not facts.is_finished(latest):

@@ -35,6 +35,12 @@ def is_group(job: Json) -> bool:
     return "forEach" in job.get("spec", {})
 
 
+def is_debug(job: Json) -> bool:
+    """Returns whether the job's pod is for a person's shell. A parent's run or an item cannot be labelled into one."""
+    labels = job["metadata"].get("labels") or {}
+    return names.DEBUG_LABEL in labels and names.TRIGGER_LABEL not in labels and names.GROUP_UID_LABEL not in labels
+
+
 def item_reference(body: Json) -> metadata_values.ItemReference | None:
     """Returns the group and the index of an item's job or pod, or None for any other job or pod."""
     labels = body["metadata"].get("labels", {})

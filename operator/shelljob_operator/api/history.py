@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from shelljob_sidecar.protocol.verdict import Reason
 
-from .values import time_of, time_text
+from .values import Json, seconds_of, time_of, time_text
 
 KEPT_LINES = 50  # the length of `status.history`
 MISSED = "Missed"  # the result of a tick that got no run
@@ -23,7 +23,15 @@ _VALUE_LENGTH = 40  # of one parameter
 _PARAMETERS_LENGTH = 200  # of all names and values together
 CUT = "…"  # marks where text was left out; as a parameter's name, that further parameters were
 # The key in the JSON of each optional field of `Line`. A field that is empty is not stored.
-_OPTIONAL_FIELDS = {"requested_by": "by", "parameters": "parameters", "is_side_run": "side"}
+_OPTIONAL_FIELDS = {
+    "requested_by": "by",
+    "parameters": "parameters",
+    "is_side_run": "side",
+    "start_time": "start",
+    "wait_seconds": "wait",
+    "cpu_seconds": "cpu",
+    "peak_memory_bytes": "memory",
+}
 
 
 class Line(NamedTuple):
@@ -41,6 +49,29 @@ class Line(NamedTuple):
     requested_by: str | None = None  # who made the run's ShellRequest
     parameters: Mapping[str, str] = MappingProxyType({})  # those that differed from their defaults
     is_side_run: bool = False
+    start_time: int | None = None  # when the first attempt started, in whole Unix seconds
+    wait_seconds: float | None = None  # until then, from the run's tick or else from its job's creation
+    cpu_seconds: float | None = None
+    peak_memory_bytes: int | None = None
+
+    def with_figures(self, job_status: Json, due_time: float) -> Self:
+        """Returns the entry with the start, the wait since `due_time`, and the usage that a job's status shows."""
+        start = time_of(job_status["startTime"]) if "startTime" in job_status else None
+        usage = job_status.get("usage", {})
+        return self._replace(
+            start_time=None if start is None else int(start),
+            wait_seconds=None if start is None else round(max(0, start - due_time), 1),
+            cpu_seconds=usage.get("cpuSeconds"),
+            peak_memory_bytes=usage.get("peakMemoryBytes"),
+        )
+
+    @property
+    def duration_seconds(self) -> float | None:
+        """Returns the run's duration as a number, or None if it has none."""
+        try:
+            return seconds_of(self.duration)
+        except ValueError:
+            return None
 
     @property
     def is_skipped(self) -> bool:
@@ -59,11 +90,13 @@ class Line(NamedTuple):
             requested_by=_cut_in_the_middle(self.requested_by or "", _REQUESTER_LENGTH),
             parameters=_shortened(self.parameters),
         )._asdict()
-        optional = {key: value for name, key in _OPTIONAL_FIELDS.items() if (value := words.pop(name))}
+        given = {key: words.pop(name) for name, key in _OPTIONAL_FIELDS.items()}
+        optional = {key: value for key, value in given.items() if value or type(value) in (int, float)}  # 0 is a figure
         words["time"] = time_text(self.time, "seconds")
         words["scheduled_time"] = time_text(self.scheduled_time, "seconds")
         text = " ".join(_NOTHING if word is None else str(word) for word in words.values())
-        return f"{text}\t{json.dumps(optional, ensure_ascii=False)}" if optional else text.rstrip()
+        stored = json.dumps(optional, ensure_ascii=False, separators=(",", ":"))
+        return f"{text}\t{stored}" if optional else text.rstrip()
 
     @classmethod
     def parse(cls, text: str) -> Self:

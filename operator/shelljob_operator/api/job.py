@@ -100,9 +100,13 @@ class ShellJob:
     @property
     def trigger(self) -> str:
         """Returns what asked for the job, such as "Schedule" or "Manual", or "Direct" if it has no trigger label."""
-        return (
-            metadata_values.parse_trigger(self.metadata.annotations if self.item else self.metadata.labels) or "Direct"
-        )
+        entries = self.metadata.annotations if self.item or self.is_debug else self.metadata.labels
+        return metadata_values.parse_trigger(entries) or "Direct"
+
+    @property
+    def is_debug(self) -> bool:
+        """Returns whether the job's pod is for a person's shell, and runs neither the script nor a hook by itself."""
+        return facts.is_debug({"metadata": {"labels": self.metadata.labels}})
 
     @property
     def item(self) -> metadata_values.ItemReference | None:

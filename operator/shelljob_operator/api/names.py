@@ -31,6 +31,7 @@ TASK_LABEL = f"{GROUP}/task"  # likewise of its task
 ALERT_LABEL = f"{GROUP}/alert"  # likewise of its alert
 BATCH_LABEL = f"{GROUP}/batch"  # the name of the batch in which the command line submitted the job
 TRIGGER_LABEL = f"{GROUP}/trigger"  # what asked for the job
+DEBUG_LABEL = f"{GROUP}/debug"  # on a debug job: the name of the job or schedule that it is a copy of
 
 # A label that takes an answered request out of the operator's watch: its UID, and after a dot any time of its expiry.
 ANSWERED_LABEL = f"{GROUP}/answered"
@@ -66,8 +67,9 @@ FENCE_ANNOTATION = f"{GROUP}/fence"  # written by a new leader so that a late lo
 REVISION_ANNOTATION = f"{GROUP}/revision"  # the revision of its task that the job runs
 CONTINUES_ANNOTATION = f"{GROUP}/continues"  # on a group: the earlier group whose list it takes; see `Continuation`
 GROUP_ANNOTATION = GROUP_LABEL  # on an item's job and pods: the group's full name
-ITEM_ANNOTATION = f"{GROUP}/item"  # on an item's job: the item's text
-TRIGGER_ANNOTATION = TRIGGER_LABEL  # on an item's job, which is no run itself: what asked for its group
+ITEM_ANNOTATION = f"{GROUP}/item"  # on an item's job, and on its debug job: the item's text
+ITEM_INDEX_ANNOTATION = ITEM_INDEX_LABEL  # on the debug job of an item, which belongs to no group: the item's index
+TRIGGER_ANNOTATION = TRIGGER_LABEL  # on an item's job or a debug job: what asked for its group or its original
 SUPERSEDED_ANNOTATION = f"{GROUP}/superseded"  # its task has a newer template, so the job must not start
 
 # Annotations on schedules, tasks and alerts. The first three are requests: each new value is obeyed once.

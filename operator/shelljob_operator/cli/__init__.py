@@ -3,7 +3,7 @@
 These packages hold click commands, and beside them the work that the commands do:
 
 - `run`: runs a script or a manifest, on a cluster or on this machine.
-- `jobs`: logs, wait, describe, cancel, suspend, resume, rerun, locks and unlock.
+- `jobs`: logs, wait, describe, cancel, suspend, resume, rerun, locks, unlock, ps, exec and debug.
 - `parents`: trigger, enable, disable and history, for the objects that make jobs: schedules, tasks and alerts.
 - `convert`: turns Kubernetes Jobs, CronJobs and the like into ShellJob's kinds.
 

@@ -11,6 +11,7 @@ import click
 from . import options
 from .convert.command import convert
 from .jobs import commands as job_commands
+from .jobs import pod_commands
 from .parents import commands as parent_commands
 from .run.command import run
 
@@ -58,5 +59,11 @@ def completion(shell: str) -> None:
     shell_complete(main, {}, "shelljob", "_SHELLJOB_COMPLETE", f"{shell}_source")
 
 
-for _command in (run, *job_commands.COMMANDS, *parent_commands.COMMANDS, options.cluster(convert)):
+for _command in (
+    run,
+    *job_commands.COMMANDS,
+    *pod_commands.COMMANDS,
+    *parent_commands.COMMANDS,
+    options.cluster(convert),
+):
     main.add_command(_command)

@@ -5,12 +5,14 @@ Unlike a counter in memory, such a metric exists from the creation of its object
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
 from ..api import facts, names
+from ..api.history import Line
 from ..api.values import Json, time_of
 from ..core.locks import Locks
 
@@ -34,6 +36,17 @@ def _last_missed(status: Json) -> float:
     """Returns the time at which a schedule last missed a run, in Unix seconds, or 0 if its status records none."""
     incidents = status.get("incidents", [])
     return max((time_of(incident["time"]) for incident in incidents if incident["event"] == "Missed"), default=0)
+
+
+def _of_last_run(status: Json, figure: Callable[[Line], float | None]) -> float:
+    """Returns a figure of the latest run in a schedule's history that did the schedule's work, or 0 if there is none.
+
+    A run that never started, was skipped or was a side run would hide a trend, and so is passed over.
+    """
+    for line in map(Line.parse, reversed(status.get("history", []))):
+        if line.duration and not (line.is_skipped or line.is_side_run):
+            return figure(line) or 0
+    return 0
 
 
 def _condition_is(status: Json, condition_type: str, value: str) -> bool:
@@ -64,6 +77,16 @@ PARENT_SERIES = {
             "success_overdue",
             "1 if no run has succeeded within its expectSuccessEvery.",
             lambda status: status.get("successOverdue", False),
+        ),
+        Series(
+            "last_duration_seconds",
+            "How long its last run took; 0 if none is on record.",
+            lambda status: _of_last_run(status, lambda line: line.duration_seconds),
+        ),
+        Series(
+            "last_peak_memory_bytes",
+            "The peak memory of its last run; 0 if unknown.",
+            lambda status: _of_last_run(status, lambda line: line.peak_memory_bytes),
         ),
         Series("dropped_ticks_total", "Ticks dropped.", lambda status: status.get("droppedTicks", 0)),
     ),
@@ -96,7 +119,7 @@ def job_metrics(jobs: Iterable[Json]) -> Iterator[Metric]:
     """Yields the gauges that count waiting jobs by their reason, and late jobs by their schedule or task."""
     waiting: Counter[tuple[str, ...]] = Counter()
     late: Counter[tuple[str, ...]] = Counter()
-    for job in jobs:
+    for job in filterfalse(facts.is_debug, jobs):
         metadata, status = job["metadata"], job.get("status", {})
         if status.get("phase") in _WAITING_PHASES:
             waiting[metadata["namespace"], status.get("reason", "")] += 1

@@ -74,6 +74,9 @@ class Client:
             self._credentials = log_in(self._context)
             self._tls = proxy_and_tls.tls_context(self._context.cluster, self._credentials)
         self._agent = agent
+        # What makes kubectl use the same cluster and user, even after the kubeconfig's current context has changed.
+        chosen = {"kubeconfig": kubeconfig, "context": self._context.name}
+        self.kubectl_options = [f"--{option}={value}" for option, value in chosen.items() if value]
 
     async def __aenter__(self) -> Self:
         # aiohttp reads lines of up to twice its buffer's size, and each watch event is one line.

@@ -7,6 +7,8 @@ format its records. So what is shown is chosen here, and its layout and colours 
 - `timeline`: the entries of that description's timeline, and their wording.
 - `jobs`: a job's exit code, owner, inputs, dependencies and reruns. Whether a job has finished is in `api/facts`.
 - `groups`: a group's list, counts and failures, and which of its items have jobs.
+- `running_pod`: which pod `ps` and `exec` look into, or why there is none.
+- `usage`: what a job has used, beside its requests and limits.
 - `parents`: the description of a schedule or task, and which jobs `schedule/NAME` and `task/NAME` refer to.
 - `history`: gathers and filters past runs and missed ticks. The stored form of an entry is in `api/history`.
 - `locks`: lists each lock's holders and queue. The rules for who gets a lock are in `core/locks`.

@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from ..kube.client import Client
 
 ACTIVE = "Active"  # in place of the result, for a run that has not finished
-_JOBS_WITHOUT_PARENT = f"!{names.SCHEDULE_LABEL},!{names.TASK_LABEL},!{names.ALERT_LABEL},{NO_ITEMS}"
+_JOBS_WITHOUT_PARENT = (
+    f"!{names.SCHEDULE_LABEL},!{names.TASK_LABEL},!{names.ALERT_LABEL},{NO_ITEMS},!{names.DEBUG_LABEL}"
+)
 
 
 class HistoryEntry(NamedTuple):
@@ -47,14 +49,18 @@ def history_of(resource: Resource, body: Json, wanted: HistoryFilter, last: int 
     return _oldest_first(entries[-last:] if last else entries)
 
 
-async def read_history(client: "Client", namespace: str | None, wanted: HistoryFilter) -> list[HistoryEntry]:
+async def read_history(
+    client: "Client", namespace: str | None, wanted: HistoryFilter, selector: str | None = None
+) -> list[HistoryEntry]:
     """Returns the matching history entries of all schedules and tasks, and of the jobs that were created directly.
 
-    The oldest entry comes first, and active runs come last. If `namespace` is None, every namespace is read.
+    The oldest entry comes first, and active runs come last. If `namespace` is None, every namespace is read. With a
+    label `selector`, only the schedules, tasks and jobs that match it are read.
     """
     entries = []
-    for resource, selector in ((SCHEDULES, None), (TASKS, None), (JOBS, _JOBS_WITHOUT_PARENT)):
-        async for page in client.pages(resource, namespace, labelSelector=selector):
+    job_selector = ",".join(filter(None, [selector, _JOBS_WITHOUT_PARENT]))
+    for resource, labels in ((SCHEDULES, selector), (TASKS, selector), (JOBS, job_selector)):
+        async for page in client.pages(resource, namespace, labelSelector=labels):
             entries += [entry for body in page["items"] for entry in _entries(resource, body, wanted)]
     return _oldest_first(entries)
 
@@ -107,4 +113,4 @@ def _line_of_job(job: Json) -> Line:
         duration=status.get("duration"),
         exit_code=status.get("exitCode"),
         message=status.get("message", ""),
-    )
+    ).with_figures(status, created)

@@ -21,7 +21,9 @@ from .groups import (
 from .jobs import NOT_SEEN_BY_OPERATOR, DependencyState, dependency_states, inputs_of, owner_name, rerun_name
 from .locks import QueuePlace, read_queue_places
 from .objects import none_on_api_error
+from .running_pod import running_pod
 from .timeline import Moment, timeline
+from .usage import Usage, usage_of
 
 if TYPE_CHECKING:
     from ..kube.client import Client
@@ -66,6 +68,7 @@ class JobDescription(NamedTuple):
     is_side_run: bool
     follows: str | None  # for a follower's run: the followed schedule's job, from which it has its inputs
     item: Item | None  # set if the job runs an item of a group
+    debug_of: str | None  # for a debug job: the job or schedule that it is a copy of
     rerun_as: str | None  # the name of the job's latest rerun
     phase: str
     reason: str
@@ -79,6 +82,7 @@ class JobDescription(NamedTuple):
     attempts: int
     failures: int  # attempts that count against the retry limit
     reclaims: int  # attempts that lost their pod and were repeated without being counted
+    usage: Usage
     start_hook: HookState | None
     end_hook: HookState | None
     is_group: bool  # the job's own attempts, if it has any, run its `itemsScript`
@@ -99,7 +103,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
     """
     metadata, spec, status = job["metadata"], job["spec"], job.get("status", {})
     queue_places = await read_queue_places(client, namespace, job)
-    running_tail = await _read_running_tail(client, namespace, status)
+    running_tail = await _read_running_tail(client, namespace, running_pod(job))
     is_group, progress = facts.is_group(job), progress_of(job)
     has_active_items = progress and progress.active
     item_jobs = await none_on_api_error(read_unfinished_items(client, namespace, job)) if has_active_items else None
@@ -121,6 +125,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         is_side_run=facts.is_side_run(annotations),
         follows=annotations.get(names.FOLLOWS_ANNOTATION),
         item=item_of(job),
+        debug_of=metadata["labels"][names.DEBUG_LABEL] if facts.is_debug(job) else None,
         rerun_as=rerun_name(job),
         phase=status.get("phase", "Pending"),
         reason=status.get("reason", NOT_SEEN_BY_OPERATOR),
@@ -134,6 +139,7 @@ async def describe_job(client: "Client", namespace: str, job: Json) -> JobDescri
         attempts=status.get("attempt", 0),
         failures=status.get("failures", 0),
         reclaims=status.get("reclaims", 0),
+        usage=usage_of(job),
         start_hook=_hook_state(hooks.get("startOfRun")),
         end_hook=_hook_state(hooks.get("endOfRun")),
         is_group=is_group,
@@ -163,13 +169,13 @@ def _hook_state(hook: Json | None) -> HookState | None:
     return None if hook is None else HookState(hook.get("result", "waiting"), hook.get("message"))
 
 
-async def _read_running_tail(client: "Client", namespace: str, status: Json) -> list[str]:
+async def _read_running_tail(client: "Client", namespace: str, pod: str | None) -> list[str]:
     """Returns the last lines in the log of a job's running pod, or none if no pod runs or its log cannot be read."""
-    if status.get("phase") not in ("Running", "Stopping") or "pod" not in status or "group" in status:
+    if not pod:
         return []
 
     async def read_log() -> bytes:
-        path = f"{PODS.path(namespace, status['pod'])}/log"
+        path = f"{PODS.path(namespace, pod)}/log"
         chunks = client.chunks(path, container=names.CONTAINER, tailLines=_LOG_LINES, limitBytes=_LOG_BYTES)
         return b"".join([chunk async for chunk in chunks])
 

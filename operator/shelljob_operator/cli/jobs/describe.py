@@ -17,9 +17,18 @@ from ...views.locks import QueuePlace
 from ...views.objects import bare_name, none_on_api_error, resource_of
 from ...views.parents import ParameterDescription, ParentDescription, UnfinishedRun, describe_parent
 from ...views.timeline import GraceUse
+from ...views.usage import Usage
 from ..output.group_report import item_table, progress_text, tail_lines
-from ..output.history_table import COLUMNS, parameters_text, print_history
-from ..output.terminal import RESULT_COLOURS, SEVERITY_COLOURS, coloured, local_time, period_text, print_object
+from ..output.history_table import COLUMNS, figures_as_text, parameters_text, print_history
+from ..output.terminal import (
+    RESULT_COLOURS,
+    SEVERITY_COLOURS,
+    coloured,
+    local_time,
+    memory_text,
+    period_text,
+    print_object,
+)
 from ..session import Session
 
 # How many runs of a parent, and how many holders of a lock, are named on one line.
@@ -88,6 +97,7 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
         "Requested by": job.requested_by,
         "Side run": "yes, as its parameters differ from the defaults" if job.is_side_run else None,
         "Task": f"{job.task} ({job.trigger})" if job.task else None,
+        "Debug copy of": job.debug_of,
         "Group": job.item.group if job.item else None,
         "Item": job.item.text if job.item else None,
         "Item index": job.item.position if job.item else None,
@@ -104,6 +114,8 @@ def _job_lines(job: JobDescription) -> Iterator[str]:
         "Exit code": job.exit_code,
         "Attempts": None if job.is_group else _attempts_text(job),
         "Listings": _attempts_text(job) if job.is_group and job.attempts else None,
+        "CPU time": _cpu_text(job.usage),
+        "Peak memory": _peak_memory_text(job.usage),
         "Start hook": _hook_text(job.start_hook),
         "End hook": _hook_text(job.end_hook),
     }
@@ -169,6 +181,26 @@ def _attempts_text(job: JobDescription) -> str:
     return f"{job.attempts} ({details})" if details else str(job.attempts)
 
 
+def _cpu_text(usage: Usage) -> str | None:
+    """Returns a job's CPU time, such as `12.4s, 210m on average (request 500m, no limit)`, or None if it has none."""
+    if usage.cpu_seconds is None:
+        return None
+    average = "" if usage.average_cores is None else f", {round(usage.average_cores * 1000)}m on average"
+    return f"{duration_text(usage.cpu_seconds)}{average} ({_resources_text(usage, 'cpu')})"
+
+
+def _peak_memory_text(usage: Usage) -> str | None:
+    """Returns a job's peak memory, such as `96.4Mi (request 64Mi, limit 128Mi)`, or None if it has none."""
+    peak = usage.peak_memory_bytes
+    return None if peak is None else f"{memory_text(peak)} ({_resources_text(usage, 'memory')})"
+
+
+def _resources_text(usage: Usage, resource: str) -> str:
+    limit = usage.limits.get(resource)
+    amounts = {"request": usage.requests.get(resource, limit), "limit": limit}  # a limit is the default request
+    return ", ".join(f"no {kind}" if amount is None else f"{kind} {amount}" for kind, amount in amounts.items())
+
+
 def _hook_text(hook: HookState | None) -> str | None:
     return None if hook is None else ": ".join(filter(None, [hook.result, hook.message]))
 
@@ -195,6 +227,7 @@ def _grace_bar(grace: GraceUse) -> str:
 def _print_deleted_job(name: str, entry: HistoryEntry) -> None:
     """Prints what a schedule's or task's history remembers of a job that has been deleted."""
     line = entry.line
+    figures = figures_as_text(line)
     fields = {
         entry.kind.title(): f"{entry.name} ({line.trigger})",
         "Scheduled for": _time_with_zone(line.scheduled_time),
@@ -204,7 +237,10 @@ def _print_deleted_job(name: str, entry: HistoryEntry) -> None:
         "Message": line.message,
         "Exit code": line.exit_code,
         "Finished": _time_with_zone(line.time),
+        "Waited": figures["wait"],
         "Duration": line.duration,
+        "CPU time": figures["cpu"],
+        "Peak memory": figures["memory"],
     }
     click.echo("\n".join(_field_lines(name, entry.namespace, fields)))
     click.echo("\nThe job and its log have been deleted. This is its line in the history.")

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 
-from ...api.history import CUT
-from ...api.values import Json, time_text
+from ...api.history import CUT, Line
+from ...api.values import Json, duration_text, time_text
 from ...views.history import ACTIVE, HistoryEntry
-from .terminal import local_time, print_table
+from .terminal import local_time, memory_text, print_table
 
 COLUMNS = ["time", "name", "result", "reason", "job", "trigger", "duration", "exitCode", "message"]
+WIDE_COLUMNS = [*COLUMNS[:6], "start", "wait", "duration", "cpu", "memory", *COLUMNS[7:]]
 
 
 def print_history(columns: list[str], entries: list[HistoryEntry], output_format: str | None = None) -> None:
@@ -25,6 +26,26 @@ def parameters_text(parameters: Mapping[str, str]) -> str | None:
     return ", ".join(name if name == CUT else f"{name}={value}" for name, value in parameters.items()) or None
 
 
+def figures_as_text(line: Line) -> dict[str, str | None]:
+    """Returns a run's start, wait and usage for people, by column. What the line lacks is None."""
+    return {
+        "start": None if line.start_time is None else local_time(line.start_time),
+        "wait": None if line.wait_seconds is None else duration_text(line.wait_seconds),
+        "cpu": None if line.cpu_seconds is None else duration_text(line.cpu_seconds),
+        "memory": None if line.peak_memory_bytes is None else memory_text(line.peak_memory_bytes),
+    }
+
+
+def _figures_as_numbers(line: Line) -> Json:
+    return {
+        "durationSeconds": line.duration_seconds,
+        "startTime": None if line.start_time is None else time_text(line.start_time, "seconds"),
+        "waitSeconds": line.wait_seconds,
+        "cpuSeconds": line.cpu_seconds,
+        "peakMemoryBytes": line.peak_memory_bytes,
+    }
+
+
 def _row(entry: HistoryEntry, *, for_machines: bool) -> Json:
     """Returns an entry's fields by their column names. Times are in UTC for machines, and local for people."""
     line = entry.line
@@ -39,6 +60,7 @@ def _row(entry: HistoryEntry, *, for_machines: bool) -> Json:
         "trigger": line.trigger,
         "scheduledTime": time_text(line.scheduled_time, "seconds") if for_machines else None,  # no table shows it
         "duration": line.duration,
+        **(_figures_as_numbers(line) if for_machines else figures_as_text(line)),
         "exitCode": line.exit_code,
         "requestedBy": line.requested_by,
         "parameters": dict(line.parameters) if for_machines else parameters_text(line.parameters),

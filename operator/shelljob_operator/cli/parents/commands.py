@@ -95,16 +95,24 @@ def disable(
 @click.option("--failed", is_flag=True, help="Only what failed, was cancelled or was missed.")
 @click.option("--since", metavar="DURATION|TIME", help="Only what ended since then, such as 12h.")
 @click.option("-A", "--all-namespaces", "all_namespaces", is_flag=True, help="In every namespace.")
-@options.list_output
+@click.option("-l", "--selector", help="Only the schedules, tasks and other jobs with these labels.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["wide", "json", "yaml"]),
+    help="Add each run's start, wait and usage; or print a list, in place of the table.",
+)
 @options.cluster
-def history(parent: str | None, failed: bool, since: str | None, all_namespaces: bool, output: str | None) -> None:
+def history(
+    parent: str | None, selector: str | None, failed: bool, since: str | None, all_namespaces: bool, output: str | None
+) -> None:
     """List the runs and missed ticks of one schedule or task, or of them all and the jobs that belong to none."""
     from ..session import run_in_session
     from . import history
 
-    if parent and all_namespaces:
-        raise click.UsageError("give either a name or -A")
-    run_in_session(history.history, parent, all_namespaces, failed, since, output)
+    if parent and (all_namespaces or selector):
+        raise click.UsageError(f"give either a name or {'-A' if all_namespaces else '-l'}")
+    run_in_session(history.history, parent, selector, all_namespaces, failed, since, output)
 
 
 COMMANDS = (trigger, enable, disable, history)

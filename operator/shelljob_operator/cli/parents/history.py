@@ -5,7 +5,7 @@ import time
 from ...kube.resources import SCHEDULES, TASKS
 from ...views.history import HistoryEntry, HistoryFilter, history_of, read_history
 from ...views.objects import bare_name, resource_of
-from ..output.history_table import COLUMNS, print_history
+from ..output.history_table import COLUMNS, WIDE_COLUMNS, print_history
 from ..output.terminal import CommandError, local_time, say
 from ..parsing.times import parse_relative_time
 from ..session import Session
@@ -14,6 +14,7 @@ from ..session import Session
 async def history(
     session: Session,
     name: str | None,
+    selector: str | None,
     all_namespaces: bool,
     only_failed: bool,
     since: str | None,
@@ -25,11 +26,13 @@ async def history(
     if name:
         entries = await _read_history_of_parent(session, name, wanted)
     else:
-        entries = await read_history(session.client, None if all_namespaces else session.namespace, wanted)
-    if not entries and not output_format:
+        entries = await read_history(session.client, None if all_namespaces else session.namespace, wanted, selector)
+    if not entries and output_format in (None, "wide"):
         period = f" since {local_time(earliest)}" if since else ""
         say(f"nothing {'has failed' if only_failed else 'is on record'}{period}")
-    print_history(["namespace", *COLUMNS] if all_namespaces else COLUMNS, entries, output_format)
+    is_wide = output_format == "wide"
+    columns = WIDE_COLUMNS if is_wide else COLUMNS
+    print_history(["namespace", *columns] if all_namespaces else columns, entries, None if is_wide else output_format)
 
 
 async def _read_history_of_parent(session: Session, name: str, wanted: HistoryFilter) -> list[HistoryEntry]:

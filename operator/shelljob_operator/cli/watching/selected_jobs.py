@@ -41,7 +41,12 @@ class SelectedJobs(Watch):
             raise CommandError(f"no ShellJob in namespace {self._namespace} matches {selector}")
 
     def _record(self, body: Json, *, deleted: bool) -> None:
-        """Stores a new version of a job, unless a later rerun is known, or the job is new since `read`."""
+        """Stores a new version of a job, unless a later rerun is known, or the job is new since `read`.
+
+        A debug job is left out, although it has its original's labels.
+        """
+        if facts.is_debug(body):
+            return
         original_uid = lineage(body).original_uid
         known = self.latest.get(original_uid)
         if known and _recency(body) < _recency(known):

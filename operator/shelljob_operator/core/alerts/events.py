@@ -65,9 +65,9 @@ def of_job(job: ShellJob) -> dict[str, AlertEvent]:
     """Returns the alert events that a job's status shows, by their IDs: its being late, and its result.
 
     A delivery has no events, or a failed delivery would cause more deliveries. A restored copy has none either, as its
-    events were its original's. An item has none, as its group reports for it.
+    events were its original's. An item has none, as its group reports for it. Nor has a debug job.
     """
-    if names.ALERT_LABEL in job.metadata.labels or job.is_restored_copy or job.item:
+    if names.ALERT_LABEL in job.metadata.labels or job.is_restored_copy or job.item or job.is_debug:
         return {}
     found = filter(None, (_late_event(job), _result_event(job)))
     return {names.digest(f"{job.metadata.uid}/{event.event}"): event for event in found}

@@ -142,8 +142,11 @@ def _check_skipped_dependencies(job: ShellJob, status: JobStatus, facts: JobFact
 
 
 def _check_inputs(job: ShellJob, status: JobStatus, facts: JobFacts, now: float) -> End | None:
-    """Ends a job that lacks an input which it requires, or whose script uses an input that was lost."""
-    message = missing_inputs.describe(job, status)
+    """Ends a job that lacks an input which it requires, or whose script uses an input that was lost.
+
+    A debug job passes, as that may be the very fault that a person has come to see.
+    """
+    message = None if job.is_debug else missing_inputs.describe(job, status)
     return End(Reason.INPUT_MISSING, message) if message else None
 
 

@@ -138,6 +138,7 @@ def _plan(job: ShellJob, status: JobStatus, attempt: int) -> Plan:
         programs={name: signal.removeprefix("SIG") for name, signal in spec.interrupt.programs.items()},
         files=(config_map_files or {}) | spec.files,
         keep_tail=spec.keep_log_tail,
+        debug=job.is_debug,
         secret_paths={},  # the driver fills these in, as only it knows the pod's volumes
     )
 
@@ -156,9 +157,11 @@ def _date_variables(job: ShellJob) -> dict[str, str]:
 
 
 def _item_variables(job: ShellJob) -> dict[str, str]:
-    """Returns the variables that give an item's job its index and its item. Any other job gets none."""
-    if not job.item:
+    """Returns the variables that give an item's job its index and its item. Its debug job gets them too."""
+    annotations = job.metadata.annotations
+    if job.item:
+        index = str(job.item.position)
+    elif not (job.is_debug and (index := annotations.get(names.ITEM_INDEX_ANNOTATION, "")).isdecimal()):
         return {}
-    index = str(job.item.position)
-    item = job.metadata.annotations.get(names.ITEM_ANNOTATION, index)
+    item = annotations.get(names.ITEM_ANNOTATION, index)
     return {"SHELLJOB_ITEM_INDEX": index, "SHELLJOB_ITEM": item.replace("\0", "")}

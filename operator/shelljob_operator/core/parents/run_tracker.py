@@ -183,7 +183,9 @@ class RunTracker(Generic[Status]):
             requested_by=annotations.get(names.REQUESTED_BY_ANNOTATION),
             parameters=parameters.changed_values(annotations),
         )
-        return EndedRun(run, job, line)
+        # A tick may wait for its turn before it has a job. Any other run's scheduled time may be long past.
+        due_time = run.scheduled_time if run.trigger == "Schedule" else job.metadata.creation_timestamp
+        return EndedRun(run, job, line.with_figures(status.to_json(), due_time))
 
     def count_result(self, ended: EndedRun, *, skip_is_success: bool = True) -> None:
         """Adds an ended run to the history, updates the last result and the failures in a row, and notes a recovery.

@@ -68,7 +68,8 @@ class JobDependencies:
 
         Until then the job must not expire, or the waiting job would find it gone and count it as cancelled.
         """
-        return self._dependents.has(job["metadata"]["namespace"], _job_key(job["metadata"]["name"]))
+        namespace, name = name_of(job)
+        return not facts.is_debug(job) and self._dependents.has(namespace, _job_key(name))
 
     def _on_job(self, old: Json | None, new: Json | None) -> None:
         """Queues a reconcile of the jobs that wait for a changed job, and of finished jobs that nothing awaits now."""
@@ -157,11 +158,12 @@ class JobDependencies:
         """Returns the named job from the cache, or from the API server if it is not cached or has ended badly.
 
         The cache may not yet show that a failed job has been rerun, and the failure would end the job that waits.
+        A debug job counts as absent, as its success says nothing about its script.
         """
         body = self._context.jobs.get(namespace, name)
         if not body or body.get("status", {}).get("phase") in (Phase.FAILED, Phase.CANCELLED):
             body = await self._context.client.get(JOBS, namespace, name)
-        return ShellJob.load_outline(body) if body else None
+        return ShellJob.load_outline(body) if body and not facts.is_debug(body) else None
 
     async def _state_of_task(self, job: ShellJob, name: str) -> DependencyState:
         """Returns the named task's UID, result and outputs, for a `job` that waits for that task.

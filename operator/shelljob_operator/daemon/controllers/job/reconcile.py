@@ -93,8 +93,10 @@ class JobReconcile:
             self.trackers.groups.note_status_write(self.job)
             if not self.job.item:  # a group's Events and metrics must not grow with its list
                 self.context.recorder.record(JOBS, self.body, notices(old, decision.status))
+            if not (self.job.item or self.job.is_debug):
                 self.context.metrics.count_run(self.namespace, old, decision.status)
-            self.context.metrics.count_stop(self.namespace, old, decision.status)
+            if not self.job.is_debug:
+                self.context.metrics.count_stop(self.namespace, old, decision.status)
 
     async def _update_items(self, decision: Decision) -> float | None:
         """Creates and deletes the jobs of a group's items, and returns the time at which to look at them again."""
