@@ -39,6 +39,7 @@ class Cluster:
     def __init__(self, config):
         self.config, self.objects, self.logs, self.created, self.patched = config, [], {}, [], []
         self.refused = set()  # what an access review does not allow, such as `pods/exec`
+        self.unknown_field = None  # a field of the spec that strict validation refuses
 
     def handle(self, request):
         url = urlsplit(request.path)
@@ -47,6 +48,9 @@ class Cluster:
         if url.path.endswith("/selfsubjectaccessreviews"):
             asked = "{resource}/{subresource}".format(**request.body["spec"]["resourceAttributes"])
             request.reply({"status": {"allowed": asked not in self.refused}})
+        elif request.command == "POST" and self.unknown_field in request.body["spec"]:
+            message = f'strict decoding error: unknown field "spec.{self.unknown_field}"'
+            request.reply({"kind": "Status", "reason": "BadRequest", "message": message}, 400)
         elif request.command == "POST" and request.body["metadata"].get("name") in stored:
             request.reply({"kind": "Status", "reason": "AlreadyExists", "message": "it exists"}, 409)
         elif request.command == "POST":

@@ -91,6 +91,15 @@ def test_debug_creates_nothing_without_kubectl_or_the_right_to_exec(cluster, mon
     assert cluster.created == []
 
 
+def test_debug_of_a_schedule_is_refused_by_a_release_that_would_run_its_script(cluster):
+    cluster.objects.append(schedule())
+    cluster.unknown_field = "requiredInputs"  # as in the CRDs of commit 5438b75
+    assert "too old for debug jobs" in cluster.run("debug", "s", code=125).stderr
+    assert "no parameter 'X'" in cluster.run("debug", "s", "-p", "X=1", code=125).stderr
+    assert "-p is for a schedule" in cluster.run("debug", "over", "-p", "X=1", code=2).stderr
+    assert cluster.created == []
+
+
 def test_heartbeats_go_on_through_failures_and_end_with_the_shell(kubectl, monkeypatch, tmp_path):
     monkeypatch.setattr(pod_exec, "HEARTBEAT_SECONDS", 0.5)
     kubectl.does(f'case "$*" in *--stdin*) touch {tmp_path}/open; exec sleep 999; esac; ! test -e {tmp_path}/open')

@@ -12,7 +12,7 @@ from ...api import facts
 from ...api.values import Json
 from ...kube.resources import JOBS, SCHEDULES
 from ...views.groups import progress_of
-from ...views.objects import resource_of
+from ...views.objects import none_on_api_error, resource_of
 from ...views.running_pod import running_pod
 from ...views.watch import ObjectWatch
 from ..output.terminal import CommandError, say
@@ -57,22 +57,30 @@ async def debug(
         finally:
             if must_cancel:
                 await cancel_jobs(client, namespace, [job], force=False)
+                say(f"cancelled {job['metadata']['name']}, which is deleted once it has stopped")
 
 
 async def _build_manifest(session: Session, name: str, parameters: Sequence[str]) -> Json:
-    """Returns the manifest of the debug job, and warns if it stands for a group, and so has no item."""
+    """Returns the manifest of the debug job, and warns if it stands for a group, and so has no item.
+
+    A name without a kind is tried as a job, and then as a schedule.
+    """
+    client, namespace = session.client, session.namespace
     resource = resource_of(name, JOBS, SCHEDULES)
-    if parameters and resource is JOBS:
-        raise click.UsageError("-p is for schedule/NAME; a job keeps the parameters that it had")
+    if "/" not in name and not await client.get(JOBS, namespace, name):
+        schedule = await none_on_api_error(client.get(SCHEDULES, namespace, name))
+        resource = SCHEDULES if schedule else JOBS
     source = await session.read(resource, name)
+    if parameters and resource is JOBS:
+        raise click.UsageError("-p is for a schedule; a job keeps the parameters that it had")
     is_group = facts.is_group(source if resource is JOBS else source["spec"].get("jobTemplate", {}))
     if is_group:
         progress = progress_of(source)
         example = f", such as {progress.first_failure_job}" if progress and progress.first_failure_job else ""
         say(f"{name} has forEach, and this shell has no item; to have one, name an item's job{example}", "yellow")
     if resource is JOBS:
-        return await build_for_job(session.client, source)
-    return await build_for_schedule(session.client, source, parse_parameters(parameters))
+        return await build_for_job(client, source)
+    return await build_for_schedule(client, source, parse_parameters(parameters))
 
 
 async def _await_pod(watch: ObjectWatch) -> None:
