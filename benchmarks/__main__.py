@@ -25,7 +25,7 @@ ROWS = {
         *(supervisor.overhead, supervisor.masking, supervisor.kill, supervisor.logs, supervisor.image),
         *(commands.cli, commands.sizes, commands.history, converting.convert, turns.chain, groups.items, abuse.abuse),
         *(supervisor.slowdown, supervisor.sampling, supervisor.look, requests.request_to_job, requests.shared_holidays),
-        *(alerting.first_message, alerting.thousand_failures),
+        *(commands.shells, alerting.first_message, alerting.thousand_failures),
         *(holding.handover, schedules.schedules, stopping.trap_in_burst, finishing.burst, turns.ten_thousand),
         groups.many_items,
     )

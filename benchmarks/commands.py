@@ -5,12 +5,13 @@ import itertools
 import sys
 import time
 from functools import partial
+from subprocess import DEVNULL, PIPE, Popen
 
 from benchmarks.figures import at_most, in_turn, timed, within
 from benchmarks.workloads import create, create_all, namespace, shell_job, time_to_complete
 from shelljob_operator.api.history import KEPT_LINES, Line
 from shelljob_operator.kube.resources import JOBS, SCHEDULES
-from tests.cluster.harness import api, command, kubectl
+from tests.cluster.harness import DEBIAN, api, command, kubectl
 from tests.support import ROOT, SHELLJOB, manifest, until
 
 
@@ -57,6 +58,32 @@ def cli():
         }
         for (ours, theirs), measures in pairs.items():
             yield within(f"`shelljob {ours}`", *named(f"`kubectl {theirs}`", in_turn(9, *measures)), 3)
+
+
+def shells():
+    """The commands that go into a pod. `debug` is timed until its command's first output."""
+
+    def until_output(*words):
+        start = time.perf_counter()
+        with subprocess.Popen(
+            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as one:
+            assert one.stdout.readline() == b"here\n"
+            return time.perf_counter() - start
+
+    with namespace() as ns:
+        job = create(ns, *shell_job("sleep 999", **DEBIAN))
+        pod = ns.await_fields(job, phase="Running")["pod"]
+        bare, listing, entering, debugging = in_turn(
+            5,
+            partial(timed, ns.kubectl, "exec", pod, "--", "true"),
+            partial(timed, ns.shelljob, "ps", job),
+            partial(timed, ns.shelljob, "exec", job, "--", "true"),
+            partial(until_output, SHELLJOB, "-n", ns.name, "debug", job, "--", "echo", "here"),
+        )
+    yield within("`shelljob ps`", listing, "`kubectl exec`", bare)
+    yield within("`shelljob exec`", entering, "`kubectl exec`", bare)
+    yield at_most("`shelljob debug`, to its shell", debugging, 3)
 
 
 def _schedule(name):

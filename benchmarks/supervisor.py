@@ -87,15 +87,21 @@ def overhead():
 
 
 def slowdown():
-    """Scripts that time themselves, as a ShellJob and as a Job."""
+    """Scripts that time themselves, as a ShellJob and as a Job, in the same image.
 
-    def measure(ns, make, work):
-        time_to_complete(ns, [make(ns, f"{TIMER}work() {{ {work}; }}; clock work work")])
+    The Job reads its script from a file too, as `bash -c` starts each process with fewer page faults.
+    """
+
+    def measure(ns, workload):
+        time_to_complete(ns, [workload()])
         return clocked(ns, "work")[-1]
 
     for name, work in WORKLOADS.items():
         with namespace() as ns:
-            supervised, plain = in_turn(5, partial(measure, ns, job, work), partial(measure, ns, native_sharing, work))
+            script = f"{TIMER}work() {{ {work}; }}; clock work work"
+            (ns.shared / "work.sh").write_text(script)
+            ours, native = partial(job, ns, script, **DEBIAN), partial(native_sharing, ns, "exec bash /shared/work.sh")
+            supervised, plain = in_turn(7, partial(measure, ns, ours), partial(measure, ns, native))
         yield within(name, supervised, "Job", plain, 1.02)
 
 

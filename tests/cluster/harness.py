@@ -127,8 +127,18 @@ def operator_pods():
     return api("GET", PODS.path("shelljob"), labelSelector=OPERATOR_PODS)["items"]
 
 
+def _operator_container():
+    """From the Deployment, as a pod of the previous deploy may still be there."""
+    deployment = api("GET", "/apis/apps/v1/namespaces/shelljob/deployments/shelljob")
+    return deployment["spec"]["template"]["spec"]["containers"][0]
+
+
+def operator_image():
+    return _operator_container()["image"]
+
+
 def sidecar_image():
-    arguments = operator_pods()[0]["spec"]["containers"][0]["args"]
+    arguments = _operator_container()["args"]
     return next(one.partition("=")[2] for one in arguments if one.startswith("--sidecar-image"))
 
 

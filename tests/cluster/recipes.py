@@ -10,7 +10,7 @@ import shutil
 
 import yaml
 
-from tests.cluster.harness import BUSYBOX, operator_pods
+from tests.cluster.harness import BUSYBOX, operator_image
 from tests.support import ROOT, manifest
 
 FIRST, SECOND, BROKEN, MENDED = "create table one", "create table two", "craete table three", "create table three"
@@ -26,7 +26,7 @@ def helm_task(folder, ns, sql, version):
     values = yaml.safe_load((folder / "values.yaml").read_text()) | {
         "shared": str(ns.shared),
         "version": version,
-        "shelljobOperatorImage": operator_pods()[0]["spec"]["containers"][0]["image"],
+        "shelljobOperatorImage": operator_image(),
     }
     (folder / "values.yaml").write_text(json.dumps(values))
 

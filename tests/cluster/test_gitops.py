@@ -7,7 +7,7 @@ import pytest
 
 from shelljob_operator.kube.resources import JOBS
 from tests.cluster import neighbours, recipes
-from tests.cluster.harness import command, operator_pods
+from tests.cluster.harness import command, operator_image
 from tests.cluster.recipes import BROKEN, FIRST, SECOND
 from tests.support import ROOT, manifest, until
 
@@ -94,7 +94,7 @@ def test_a_hook_of_our_kinds_is_refused_from_helm_3(ns, tmp_path):
 def test_a_converted_hook_ends_before_the_new_pods_start(make_namespace, tmp_path, as_task):
     ns = make_namespace()
     release = Release(ns, tmp_path)
-    image = operator_pods()[0]["spec"]["containers"][0]["image"]
+    image = operator_image()
 
     def deploy(sql, version, **options):
         source = Release(ns, tmp_path / version)

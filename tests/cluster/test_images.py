@@ -3,7 +3,7 @@
 import pytest
 
 from shelljob_operator.kube.resources import EVENTS, PODS
-from tests.cluster.harness import BLOCK, BUSYBOX, DEBIAN, operator_pods
+from tests.cluster.harness import BLOCK, BUSYBOX, DEBIAN, operator_image
 from tests.support import config_map, manifest, summary, until
 
 IMAGES = pytest.mark.parametrize("image", [{}, DEBIAN, BUSYBOX], ids=["default", "debian", "busybox"])
@@ -67,7 +67,7 @@ def test_an_image_that_would_mislead_python(ns):
 def test_the_images_hold_nothing_of_the_machine_that_built_them(ns):
     """Or a test could pass on what the real debian:bookworm-slim lacks, such as `ps` or a company's CA."""
     script = "env | grep -E 'CERT|_CA_' || :; command -v ps || :; cat /etc/pip.conf /run/build/* 2>/dev/null || :"
-    images = {"default": {}, "operator": {"image": operator_pods()[0]["spec"]["containers"][0]["image"]}}
+    images = {"default": {}, "operator": {"image": operator_image()}}
     ns.apply(*(manifest(name, script=script, **image) for name, image in images.items()))
     assert [(ns.finished(name)["phase"], ns.logs(name)) for name in images] == [("Succeeded", "")] * 2
 

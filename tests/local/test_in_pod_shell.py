@@ -60,7 +60,10 @@ def test_a_command_gets_exactly_the_scripts_variables_and_directory(supervise, t
     assert b"SHELLJOB_NAME=job" in given
     assert not [line for line in given if line.startswith((b"SHELLJOB_PARCEL", b"SHELLJOB_SECRET"))]
     done = supervisor.exec("shell", "--", "sh", "-c", "pwd -P; grep -E 'SigIgn|SigBlk' /proc/self/status; exit 7")
-    assert (done.returncode, done.stdout.split()[::2]) == (7, [str(tmp_path), "0" * 16, "0" * 16])
+    directory, *masks = done.stdout.split()[::2]
+    # Signals 32 and 33 are glibc's own. Under make they come ignored, and glibc lets no program reset them.
+    signals = [int(mask, 16) & ~(0b11 << 31) for mask in masks]
+    assert (done.returncode, directory, signals) == (7, str(tmp_path), [0, 0])
 
 
 def test_what_cannot_be_run_is_named(supervise):

@@ -4,7 +4,8 @@ The command line uses this file too, so nothing here imports pydantic.
 """
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import reduce
 from typing import NamedTuple
 
 from shelljob_sidecar.protocol import outputs
@@ -145,3 +146,15 @@ def last_success(schedule: Json, scheduled_time: float | None = None) -> Json | 
     successes = sorted(schedule.get("status", {}).get("successes", ()), key=time_of_run)
     wanted = [success for success in successes if scheduled_time in (None, int(time_of_run(success)))]
     return wanted[-1] if wanted else None
+
+
+def of_job(annotations: Mapping[str, str], handed_on: Sequence[HandedOn]) -> Inputs:
+    """Returns a job's inputs, from its annotations and from what the entries of its `after` have handed on.
+
+    The nearest value wins. What those entries wrote themselves is nearest, then comes the annotation, and last what
+    those entries had inherited. A rerun's annotation repeats an earlier job's inputs, so it only fills the gaps.
+    """
+    given = from_annotations(annotations)
+    found: Inputs = reduce(merge, (one.part(inherited=True) for one in handed_on), {})
+    found = override(given, found) if names.RERUN_OF_ANNOTATION in annotations else merge(found, given)
+    return reduce(merge, (one.part(inherited=False) for one in handed_on), found)

@@ -1,7 +1,6 @@
 """A whole stored ShellJob: how it is loaded, its kubectl columns, and what its labels and annotations say about it."""
 
 from dataclasses import dataclass
-from functools import reduce
 from typing import ClassVar, NamedTuple, Self
 
 from . import facts, inputs, metadata_values, names, stored_spec
@@ -127,19 +126,11 @@ class ShellJob:
         return metadata_values.parse_time(self.metadata.annotations.get(names.SCHEDULED_TIME_ANNOTATION))
 
     def inputs_with(self, status: JobStatus) -> inputs.Inputs:
-        """Returns the job's inputs, from its inputs annotation and from `status.after`. The nearest value wins.
-
-        What the entries of `after` wrote themselves is nearest, then comes the annotation, and last what those entries
-        had inherited. A rerun's annotation repeats an earlier job's inputs, so it only fills the gaps.
+        """Returns the job's inputs, from its inputs annotation and from `status.after`.
 
         NUL characters are removed, because inputs become environment variables, which cannot hold them.
         """
-        handed_on = [dependency.handed_on for dependency in status.after or ()]
-        given = inputs.from_annotations(self.metadata.annotations)
-        found: inputs.Inputs = reduce(inputs.merge, (one.part(inherited=True) for one in handed_on), {})
-        is_rerun = names.RERUN_OF_ANNOTATION in self.metadata.annotations
-        found = inputs.override(given, found) if is_rerun else inputs.merge(found, given)
-        found = reduce(inputs.merge, (one.part(inherited=False) for one in handed_on), found)
+        found = inputs.of_job(self.metadata.annotations, [dependency.handed_on for dependency in status.after or ()])
         return {name: None if value is None else value.replace("\0", "") for name, value in found.items()}
 
     @property

@@ -123,7 +123,7 @@ def job_metrics(jobs: Iterable[Json]) -> Iterator[Metric]:
         metadata, status = job["metadata"], job.get("status", {})
         if status.get("phase") in _WAITING_PHASES:
             waiting[metadata["namespace"], status.get("reason", "")] += 1
-        if "lateTime" in status and not facts.is_finished(job):
+        if "lateTime" in status and not (facts.is_finished(job) or facts.item_reference(job)):  # a group counts once
             annotations = metadata.get("annotations", {})
             schedule, task = annotations.get(names.SCHEDULE_ANNOTATION, ""), annotations.get(names.TASK_ANNOTATION, "")
             late[metadata["namespace"], schedule, task] += 1

@@ -1,6 +1,5 @@
 """Reads from a job's plain JSON its exit code, owner, inputs and dependencies, and which job it is a rerun of."""
 
-from functools import reduce
 from typing import Literal, NamedTuple
 
 from ..api import facts, inputs, names
@@ -43,16 +42,13 @@ def rerun_name(job: Json) -> str | None:
 
 
 def inputs_of(job: Json) -> inputs.Inputs:
-    """Returns the job's inputs as `ShellJob.inputs_with` does, for a command that has no time to load that model."""
+    """Returns a job's inputs from its plain JSON, for a command that has no time to load the model."""
     annotations = job["metadata"].get("annotations", {})
     handed_on = [
         inputs.HandedOn(record.get("outputs"), record.get("lostOutputs"), record.get("inherited"))
         for record in job.get("status", {}).get("after", ())
     ]
-    given = inputs.from_annotations(annotations)
-    found: inputs.Inputs = reduce(inputs.merge, (one.part(inherited=True) for one in handed_on), {})
-    found = inputs.override(given, found) if names.RERUN_OF_ANNOTATION in annotations else inputs.merge(found, given)
-    return reduce(inputs.merge, (one.part(inherited=False) for one in handed_on), found)
+    return inputs.of_job(annotations, handed_on)
 
 
 class DependencyState(NamedTuple):

@@ -1,12 +1,14 @@
 """Does the work of `shelljob describe`: finds the job, schedule or task, and lays its description out as text."""
 
 from collections.abc import Iterator
+from datetime import datetime
 
 import click
 
 from shelljob_sidecar.protocol import outputs
 from shelljob_sidecar.protocol.report import as_printable
 
+from ...api.dates import zone_of
 from ...api.values import Json, duration_text
 from ...kube.resources import JOBS, SCHEDULES, TASKS
 from ...views.groups import GroupProgress, ItemState
@@ -268,12 +270,18 @@ def _print_parent(parent: ParentDescription) -> None:
     }
     click.echo("\n".join(_field_lines(parent.name, parent.namespace, fields)))
     if parent.next_run_times:
-        click.echo("\n  ".join(["Next runs:", *(local_time(time, with_zone=True) for time in parent.next_run_times)]))
+        click.echo("\n  ".join(["Next runs:", *(_run_time_text(time, parent) for time in parent.next_run_times)]))
     if parent.parameters:
         click.echo("\n  ".join(["Parameters:", *map(_parameter_text, parent.parameters)]))
     if parent.recent_history:
         click.echo()
         print_history([column for column in COLUMNS if column != "name"], parent.recent_history)
+
+
+def _run_time_text(time: float, parent: ParentDescription) -> str:
+    """Returns a coming run's time in the zone of its cron line, which is the zone that decides its day."""
+    zone = zone_of(parent.time_zone) if parent.time_zone else None
+    return f"{datetime.fromtimestamp(time, zone):%Y-%m-%d %H:%M:%S %Z}" if zone else local_time(time, with_zone=True)
 
 
 def _parameter_text(parameter: ParameterDescription) -> str:

@@ -10,7 +10,7 @@ import re
 from shelljob_sidecar.protocol import layout
 from shelljob_sidecar.protocol.plan_and_control import Control, HookResult, JobOutcome, Plan, longest_stop_seconds
 
-from ...api import names, parameters
+from ...api import inputs, names, parameters
 from ...api.dates import DATE_PATTERN
 from ...api.job import ShellJob
 from ...api.job_status import JobStatus, Pinned
@@ -19,12 +19,11 @@ from .attempt import StartRequest
 from .retries import remaining_policy
 
 INPUT_PREFIX = "SHELLJOB_INPUT_"
-_TO_UNDERSCORES = str.maketrans("-.", "__")
 
 
 def input_variable(name: str) -> str:
     """Returns the name of the environment variable in which a script gets the input of this name."""
-    return f"{INPUT_PREFIX}{name.translate(_TO_UNDERSCORES)}"
+    return f"{INPUT_PREFIX}{inputs.variable_suffix(name)}"
 
 
 def runs_hooks(job: ShellJob) -> bool:
