@@ -65,10 +65,8 @@ def shells():
 
     def until_output(*words):
         start = time.perf_counter()
-        with subprocess.Popen(
-            words, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
-        ) as one:
-            assert one.stdout.readline() == b"here\n"
+        with Popen(words, stdin=DEVNULL, stdout=PIPE, stderr=DEVNULL) as process:
+            assert process.stdout.readline() == b"here\n"
             return time.perf_counter() - start
 
     with namespace() as ns:

@@ -163,7 +163,9 @@ def test_a_pools_workers_are_stopped_at_half_the_grace(run):
     "main",
     [
         "step = multiprocessing.Process(target=task); step.start(); handle(lambda: None); wait = step.join",
-        "pool = concurrent.futures.ProcessPoolExecutor(1); wait = pool.submit(task).result; handle(sys.exit)",
+        # Left to Python's exit, the shutdown of a broken pool races with the pool's own thread, and may print an error.
+        "pool = concurrent.futures.ProcessPoolExecutor(1); pool.submit(task); wait = pool.shutdown"
+        "; handle(lambda: None)",
         "wait = subprocess.Popen([sys.executable, '-c', 'import time; open(\"ready\", \"w\"); time.sleep(999)']).wait"
         "; handle(lambda: None)",
     ],
