@@ -87,8 +87,8 @@ def _interactive_shell(search: list[str]) -> Launch:
 
 
 def _exec(launch: Launch, environment: dict[str, str]) -> NoReturn:
-    """Replaces this process with the program, which inherits none of the signals that Python ignores or we block."""
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+    """Replaces this process with the program, which inherits no signal that is ignored or blocked here."""
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())
     os.execve(launch.executable, launch.words, environment)
