@@ -16,7 +16,8 @@ def test_apply_runs_both_hooks_and_the_script(ns, image):
     ns.kubectl("wait", "--for=condition=Finished", "shelljob/job", "--timeout=90s")
     assert (summary(ns.status()), ns.status()["outputs"]) == (("Succeeded", "Completed", 0), {"rows": "5"})
     assert ns.logs().splitlines() == ["start job 0 1", "script", "end 0"]
-    assert " ".join(ns.kubectl("get", "sj").stdout.split()[8:14]) == "job Succeeded Completed 0 1 Succeeded"
+    row = ns.kubectl("get", "sj", "--no-headers").stdout.split()
+    assert " ".join(row[:6]) == "job Succeeded Completed 0 1 Succeeded"
     until(lambda: ns.items(EVENTS, fieldSelector="involvedObject.name=job,reason=Completed"))
     until(lambda: not ns.get()["metadata"].get("finalizers"))
 
