@@ -66,7 +66,8 @@ class GroupStatus(StatusModel):
 
     def describe_failures(self, *, by_index: bool = False) -> str:
         """Returns how many items have failed, and the first few of them by their texts, or else by their indexes."""
-        named = self.failures[:_NAMED_FAILURES]
+        # In the list's order, as items that run together end in any order.
+        named = sorted(self.failures[:_NAMED_FAILURES], key=lambda failure: failure.index)
         names = [f"#{failure.index}" if by_index or not failure.item else failure.item for failure in named]
         more = f" and {self.failed - len(named)} more" if self.failed > len(named) else ""
         left_out = self.total - self.succeeded - self.failed - len(self.active)

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from shelljob_operator.api.group_status import GroupStatus
 from shelljob_operator.core.job import group as group_steps
 from shelljob_operator.core.job import group_lists, item
 from shelljob_operator.daemon.controllers.job.locks import JobLocks
@@ -410,3 +411,9 @@ def test_the_promises_hold_in_a_scene(scene):
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
 def test_the_model_notices_a_broken_guard(guard, monkeypatch):
     assert_the_model_notices(guard, monkeypatch)
+
+
+def test_failed_items_are_named_in_the_order_of_the_list():
+    failures = [{"index": index, "item": "abc"[index], "job": "job", "reason": "ScriptFailed"} for index in (2, 0)]
+    stored = GroupStatus.model_validate({"total": 3, "succeeded": 1, "failed": 2, "failures": failures})
+    assert stored.describe_failures() == "2 of 3 items failed: a, c"
