@@ -116,7 +116,7 @@ def test_two_tenants_fail_one_alert_names_them_and_one_rerun_finishes_the_night(
     give_orders(set(tenants) - set(broken))
     claim, *schedules, alert = example("night.yaml")
     # The night is the one minute that comes next, in place of three different hours.
-    tick = time.gmtime(time.time() + 65)
+    tick = time.gmtime(time.time() + 80)  # that minute begins at least 20 s from now, after the schedules exist
     for schedule in schedules:
         schedule["spec"]["schedule"] = f"{tick.tm_min} {tick.tm_hour} * * *"
         schedule["spec"]["jobTemplate"]["spec"] |= POSTGRES
